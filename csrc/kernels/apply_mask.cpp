@@ -1,0 +1,29 @@
+#include "kernels/apply_mask.h"
+
+#include "kernels/simd/blocks.h"
+
+namespace npu_emu::kernels {
+namespace {
+
+template <typename In, typename Out>
+void apply_mask(const In* x, const uint8_t* mask, float factor, Out* out, Range elements) {
+  for_each_block(elements, [=](Block block) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, mask + block.start / 8, sizeof bits);
+    const Floats kept = (load(x, block) * Floats(factor)) & mask_from_bits(bits);
+    store(std::is_same_v<In, Out> ? kept : round_to<In>(kept), out, block);
+  });
+}
+
+}  // namespace
+
+template <Isa>
+void ApplyMask::run(Range elements) const {
+  with_float_type(x, [&](auto* input) {
+    with_float_type(out, [&](auto* output) { apply_mask(input, mask, factor, output, elements); });
+  });
+}
+
+template void ApplyMask::run<kThisIsa>(Range) const;
+
+}  // namespace npu_emu::kernels

@@ -1,0 +1,131 @@
+// The primitives of portable.h in AVX2. No other file uses intrinsics.
+#pragma once
+
+#include <immintrin.h>
+
+#include <type_traits>
+
+#include "kernels/job.h"
+#include "kernels/simd/types.h"
+
+namespace npu_emu::kernels {
+inline namespace CPU_CAPABILITY {
+
+inline constexpr Isa kThisIsa = Isa::kAvx2;
+
+inline __m128i load_8_bytes(const void* source) {
+  return _mm_loadl_epi64(static_cast<const __m128i_u*>(source));
+}
+
+inline __m128i load_16_bytes(const void* source) {
+  return _mm_loadu_si128(static_cast<const __m128i_u*>(source));
+}
+
+inline void store_32_bytes(__m256i bytes, void* target) {
+  _mm256_storeu_si256(static_cast<__m256i_u*>(target), bytes);
+}
+
+template <typename T>
+__m256 widen_vector(const T* source) {
+  if constexpr (std::is_same_v<T, float>) {
+    return _mm256_loadu_ps(source);
+  } else if constexpr (std::is_same_v<T, Half>) {
+    return _mm256_cvtph_ps(load_16_bytes(source));
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_16_bytes(source)), 16));
+  } else if constexpr (std::is_same_v<T, int8_t>) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(load_8_bytes(source)));
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(load_8_bytes(source)));
+  } else {
+    static_assert(std::is_same_v<T, int32_t>);
+    return _mm256_cvtepi32_ps(Vectorized<int32_t>::loadu(source));
+  }
+}
+
+template <typename T>
+Floats widen(const T* source) {
+  Floats values;
+  for (int i = 0; i < kVectors; ++i) values[i] = widen_vector(source + i * kLanes);
+  return values;
+}
+
+// Overflow converts to INT32_MIN. Flipping its bits where the value was positive gives INT32_MAX.
+inline __m256i saturate_to_int32(__m256 values) {
+  const __m256 too_large = _mm256_cmp_ps(values, _mm256_set1_ps(0x1p31F), _CMP_GE_OQ);
+  return _mm256_xor_si256(_mm256_cvtps_epi32(values), _mm256_castps_si256(too_large));
+}
+
+// Packing works within each 128-bit half, so the results need a permutation afterwards.
+inline __m256i saturate_to_int16_halves(__m256 first, __m256 second) {
+  const __m256 largest = _mm256_set1_ps(INT16_MAX);
+  return _mm256_packs_epi32(_mm256_cvtps_epi32(_mm256_min_ps(first, largest)),
+                            _mm256_cvtps_epi32(_mm256_min_ps(second, largest)));
+}
+
+inline __m256i round_to_bfloat16_bits(__m256 values) {
+  const __m256i bits = _mm256_castps_si256(values);
+  const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+  const __m256i bias = _mm256_add_epi32(odd, _mm256_set1_epi32(0x7FFF));
+  return _mm256_srli_epi32(_mm256_add_epi32(bits, bias), 16);
+}
+
+template <typename T>
+__m256i narrow_to_16_bits(__m256 first, __m256 second) {
+  constexpr int kInOrder = _MM_SHUFFLE(3, 1, 2, 0);
+  if constexpr (std::is_same_v<T, Half>) {
+    return _mm256_set_m128i(_mm256_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT),
+                            _mm256_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT));
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return _mm256_permute4x64_epi64(
+        _mm256_packus_epi32(round_to_bfloat16_bits(first), round_to_bfloat16_bits(second)),
+        kInOrder);
+  } else {
+    static_assert(std::is_same_v<T, int16_t>);
+    return _mm256_permute4x64_epi64(saturate_to_int16_halves(first, second), kInOrder);
+  }
+}
+
+template <typename T>
+void narrow(const Floats& values, T* target) {
+  if constexpr (std::is_same_v<T, float>) {
+    for (int i = 0; i < kVectors; ++i) values[i].store(target + i * kLanes);
+  } else if constexpr (std::is_same_v<T, int32_t>) {
+    for (int i = 0; i < kVectors; ++i) {
+      store_32_bytes(saturate_to_int32(values[i]), target + i * kLanes);
+    }
+  } else if constexpr (sizeof(T) == 2) {
+    store_32_bytes(narrow_to_16_bits<T>(values[0], values[1]), target);
+    store_32_bytes(narrow_to_16_bits<T>(values[2], values[3]), target + 2 * kLanes);
+  } else {
+    const __m256i first = saturate_to_int16_halves(values[0], values[1]);
+    const __m256i second = saturate_to_int16_halves(values[2], values[3]);
+    const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(first, second)
+                                              : _mm256_packus_epi16(first, second);
+    const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    store_32_bytes(_mm256_permutevar8x32_epi32(bytes, in_order), target);
+  }
+}
+
+inline Floats mask_from_bits(uint32_t bits) {
+  const __m256i everywhere = _mm256_set1_epi32(static_cast<int32_t>(bits));
+  Floats mask;
+  for (int i = 0; i < kVectors; ++i) {
+    const __m256i own_bit =
+        _mm256_slli_epi32(_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), i * kLanes);
+    mask[i] =
+        _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_and_si256(everywhere, own_bit), own_bit));
+  }
+  return mask;
+}
+
+inline void stream(const Bytes& bytes, uint8_t* target) {
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(target), bytes);
+}
+
+inline void finish_streaming() {
+  _mm_sfence();
+}
+
+}  // namespace CPU_CAPABILITY
+}  // namespace npu_emu::kernels

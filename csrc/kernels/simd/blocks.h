@@ -1,0 +1,93 @@
+// What kernels are written in: loops over blocks of 32 elements, held as float32.
+#pragma once
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#ifdef CPU_CAPABILITY_AVX2
+#include "kernels/simd/avx2.h"
+#else
+#include "kernels/simd/portable.h"
+#endif
+
+namespace npu_emu::kernels {
+inline namespace CPU_CAPABILITY {
+
+// Elements [start, start + size) of an array. Only the last block of a range is short.
+struct Block {
+  int64_t start;
+  int64_t size;
+};
+
+// One body serves the main loop and the tail. Flattening folds the size tests out of the former,
+// and taking the body by value lets its captures stay in registers.
+template <typename Body>
+[[gnu::flatten]] void for_each_block(Range range, Body body) {
+  int64_t start = range.begin;
+  for (; start + kBlock <= range.end; start += kBlock) body(Block{start, kBlock});
+  if (start < range.end) body(Block{start, range.end - start});
+}
+
+inline Floats nan_to_zero(const Floats& values) {
+  return values & (values == values);  // NOLINT(misc-redundant-expression)
+}
+
+// Processors disagree on the sign and payload of a computed NaN.
+inline Floats with_canonical_nan(const Floats& values) {
+  const Floats nan(std::numeric_limits<float>::quiet_NaN());
+  return Floats::blendv(nan, values, values == values);  // NOLINT(misc-redundant-expression)
+}
+
+// Lanes past the end of a short block are zero.
+template <typename T>
+Floats load(const T* array, Block block) {
+  if (block.size == kBlock) return widen(array + block.start);
+  std::array<T, kBlock> padded{};
+  std::memcpy(padded.data(), array + block.start, block.size * sizeof(T));
+  return widen(padded.data());
+}
+
+// Rounds to nearest, ties to even. Integers saturate, and take NaN as 0.
+template <typename T>
+void store(const Floats& values, T* array, Block block) {
+  const Floats settled = std::is_integral_v<T> ? nan_to_zero(values) : with_canonical_nan(values);
+  if (block.size == kBlock) return narrow(settled, array + block.start);
+  std::array<T, kBlock> padded;
+  narrow(settled, padded.data());
+  std::memcpy(array + block.start, padded.data(), block.size * sizeof(T));
+}
+
+// The values as a T would hold them.
+template <typename T>
+Floats round_to(const Floats& values) {
+  std::array<T, kBlock> rounded;
+  store(values, rounded.data(), {0, kBlock});
+  return widen(rounded.data());
+}
+
+// Calls `body` with the buffer's data as a pointer to whichever of the types it holds.
+template <typename T, typename... Others, typename Buffer, typename Body>
+void with_type(const Buffer& buffer, const Body& body) {
+  using Element = std::conditional_t<std::is_same_v<Buffer, Source>, const T, T>;
+  if (buffer.type == c10::CppTypeToScalarType<T>::value) {
+    body(static_cast<Element*>(buffer.data));
+  } else if constexpr (sizeof...(Others) > 0) {
+    with_type<Others...>(buffer, body);
+  } else {
+    std::abort();  // the operators' checks admit no other type
+  }
+}
+
+template <typename Buffer, typename Body>
+void with_float_type(const Buffer& buffer, const Body& body) {
+  with_type<float, Half, BFloat16>(buffer, body);
+}
+
+template <typename Pointer>
+using Pointee = std::remove_const_t<std::remove_pointer_t<Pointer>>;
+
+}  // namespace CPU_CAPABILITY
+}  // namespace npu_emu::kernels

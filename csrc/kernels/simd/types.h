@@ -1,0 +1,27 @@
+#pragma once
+
+#include <ATen/cpu/vec/vec.h>
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+
+#include <cstdint>
+
+// Each build has its own inline namespace, so that the linker never mixes their code.
+namespace npu_emu::kernels {
+inline namespace CPU_CAPABILITY {
+
+using at::vec::Vectorized;
+using c10::BFloat16;
+using c10::Half;
+
+// Loops advance by a block: one 32-bit word of a packed mask, and one 32-byte store of codes.
+inline constexpr int kBlock = 32;
+inline constexpr int kLanes = Vectorized<float>::size();
+inline constexpr int kVectors = kBlock / kLanes;
+
+// A comparison of Floats gives a mask: lanes of all ones or all zeros.
+using Floats = at::vec::VectorizedN<float, kVectors>;
+using Bytes = Vectorized<uint8_t>;
+
+}  // namespace CPU_CAPABILITY
+}  // namespace npu_emu::kernels

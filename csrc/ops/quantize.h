@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ops/support/checks.h"
+
+namespace npu_emu {
+
+void quantize_into(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
+                   Dtype dtype, int64_t axis, Tensor& out);
+
+}  // namespace npu_emu

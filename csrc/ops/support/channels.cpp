@@ -1,0 +1,41 @@
+#include "ops/support/channels.h"
+
+#include <c10/util/accumulate.h>
+
+#include "ops/support/memory.h"
+
+namespace npu_emu {
+
+Dtype plain_integer(Dtype dtype) {
+  const bool is_alias = dtype == at::kQInt8 || dtype == at::kQUInt8 || dtype == at::kQInt32;
+  return is_alias ? c10::toUnderlying(dtype) : dtype;
+}
+
+void check_channels(const Call& call, const char* name, const Tensor& x, const Tensor& scales,
+                    const OptionalTensor& zero_points, int64_t axis) {
+  check_rank(call, name, x, 1);
+  check_rank(call, "scales", scales, 1, 1);
+  if (zero_points) check_shape(call, "zero_points", *zero_points, scales.sym_sizes());
+
+  const c10::SymInt length = scales.sym_size(0);
+  if (is_one(length)) return;
+  call.require(-x.dim() <= axis && axis < x.dim(), "axis is ", axis, ", expected ", -x.dim(),
+               " to ", x.dim() - 1, " for ", name, " of rank ", x.dim());
+  call.require(may_hold(length.sym_eq(x.sym_size(axis))), "scales has length ", length,
+               ", expected 1 or ", x.sym_size(axis), ", the size of ", name, " on axis ", axis);
+}
+
+ChannelParameters::ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points,
+                                     int64_t axis)
+    : scales(to_floats(scales)),
+      zero_points(zero_points ? to_floats(*zero_points) : std::vector<float>(scales.numel())),
+      axis(axis) {}
+
+kernels::Channels ChannelParameters::over(at::IntArrayRef shape) const {
+  const auto count = static_cast<int64_t>(scales.size());
+  const auto rank = static_cast<int64_t>(shape.size());
+  const at::IntArrayRef run = count == 1 ? shape : shape.slice(c10::maybe_wrap_dim(axis, rank) + 1);
+  return {scales.data(), zero_points.data(), count, c10::multiply_integers(run)};
+}
+
+}  // namespace npu_emu

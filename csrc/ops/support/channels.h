@@ -1,0 +1,30 @@
+// Per-channel parameters: their shape rules, and their form for the kernels.
+#pragma once
+
+#include <vector>
+
+#include "kernels/channels.h"
+#include "ops/support/checks.h"
+
+namespace npu_emu {
+
+// torch.qint8, quint8 and qint32 are other names for int8, uint8 and int32.
+Dtype plain_integer(Dtype dtype);
+
+// `x` has rank 1 to 8, and the parameters are 1-D: one value, or one for each index of `axis`.
+void check_channels(const Call& call, const char* name, const Tensor& x, const Tensor& scales,
+                    const OptionalTensor& zero_points, int64_t axis);
+
+// The parameters as float32. One scale serves the whole tensor, whatever `axis` is.
+struct ChannelParameters {
+  ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points, int64_t axis);
+
+  // For a row-major tensor of this shape that is not empty.
+  kernels::Channels over(at::IntArrayRef shape) const;
+
+  std::vector<float> scales;
+  std::vector<float> zero_points;
+  int64_t axis;
+};
+
+}  // namespace npu_emu

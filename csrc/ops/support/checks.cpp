@@ -1,0 +1,93 @@
+#include "ops/support/checks.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "ops/support/memory.h"
+
+namespace npu_emu {
+namespace {
+
+// Marks the offset of every element from `dimension` on; false if one was marked before.
+bool mark_offsets(const Tensor& tensor, int64_t dimension, int64_t offset,
+                  std::vector<bool>& marked) {
+  if (dimension == tensor.dim()) {
+    if (marked[offset]) return false;
+    marked[offset] = true;
+    return true;
+  }
+  for (int64_t i = 0; i < tensor.size(dimension); ++i) {
+    if (!mark_offsets(tensor, dimension + 1, offset + i * tensor.stride(dimension), marked)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Exact, where at::has_internal_overlap sees only zero strides.
+bool overlaps_itself(const Tensor& tensor) {
+  if (tensor.numel() == 0) return false;
+  int64_t extent = 1;
+  bool nested = true;
+  for (const int64_t dimension : innermost_first(tensor)) {
+    if (tensor.size(dimension) > 1 && tensor.stride(dimension) < extent) nested = false;
+    extent += (tensor.size(dimension) - 1) * tensor.stride(dimension);
+  }
+  if (nested) return false;
+  if (tensor.numel() > extent) return true;
+  std::vector<bool> marked(extent);
+  return !mark_offsets(tensor, 0, 0, marked);
+}
+
+bool fits_its_storage(const Tensor& tensor) {
+  return tensor.numel() == 0 ||
+         tensor.storage_offset() * tensor.itemsize() + extent_in_bytes(tensor) <=
+             tensor.storage().nbytes();
+}
+
+}  // namespace
+
+bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape) {
+  const c10::SymIntArrayRef sizes = tensor.sym_sizes();
+  return std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end(),
+                    [](const auto& a, const auto& b) { return may_hold(a.sym_eq(b)); });
+}
+
+void check_dense(std::initializer_list<NamedTensor> tensors) {
+  const NamedTensor& first = *tensors.begin();
+  for (const auto& [name, tensor] : tensors) {
+    if (tensor == nullptr) continue;
+    TORCH_CHECK(tensor->defined(), "npu_emu: ", name, " must be a tensor, not None");
+    TORCH_CHECK(tensor->layout() == at::kStrided && !tensor->is_nested() &&
+                    !tensor->is_quantized() && (tensor->is_cpu() || tensor->is_meta()),
+                "npu_emu: ", name, " must be a dense CPU or meta tensor, not a ",
+                c10::legacyExtractDispatchKey(tensor->key_set()), " one");
+    if (first.tensor->is_meta()) continue;
+    TORCH_CHECK(tensor->is_cpu(), "npu_emu: ", first.name, " is on the CPU, but ", name,
+                " is a meta tensor and has no data");
+    TORCH_CHECK(fits_its_storage(*tensor), "npu_emu: ", name,
+                " reaches outside its storage, which was freed or shrunk");
+  }
+}
+
+void check_rank(const Call& call, const char* name, const Tensor& tensor, int64_t lowest,
+                int64_t highest) {
+  if (lowest <= tensor.dim() && tensor.dim() <= highest) return;
+  call.refuse(c10::str(name, " has rank ", tensor.dim(), ", expected ", lowest,
+                       lowest == highest ? "" : c10::str(" to ", highest), "."));
+}
+
+void check_shape(const Call& call, const char* name, const Tensor& tensor,
+                 c10::SymIntArrayRef expected) {
+  call.require(has_shape(tensor, expected), name, " has shape ", tensor.sym_sizes(), ", expected ",
+               expected);
+}
+
+void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
+  check_shape(call, "out", out, shape);
+  if (out.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
+  call.require(!overlaps_itself(out), "out has shape ", out.sizes(), " and strides ", out.strides(),
+               ", expected strides under which its elements do not overlap");
+}
+
+}  // namespace npu_emu

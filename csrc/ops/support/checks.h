@@ -1,0 +1,55 @@
+// Checks on tensors that several operators share. They read sizes symbolically, so that they serve
+// CPU, meta and fake tensors alike without freezing a dynamic shape.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <initializer_list>
+#include <optional>
+
+#include "products/call.h"
+
+namespace npu_emu {
+
+using at::Tensor;
+using OptionalTensor = std::optional<Tensor>;
+
+inline constexpr int64_t kMaxRank = 8;
+
+inline Dtype dtype_of(const OptionalTensor& tensor) {
+  return tensor ? tensor->scalar_type() : kOmitted;
+}
+
+// A size that depends on data is unknown while tracing. It passes, and is checked when it runs.
+inline bool may_hold(const c10::SymBool& condition) {
+  return TORCH_GUARD_OR_TRUE(condition);
+}
+
+inline bool is_one(const c10::SymInt& size) {
+  return TORCH_GUARD_OR_FALSE(size.sym_eq(1));
+}
+
+bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape);
+
+struct NamedTensor {
+  NamedTensor(const char* name, const Tensor& tensor) : name(name), tensor(&tensor) {}
+  NamedTensor(const char* name, const OptionalTensor& tensor)
+      : name(name), tensor(tensor ? &*tensor : nullptr) {}
+
+  const char* name;
+  const Tensor* tensor;
+};
+
+// Every tensor is a dense CPU or meta one. The first decides where the result lives.
+void check_dense(std::initializer_list<NamedTensor> tensors);
+
+void check_rank(const Call& call, const char* name, const Tensor& tensor, int64_t lowest,
+                int64_t highest = kMaxRank);
+
+void check_shape(const Call& call, const char* name, const Tensor& tensor,
+                 c10::SymIntArrayRef expected);
+
+// `out` has this shape, and no two of its elements share memory.
+void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape);
+
+}  // namespace npu_emu

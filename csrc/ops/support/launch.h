@@ -1,0 +1,35 @@
+// Runs a kernel job on torch's threads, in the build that suits the processor.
+#pragma once
+
+#include <c10/util/FunctionRef.h>
+
+#include "ops/support/instruction_set.h"
+
+namespace npu_emu {
+
+// How work is cut up: at multiples of `alignment`, into pieces no shorter than `grain`.
+struct Split {
+  int64_t alignment;
+  int64_t grain;
+};
+
+// Fewer elements than this are done sooner than a second thread wakes.
+inline constexpr int64_t kElementsPerThread = 32768;
+inline constexpr Split kByElements{kernels::kRangeAlignment, kElementsPerThread};
+
+void parallel_ranges(int64_t size, Split split, c10::function_ref<void(kernels::Range)> body);
+
+template <typename Job>
+void run_on_this_thread(const Job& job, kernels::Range range) {
+#ifdef __x86_64__
+  if (instruction_set() == kernels::Isa::kAvx2) return job.template run<kernels::Isa::kAvx2>(range);
+#endif
+  job.template run<kernels::Isa::kPortable>(range);
+}
+
+template <typename Job>
+void launch(const Job& job, int64_t size, Split split = kByElements) {
+  parallel_ranges(size, split, [&](kernels::Range range) { run_on_this_thread(job, range); });
+}
+
+}  // namespace npu_emu

@@ -1,0 +1,42 @@
+// The way from tensors to the contiguous buffers that kernels work on, and back.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/FunctionRef.h>
+
+#include <initializer_list>
+#include <vector>
+
+#include "kernels/job.h"
+
+namespace npu_emu {
+
+// A contiguous, uninitialized result.
+at::Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device device);
+
+// The tensor's values in row-major order: itself, or a copy if it is strided or lazily negated.
+at::Tensor row_major(const at::Tensor& tensor);
+
+// The same values as float32.
+std::vector<float> to_floats(const at::Tensor& tensor);
+
+inline kernels::Source source(const at::Tensor& tensor) {
+  return {tensor.const_data_ptr(), tensor.scalar_type()};
+}
+
+inline kernels::Target target(const at::Tensor& tensor) {
+  return {tensor.mutable_data_ptr(), tensor.scalar_type()};
+}
+
+// The dimensions, by rising stride.
+c10::DimVector innermost_first(const at::Tensor& tensor);
+
+// From the first byte of a tensor that is not empty to just past its last.
+size_t extent_in_bytes(const at::Tensor& tensor);
+
+// Has `write` produce the values of `out` in a contiguous tensor. That is `out` itself, unless it
+// is strided or shares memory with an input that `write` is still reading.
+void write_into(const at::Tensor& out, std::initializer_list<at::Tensor> inputs,
+                c10::function_ref<void(const at::Tensor&)> write);
+
+}  // namespace npu_emu

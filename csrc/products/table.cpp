@@ -1,0 +1,91 @@
+#include "products/table.h"
+
+#include <stdexcept>
+#include <string>
+
+#include "products/prose.h"
+
+namespace npu_emu {
+namespace {
+
+// atlas_a2 and atlas_a3 share every rule.
+constexpr Products kA2{Product::kA2, Product::kA3};
+constexpr Products k310P{Product::kInference};
+constexpr Products k910{Product::kTraining};
+constexpr Products kEvery = kA2 | k310P | k910;
+
+constexpr Dtypes kNone{kOmitted};
+constexpr Dtypes kF32{Dtype::Float};
+constexpr Dtypes kF16{Dtype::Half};
+constexpr Dtypes kBF16{Dtype::BFloat16};
+constexpr Dtypes kI8{Dtype::Char};
+constexpr Dtypes kU8{Dtype::Byte};
+constexpr Dtypes kI32{Dtype::Int};
+constexpr Dtypes kI64{Dtype::Long};
+
+constexpr Dtypes kFloats = kF32 | kF16 | kBF16;
+constexpr Dtypes kCodes = kI8 | kU8 | kI32;
+constexpr Dtypes kFillable =
+    kF32 | kF16 | kCodes | kI64 |
+    Dtypes{Dtype::Double, Dtype::Short, Dtype::Bool, Dtype::ComplexFloat, Dtype::ComplexDouble};
+
+std::vector<Rules> make_table() {
+  // clang-format off
+  const std::vector<std::string_view> quantizer_arguments{
+               "x",     "scales",    "zero_points",  "dtype"};
+  const std::vector<Row> quantizer_rows{
+      {kA2,   {kFloats, kF32 | kF16, kNone | kCodes, kCodes}},
+      {kA2,   {kBF16,   kBF16,       kNone | kBF16,  kCodes}},
+      {k310P, {kF16,    kF16,        kNone | kCodes, kCodes}}};
+
+  return {
+    {"quantize",             "aclnnQuantize", quantizer_arguments, quantizer_rows},
+    {"quantize_per_channel", "aclnnQuantize", quantizer_arguments, quantizer_rows},
+
+    {"dropout_do_mask", "aclnnDropoutDoMask",
+             {"self",      "mask", "out"},
+     {{kA2,  {kFloats,     kU8,    kFloats}},
+      {k910, {kF32 | kF16, kU8,    kF32 | kF16}}},
+     {{"mask", kEvery, "A mask holds one bit per element, not one bool or byte: make it with "
+                       "npu_emu.pack_mask."}}},
+
+    {"fill_", "aclnnInplaceFillTensor",
+                     {"self",            "value"},
+     {{kA2,          {kFillable | kBF16, kNone | kFillable | kBF16}},
+      {k310P | k910, {kFillable,         kNone | kFillable}}}},
+  };
+  // clang-format on
+}
+
+}  // namespace
+
+const std::vector<Rules>& product_table() {
+  static const std::vector<Rules> table = make_table();
+  return table;
+}
+
+const Rules& rules_of(std::string_view op) {
+  for (const Rules& rules : product_table()) {
+    if (rules.op == op) return rules;
+  }
+  throw std::invalid_argument(
+      c10::str("unknown operator '", op, "'; the valid ones are ",
+               in_words(product_table(), "and", [](const Rules& rules) { return rules.op; })));
+}
+
+Dtypes supported_dtypes(std::string_view op, std::string_view argument, Product product) {
+  const Rules& rules = rules_of(op);
+  for (size_t index = 0; index < rules.arguments.size(); ++index) {
+    if (rules.arguments[index] != argument) continue;
+    Dtypes supported;
+    for (const Row& row : rules.rows) {
+      if (row.products.contains(product)) supported |= row.dtypes[index];
+    }
+    return supported;
+  }
+  throw std::invalid_argument(
+      c10::str(op, " has no dtype rule for '", argument, "'; it has rules for: ",
+               in_words(rules.arguments, "and", [](std::string_view name) { return name; })));
+}
+
+}  // namespace npu_emu

@@ -1,0 +1,19 @@
+"""The typed twin of the fill operator."""
+
+import torch
+from torch import Tensor
+
+
+def fill_(self: Tensor, value: Tensor | complex) -> Tensor:
+    """Set every element of ``self`` to ``value``, and return ``self``.
+
+    Args:
+        self: A tensor of rank 0 to 8, with any strides.
+        value: A number, or a tensor of shape ``[]`` or ``[1]``.
+
+    Raises:
+        RuntimeError: The current product refuses the call.
+    """
+    if isinstance(value, Tensor):
+        return torch.ops.npu_emu.fill_.Tensor(self, value)
+    return torch.ops.npu_emu.fill_.Scalar(self, value)
