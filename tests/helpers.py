@@ -1,0 +1,122 @@
+"""Inputs that aim at ties, tails and strides, and exact comparisons."""
+
+import contextlib
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+ROOT = Path(__file__).parents[1]
+FLOATS = [torch.float32, torch.float16, torch.bfloat16]
+CODES = [torch.int8, torch.uint8, torch.int32]
+INF, NAN = float("inf"), float("nan")
+
+# Every remainder of a 32-element block and of a 128-bit stretch of mask.
+TAIL_LENGTHS = range(1, 162)
+
+# Shapes and axes that reach each way of walking the channels, on both sides of its limits.
+CHANNEL_LAYOUTS = [
+    ((3, 70001), 0),
+    ((301, 255), 0),
+    ((301, 256), 0),
+    ((301, 257), 1),
+    ((301, 255), 1),
+    ((33001, 3), 1),
+    ((33001, 3), 0),
+    ((5, 401, 7, 7), 1),
+    ((41, 227, 9), 1),
+    ((41, 228, 9), 1),
+    ((70001,), 0),
+]
+
+
+def as_bytes(tensor):
+    plain = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
+    return plain.reshape(-1).view(torch.uint8).view(tensor.numel(), tensor.element_size())
+
+
+def assert_same(actual, expected):
+    """Same dtype, shape and bits, so that -0.0 is not 0.0 and NaN payloads count."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    wrong = (as_bytes(actual) != as_bytes(expected)).any(dim=1).nonzero().flatten()
+    assert len(wrong) == 0, (
+        f"{len(wrong)} elements differ; at {wrong[:5].tolist()} got "
+        f"{actual.flatten()[wrong[:5]].tolist()}, not {expected.flatten()[wrong[:5]].tolist()}"
+    )
+
+
+def every_pattern(dtype):
+    """All 65,536 values of a 16-bit dtype."""
+    return torch.arange(-(2**15), 2**15, dtype=torch.int32).to(torch.int16).view(dtype)
+
+
+def with_neighbours(values):
+    """Each float32 value, and the two on either side of it."""
+    bits = values.float().view(torch.int32)
+    return torch.cat([bits + step for step in range(-2, 3)]).view(torch.float32)
+
+
+def random_values(shape, dtype, spread=40):
+    if dtype.is_floating_point:
+        return (torch.randn(shape) * spread).to(dtype)
+    limits = torch.iinfo(dtype)
+    return torch.randint(limits.min, limits.max + 1, shape, dtype=dtype)
+
+
+def random_scales(count, dtype=torch.float32):
+    return (torch.rand(count) + 0.25).to(dtype)
+
+
+def random_zero_points(count):
+    return torch.randint(-20, 20, (count,), dtype=torch.int32)
+
+
+def random_mask(elements):
+    return random_values((-(-elements // 128) * 16,), torch.uint8)
+
+
+def scrambled(tensor, seed=0):
+    """The same values behind permuted strides, with gaps and an odd offset."""
+    chance = random.Random(seed)
+    strides, extent = [0] * tensor.dim(), chance.choice([1, 1, 2])
+    for dim in chance.sample(range(tensor.dim()), tensor.dim()):
+        strides[dim] = extent
+        extent *= max(tensor.size(dim), 1) + chance.choice([0, 0, 1])
+    storage = torch.zeros(extent + 3, dtype=tensor.dtype)
+    return storage.as_strided(tensor.shape, strides, 3).copy_(tensor)
+
+
+def shape_of_rank(rank):
+    return (3, 2, 5, 1, 4, 2, 3, 7)[8 - rank :]
+
+
+@contextlib.contextmanager
+def refused(match, *untouched, error=RuntimeError):
+    """The block raises a one-line message, and leaves these tensors and their versions alone."""
+    before = [(tensor.detach().clone(), tensor._version) for tensor in untouched]
+    with pytest.raises(error, match=match) as caught:
+        yield caught
+    assert "\n" not in str(caught.value)
+    for tensor, (values, version) in zip(untouched, before, strict=True):
+        assert tensor._version == version
+        if not tensor.is_meta:
+            assert_same(tensor, values)
+
+
+def run_python(*arguments, cwd=None, **environment):
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+    )
+
+
+def output_of(process):
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout

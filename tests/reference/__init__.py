@@ -1,0 +1,1 @@
+"""The operators' definitions in NumPy. Tensors go in and out, but torch does no arithmetic."""

@@ -1,0 +1,53 @@
+"""A valid call of every public operator, for the tests that treat them all alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+
+from helpers import random_mask, random_scales, random_values, random_zero_points
+
+
+@dataclass
+class Sample:
+    name: str
+    arguments: Callable  # of (rows, columns); columns is a multiple of 8
+    keywords: Callable = field(default=lambda rows, columns: {})
+    differentiable: bool = False
+
+    @property
+    def op(self):
+        packet, _, overload = self.name.partition(".")
+        return getattr(getattr(torch.ops.npu_emu, packet), overload or "default")
+
+    def make(self, rows=5, columns=24):
+        """The same values every time."""
+        torch.manual_seed(0)
+        return self.arguments(rows, columns), self.keywords(rows, columns)
+
+
+def matrix(rows, columns, dtype=torch.float32):
+    return random_values((rows, columns), dtype)
+
+
+def per_channel(rows, columns, dtype=torch.float32):
+    return matrix(rows, columns, dtype), random_scales(columns), random_zero_points(columns)
+
+
+def masked(rows, columns):
+    return matrix(rows, columns), random_mask(rows * columns), 0.3
+
+
+def out(dtype):
+    return lambda rows, columns: {"out": matrix(rows, columns, dtype)}
+
+
+SAMPLES = [
+    Sample("quantize", per_channel),
+    Sample("quantize.out", per_channel, out(torch.int8)),
+    Sample("quantize_per_channel", lambda *size: (*per_channel(*size), 1, torch.uint8)),
+    Sample("dropout_do_mask", masked, differentiable=True),
+    Sample("dropout_do_mask.out", masked, out(torch.float16)),
+    Sample("fill_.Tensor", lambda *size: (matrix(*size), torch.tensor([2.5]))),
+    Sample("fill_.Scalar", lambda *size: (matrix(*size), 2.5)),
+]

@@ -1,0 +1,137 @@
+"""Every operator under opcheck, Inductor and export."""
+
+import io
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import npu_emu
+from helpers import assert_same, random_mask, refused
+from samples import SAMPLES
+
+pytestmark = pytest.mark.usefixtures("fresh_compiler")
+every_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+def tensors_in(tree):
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+class Calls(torch.nn.Module):
+    """Calls a sample's operator on new tensors, and keeps its other arguments as constants."""
+
+    def __init__(self, sample):
+        super().__init__()
+        self.op = sample.op
+        arguments, keywords = sample.make()
+        self.constants = tree_map_only(
+            torch.Tensor, lambda _: ..., [*arguments, *keywords.values()]
+        )
+        self.names = list(keywords)
+
+    def forward(self, *tensors):
+        remaining = list(tensors)
+        values = [remaining.pop(0) if value is ... else value for value in self.constants]
+        split = len(values) - len(self.names)
+        return self.op(*values[:split], **dict(zip(self.names, values[split:], strict=True)))
+
+
+def behaves_as_eager(function, sample, *size):
+    """The same results, and the same changes to the arguments."""
+    ours, eager = tensors_in(sample.make(*size)), tensors_in(sample.make(*size))
+    actual, expected = (function(*ours), ours), (Calls(sample)(*eager), eager)
+    for pair in zip(tensors_in(actual), tensors_in(expected), strict=True):
+        assert_same(*pair)
+
+
+@every_sample
+def test_opcheck(sample):
+    arguments, keywords = sample.make()
+    if sample.differentiable:
+        arguments[0].requires_grad_()
+    results = torch.library.opcheck(sample.op, arguments, keywords)
+    assert set(results.values()) == {"SUCCESS"}
+
+
+@every_sample
+def test_inductor_compiles_once_for_all_sizes(sample):
+    compiled = torch.compile(Calls(sample), fullgraph=True, dynamic=True)
+    behaves_as_eager(compiled, sample)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        behaves_as_eager(compiled, sample, 9, 40)
+        behaves_as_eager(compiled, sample, 33, 136)
+
+
+@every_sample
+def test_export_saves_and_loads(sample):
+    inputs = tuple(tensors_in(sample.make()))
+    dynamic = tuple((torch.export.Dim.AUTO,) * tensor.dim() for tensor in inputs)
+    program = torch.export.export(
+        Calls(sample), inputs, dynamic_shapes=(dynamic,) if inputs else None
+    )
+    for form in program, program.run_decompositions():
+        assert "npu_emu" in str(form.graph)
+        file = io.BytesIO()
+        torch.export.save(form, file)
+        file.seek(0)
+        behaves_as_eager(torch.export.load(file).module(), sample, 9, 40)
+
+
+def test_export_takes_a_declared_range_of_sizes():
+    class Quantize(torch.nn.Module):
+        def forward(self, x, scales):
+            return npu_emu.quantize(x, scales, dtype=torch.qint8)
+
+    shapes = {"x": {0: torch.export.Dim("rows")}, "scales": None}
+    program = torch.export.export(
+        Quantize(), (torch.ones(4, 3), torch.ones(3)), dynamic_shapes=shapes
+    )
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    file.seek(0)
+    assert torch.export.load(file).module()(torch.ones(1, 3), torch.ones(3)).tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: npu_emu.quantize(x, x[:1]),
+        lambda x: npu_emu.dropout_do_mask(x, x.new_ones(16, dtype=torch.uint8), 0.5),
+        lambda x: npu_emu.fill_(x.clone(), 2),
+    ],
+)
+def test_a_compiled_function_obeys_a_product_switch(function):
+    x = torch.ones(4, dtype=torch.bfloat16)
+    for _ in "cold cache", "warm cache":
+        torch.compiler.reset()
+        compiled = torch.compile(function, fullgraph=True)
+        assert_same(compiled(x), function(x))
+        with npu_emu.product("310p"), refused("Emulating atlas_inference"):
+            compiled(x)
+        assert_same(compiled(x), function(x))
+
+
+def test_compiled_gradients_through_a_filled_view():
+    def loss(x, value, mask):
+        y = npu_emu.dropout_do_mask(x, mask, 0.5)
+        npu_emu.fill_(y[1:3, ::2], value)
+        npu_emu.fill_(y[0], -1)
+        return (y * y).sum()
+
+    x, value = torch.arange(24.0).view(4, 6).requires_grad_(), torch.ones(1, requires_grad=True)
+    mask = random_mask(24)
+    actual = torch.autograd.grad(torch.compile(loss, fullgraph=True)(x, value, mask), (x, value))
+    expected = 8 * x.detach() * npu_emu.unpack_mask(mask, x.shape)
+    expected[1:3, ::2] = expected[0] = 0
+    assert_same(actual[0], expected)
+    assert actual[1].tolist() == [12]
+
+
+def test_fake_tensors_are_vetted_without_memory():
+    with FakeTensorMode():
+        x = torch.empty(2**20, 2**20)
+        assert npu_emu.quantize(x, torch.ones(2**20)).shape == x.shape
+        with npu_emu.product("310p"), refused("DT_FLOAT, should be"):
+            npu_emu.quantize(x, torch.ones(1))
