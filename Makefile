@@ -1,0 +1,48 @@
+# Every target creates the virtual environment and builds what it needs.
+PYTHON ?= python3
+VENV ?= .venv
+TORCH ?= 2.13.0
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+NATIVE := $(shell find csrc -type f)
+FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
+INSTALL := pip install --quiet --no-build-isolation --editable
+
+.PHONY: build demo test bench lint clean
+
+build: $(VENV)/.built
+
+demo: $(VENV)/.extra-examples
+	python examples/digits.py
+
+test: $(VENV)/.extra-test
+	pytest --numprocesses auto --dist worksteal
+
+bench: $(VENV)/.extra-bench
+	python -m benchmarks
+
+lint: $(VENV)/.extra-lint
+	ruff check .
+	ruff format --check .
+	mypy
+	clang-format --dry-run --Werror $(FORMATTED)
+	.ci/clang-tidy
+
+clean:
+	rm -rf build dist torch_ext/*.egg-info torch_ext/npu_emu/*.so torch_ext/npu_emu/_built_for_torch.txt
+	rm -f $(VENV)/.built
+
+$(VENV)/.torch-$(TORCH):
+	$(PYTHON) -m venv $(VENV)
+	pip install --quiet torch==$(TORCH) 'setuptools>=77' ninja numpy
+	rm -f $(VENV)/.torch-*
+	touch $@
+
+$(VENV)/.built: $(VENV)/.torch-$(TORCH) $(NATIVE) setup.py pyproject.toml
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
+	$(INSTALL) '.[$*]'
+	touch $@

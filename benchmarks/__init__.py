@@ -1,0 +1,1 @@
+"""npu_emu beside its peers. Run with ``python -m benchmarks``."""

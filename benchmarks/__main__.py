@@ -1,0 +1,49 @@
+"""Measure npu_emu beside its peers. A run of every group rewrites docs/performance.md."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from . import core, report
+from .method import Result, measure
+
+DOCS = Path(__file__).parents[1] / "docs"
+GROUPS = {
+    group.__name__: group
+    for group in (
+        core.large_quantize,
+        core.other_quantize,
+        core.dropout_do_mask,
+        core.fill,
+    )
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=GROUPS, help="print just these groups")
+    only = parser.parse_args().only
+    warnings.filterwarnings("ignore", message=".*quantize_per_channel.*deprecated")
+
+    print(report.machine(), report.HEADER, sep="\n\n")
+    results: dict[str, list[Result]] = {}
+    for name in only or GROUPS:
+        for case in GROUPS[name]():
+            results.setdefault(name, []).append(measure(case))
+            print(report.row(results[name][-1]), flush=True)
+    if "large_quantize" in results:
+        print("", report.headline(results["large_quantize"]), sep="\n")
+    if only:
+        return
+
+    everything = [result for group in results.values() for result in group]
+    table = "\n".join([report.HEADER, *map(report.row, everything)])
+    headline = report.headline(results["large_quantize"])
+    report.replace_section(DOCS.parent / "README.md", "headline", f"{headline}\n{report.machine()}")
+    text = "\n\n".join([report.machine(), headline, table])
+    report.replace_section(DOCS / "performance.md", "table", text)
+    report.draw_chart(everything, DOCS / "performance.png")
+
+
+if __name__ == "__main__":
+    main()
