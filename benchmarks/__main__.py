@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import core, report
+from . import core, report, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -15,6 +15,8 @@ GROUPS = {
         core.other_quantize,
         core.dropout_do_mask,
         core.fill,
+        training.dropout,
+        training.fake_quantize,
     )
 }
 

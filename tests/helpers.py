@@ -120,3 +120,23 @@ def run_python(*arguments, cwd=None, **environment):
 def output_of(process):
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
+
+
+def saved_bytes(function):
+    """How much autograd keeps for the backward of `function()`."""
+    sizes = []
+
+    def record(tensor):
+        sizes.append(tensor.nbytes)
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor):
+        function()
+    return sum(sizes)
+
+
+def run_two_processes(*arguments, cwd=None):
+    """Under torchrun, on loopback."""
+    launcher = "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"
+    meeting = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"
+    return run_python(*launcher, *meeting, *arguments, cwd=cwd, GLOO_SOCKET_IFNAME="lo")

@@ -48,6 +48,9 @@ SAMPLES = [
     Sample("quantize_per_channel", lambda *size: (*per_channel(*size), 1, torch.uint8)),
     Sample("dropout_do_mask", masked, differentiable=True),
     Sample("dropout_do_mask.out", masked, out(torch.float16)),
+    Sample("dropout_gen_mask", lambda *size: ([7, 50], 0.3, -(2**63) + 5, 2**40)),
+    Sample("dequantize", lambda *size: per_channel(*size, torch.int8)),
+    Sample("fake_quantize", per_channel, differentiable=True),
     Sample("fill_.Tensor", lambda *size: (matrix(*size), torch.tensor([2.5]))),
     Sample("fill_.Scalar", lambda *size: (matrix(*size), 2.5)),
 ]

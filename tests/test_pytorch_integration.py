@@ -135,3 +135,39 @@ def test_fake_tensors_are_vetted_without_memory():
         assert npu_emu.quantize(x, torch.ones(2**20)).shape == x.shape
         with npu_emu.product("310p"), refused("DT_FLOAT, should be"):
             npu_emu.quantize(x, torch.ones(1))
+
+
+def test_a_mask_of_dynamic_shape_and_seed_compiles_once():
+    def drop(x, seed):
+        return npu_emu.dropout_do_mask(x, npu_emu.dropout_gen_mask(x.shape, 0.5, seed), 0.5)
+
+    compiled = torch.compile(drop, fullgraph=True, dynamic=True)
+    assert_same(compiled(torch.ones(5, 7), 11), drop(torch.ones(5, 7), 11))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_same(compiled(torch.ones(50, 9), 12), drop(torch.ones(50, 9), 12))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "sample",
+    [s for s in SAMPLES if not s.op._schema.is_mutable and tensors_in(s.make())],
+    ids=lambda sample: sample.name,
+)
+def test_vmap_over_each_argument(sample):
+    function, inputs = Calls(sample), tensors_in(sample.make())
+    for index, tensor in enumerate(inputs):
+        variants = [tensor, tensor.roll(1), tensor.flip(-1)]
+
+        def call(variant, index=index):
+            return function(*inputs[:index], variant, *inputs[index + 1 :])
+
+        batched = torch.vmap(call, in_dims=-1)(torch.stack(variants, dim=-1))
+        for position, variant in enumerate(variants):
+            for ours, alone in zip(tensors_in(batched), tensors_in(call(variant)), strict=True):
+                assert_same(ours[position], alone)
+
+
+def test_gradients_pass_through_vmap():
+    x = torch.tensor([[1.0, 500.0], [-500.0, 2.0]], requires_grad=True)
+    torch.vmap(lambda row: npu_emu.fake_quantize(row, torch.ones(1)))(x).sum().backward()
+    assert x.grad.tolist() == [[1, 0], [0, 1]]

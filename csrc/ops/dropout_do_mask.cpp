@@ -16,6 +16,8 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
+constexpr const char* kName = "npu_emu::dropout_do_mask";
+
 void check(const Call& call, const Tensor& self, const Tensor& mask, double prob, Dtype out_dtype) {
   call.check_dtypes({self.scalar_type(), mask.scalar_type(), out_dtype});
   check_rank(call, "self", self, 0);
@@ -66,32 +68,24 @@ Tensor dropout_do_mask(const Tensor& self, const Tensor& mask, double prob) {
   return out;
 }
 
-Tensor dispatch(const Tensor& self, const Tensor& mask, double prob) {
-  return dispatched<dropout_do_mask>("npu_emu::dropout_do_mask").call(self, mask, prob);
-}
-
-Tensor dispatch_below_autograd(const Tensor& self, const Tensor& mask, double prob) {
-  const at::AutoDispatchBelowADInplaceOrView guard;
-  return dispatch(self, mask, prob);
-}
-
 struct DropoutDoMask : torch::autograd::Function<DropoutDoMask> {
   static Tensor forward(AutogradContext* context, const Tensor& self, const Tensor& mask,
                         double prob) {
     context->save_for_backward({mask});
     context->saved_data["prob"] = prob;
-    return dispatch_below_autograd(self, mask, prob);
+    return call_below_autograd<dropout_do_mask>(kName, self, mask, prob);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const Tensor mask = context->get_saved_variables()[0];
-    return {dispatch(gradients[0], mask, context->saved_data["prob"].toDouble()), {}, {}};
+    const double prob = context->saved_data["prob"].toDouble();
+    return {dispatched<dropout_do_mask>(kName).call(gradients[0], mask, prob), {}, {}};
   }
 };
 
 Tensor dropout_do_mask_autograd(const Tensor& self, const Tensor& mask, double prob) {
   return needs_gradient(self) ? DropoutDoMask::apply(self, mask, prob)
-                              : dispatch_below_autograd(self, mask, prob);
+                              : call_below_autograd<dropout_do_mask>(kName, self, mask, prob);
 }
 
 Tensor& dropout_do_mask_out(const Tensor& self, const Tensor& mask, double prob, Tensor& out) {

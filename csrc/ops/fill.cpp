@@ -47,7 +47,7 @@ int64_t describe_view(const Tensor& self, kernels::Fill& job) {
 
 // `value` has one element, of self's dtype.
 void compute(const Tensor& self, Tensor value) {
-  if (self.is_meta() || self.numel() == 0) return;
+  if (!has_values(self)) return;
   // A lazy view stores the conjugate or the negation of what it shows.
   if (self.is_conj()) value = value.conj();
   if (self.is_neg()) value = value._neg_view();

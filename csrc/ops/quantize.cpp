@@ -4,34 +4,23 @@
 #include "kernels/quantize.h"
 #include "ops/support/channels.h"
 #include "ops/support/gradients.h"
-#include "ops/support/launch.h"
-#include "ops/support/memory.h"
 #include "ops/support/registration.h"
 
 namespace npu_emu {
 namespace {
 
-void check(const Call& call, const Tensor& x, const Tensor& scales,
-           const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
-  call.check_dtypes(
-      {x.scalar_type(), scales.scalar_type(), dtype_of(zero_points), plain_integer(dtype)});
-  check_channels(call, "x", x, scales, zero_points, axis);
-}
-
 void compute(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points, int64_t axis,
              const Tensor& out) {
-  if (out.is_meta() || out.numel() == 0) return;
-  const ChannelParameters parameters(scales, zero_points, axis);
-  const Tensor input = row_major(x);
-  write_into(out, {input}, [&](const Tensor& codes) {
-    launch(kernels::Quantize{source(input), target(codes), parameters.over(x.sizes())}, x.numel());
+  if (!has_values(out)) return;
+  write_into(out, {x}, [&](const Tensor& codes) {
+    launch_over_channels<kernels::Quantize>(x, codes, {scales, zero_points, axis});
   });
 }
 
 Tensor quantize(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
                 Dtype dtype, int64_t axis) {
   check_dense({{"x", x}, {"scales", scales}, {"zero_points", zero_points}});
-  check(Call("quantize"), x, scales, zero_points, dtype, axis);
+  check_quantize(Call("quantize"), x, scales, zero_points, dtype, axis);
   Tensor out = allocate(x.sym_sizes(), plain_integer(dtype), x.device());
   compute(x, scales, zero_points, axis, out);
   return out;
@@ -63,11 +52,18 @@ Tensor quantize_per_channel(const Tensor& x, const Tensor& scales,
 
 }  // namespace
 
+void check_quantize(const Call& call, const Tensor& x, const Tensor& scales,
+                    const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
+  call.check_dtypes(
+      {x.scalar_type(), scales.scalar_type(), dtype_of(zero_points), plain_integer(dtype)});
+  check_channels(call, "x", x, scales, zero_points, axis);
+}
+
 void quantize_into(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
                    Dtype dtype, int64_t axis, Tensor& out) {
   check_dense({{"out", out}, {"x", x}, {"scales", scales}, {"zero_points", zero_points}});
   const Call call("quantize");
-  check(call, x, scales, zero_points, dtype, axis);
+  check_quantize(call, x, scales, zero_points, dtype, axis);
   if (out.scalar_type() != plain_integer(dtype)) {
     call.refuse(c10::str("out has dtype ", device_name(out.scalar_type()), ", expected ",
                          device_name(plain_integer(dtype)), ", as given in dtype."));

@@ -41,6 +41,15 @@ std::vector<Rules> make_table() {
   return {
     {"quantize",             "aclnnQuantize", quantizer_arguments, quantizer_rows},
     {"quantize_per_channel", "aclnnQuantize", quantizer_arguments, quantizer_rows},
+    {"fake_quantize",        "aclnnQuantize", quantizer_arguments, quantizer_rows},
+
+    {"dequantize", "npu_emu::dequantize",
+               {"q",    "scales", "zero_points",          "dtype"},
+     {{kEvery, {kCodes, kFloats,  kNone | kCodes | kBF16, kFloats}}}},
+
+    {"dropout_gen_mask", "aclnnDropoutGenMask",
+                   {"out"},
+     {{kA2 | k910, {kU8}}}},
 
     {"dropout_do_mask", "aclnnDropoutDoMask",
              {"self",      "mask", "out"},

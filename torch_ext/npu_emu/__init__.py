@@ -1,16 +1,22 @@
 """Ascend NPU operators on any CPU: their arithmetic, and each Atlas product's restrictions."""
 
-from ._dropout import dropout_do_mask
+from . import _registrations, nn  # noqa: F401
+from ._dropout import dropout, dropout_do_mask, dropout_gen_mask
 from ._fill import fill_
 from ._masks import pack_mask, unpack_mask
 from ._products import PRODUCTS, get_product, product, set_product, supported_dtypes
-from ._quantization import quantize, quantize_per_channel
+from ._quantization import dequantize, fake_quantize, quantize, quantize_per_channel
 
 __all__ = [
     "PRODUCTS",
+    "dequantize",
+    "dropout",
     "dropout_do_mask",
+    "dropout_gen_mask",
+    "fake_quantize",
     "fill_",
     "get_product",
+    "nn",
     "pack_mask",
     "product",
     "quantize",

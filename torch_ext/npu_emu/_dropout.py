@@ -1,4 +1,6 @@
-"""Typed twins of the dropout operators."""
+"""Dropout, and the typed twins of the operators behind it."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -23,3 +25,41 @@ def dropout_do_mask(
     if out is None:
         return torch.ops.npu_emu.dropout_do_mask.default(self, mask, prob)
     return torch.ops.npu_emu.dropout_do_mask.out(self, mask, prob, out=out)
+
+
+def dropout_gen_mask(shape: Sequence[int], prob: float, seed: int, offset: int = 0) -> Tensor:
+    """Return a packed mask whose bits are set with probability ``1 - prob``.
+
+    It is a pure function of its arguments: Philox4x32-10, keyed by ``seed``. Each ``offset`` gives
+    another stream. Both are 64-bit integers, signed or unsigned.
+    """
+    return torch.ops.npu_emu.dropout_gen_mask.default(shape, prob, _signed(seed), _signed(offset))
+
+
+def _signed(value: int) -> int:
+    return value - 2**64 if 2**63 <= value < 2**64 else value
+
+
+def random_mask(shape: Sequence[int], prob: float, device: torch.device | str) -> Tensor:
+    """A mask whose seed comes from torch's default generator."""
+    seed = torch.randint(2**63 - 1, (), device=device)
+    return torch.ops.npu_emu._dropout_gen_mask_from.default(shape, prob, seed)
+
+
+def dropout(x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """``torch.nn.functional.dropout`` as the device runs it: generate a mask, then apply it.
+
+    ``torch.manual_seed`` reproduces it, and backward keeps one bit per element. ``x`` itself is
+    returned, on every product, if ``p`` is 0, ``training`` is false or ``x`` is empty.
+    """
+    if p == 0 or not training or x.numel() == 0:
+        check_probability(p)
+        return x
+    dropped = dropout_do_mask(x, random_mask(x.shape, p, x.device), p)
+    return x.copy_(dropped) if inplace else dropped
+
+
+def check_probability(p: float) -> None:
+    """For where no operator runs that would check it."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout probability p is {p}, expected 0 to 1")

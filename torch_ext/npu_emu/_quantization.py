@@ -47,3 +47,42 @@ def quantize_per_channel(
     return torch.ops.npu_emu.quantize_per_channel.default(
         x, scales, zero_points, axis, plain_integer(dtype)
     )
+
+
+def dequantize(
+    q: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None = None,
+    axis: int = 1,
+    dtype: torch.dtype = torch.float32,
+) -> Tensor:
+    """Return ``(q - zero_point) * scale``, computed in float32 and rounded to ``dtype``.
+
+    The parameters are as in :func:`quantize`. It runs on every product.
+    """
+    return torch.ops.npu_emu.dequantize.default(q, scales, zero_points, axis, dtype)
+
+
+def fake_quantize(
+    x: Tensor,
+    scales: Tensor,
+    zero_points: Tensor | None = None,
+    dtype: torch.dtype = torch.int8,
+    axis: int = 1,
+) -> Tensor:
+    """:func:`quantize` then :func:`dequantize` back to the dtype of ``x``, in one pass.
+
+    The gradient passes straight through where the code was neither saturated nor NaN, and is 0
+    elsewhere. The scales get none, so they must not require one.
+    """
+    return torch.ops.npu_emu.fake_quantize.default(
+        x, scales, zero_points, plain_integer(dtype), axis
+    )
+
+
+def channel_peaks(x: Tensor, axis: int | None) -> Tensor:
+    """The largest magnitude in each channel, or with no axis in all of ``x``: 1-D, in float32."""
+    magnitudes = x.detach().abs()
+    rows = magnitudes.unsqueeze(0) if axis is None else magnitudes.movedim(axis, 0)
+    # The extra dimension leaves something to reduce when x is 1-D.
+    return rows.unsqueeze(-1).amax(dim=list(range(1, rows.dim() + 1))).float()

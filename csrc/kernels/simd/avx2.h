@@ -3,6 +3,7 @@
 
 #include <immintrin.h>
 
+#include <array>
 #include <type_traits>
 
 #include "kernels/job.h"
@@ -117,6 +118,37 @@ inline Floats mask_from_bits(uint32_t bits) {
         _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_and_si256(everywhere, own_bit), own_bit));
   }
   return mask;
+}
+
+inline uint32_t bits_from_mask(const Floats& mask) {
+  uint32_t bits = 0;
+  for (int i = 0; i < kVectors; ++i) {
+    bits |= static_cast<uint32_t>(_mm256_movemask_ps(mask[i])) << (i * kLanes);
+  }
+  return bits;
+}
+
+inline Words multiply_wide(const Words& words, uint32_t factor) {
+  return _mm256_mul_epu32(words, Words(factor));
+}
+
+inline Words high_halves(const Words& words) {
+  return _mm256_srli_epi64(words, 32);
+}
+
+inline uint32_t interleaved_bits_below(const std::array<Words, 4>& words, uint32_t limit) {
+  // There is no unsigned comparison, so both sides move to the signed range.
+  const auto below = [=](__m256i first, __m256i second) {
+    const __m256i pairs = _mm256_blend_epi32(first, _mm256_slli_epi64(second, 32), 0b10101010);
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int32_t>(limit ^ 0x80000000U)),
+                              _mm256_xor_si256(pairs, _mm256_set1_epi32(INT32_MIN)));
+  };
+  const __m256i low = below(words[0], words[1]);
+  const __m256i high = below(words[2], words[3]);
+  const __m256i lanes =
+      _mm256_packs_epi32(_mm256_unpacklo_epi64(low, high), _mm256_unpackhi_epi64(low, high));
+  return _mm_movemask_epi8(
+      _mm_packs_epi16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1)));
 }
 
 inline void stream(const Bytes& bytes, uint8_t* target) {

@@ -47,6 +47,44 @@ inline Floats mask_from_bits(uint32_t bits) {
   return Floats::loadu(lanes.data());
 }
 
+inline uint32_t bits_from_mask(const Floats& mask) {
+  std::array<uint32_t, kBlock> lanes;
+  mask.store(lanes.data());
+  uint32_t bits = 0;
+  for (int i = 0; i < kBlock; ++i) bits |= (lanes[i] & 1U) << i;
+  return bits;
+}
+
+template <typename Function>
+Words map_lanes(const Words& words, Function function) {
+  std::array<uint64_t, Words::size()> lanes;
+  words.store(lanes.data());
+  for (uint64_t& lane : lanes) lane = function(lane);
+  return Words::loadu(lanes.data());
+}
+
+// The whole 64-bit product of each word.
+inline Words multiply_wide(const Words& words, uint32_t factor) {
+  return map_lanes(words, [=](uint64_t lane) { return (lane & UINT32_MAX) * factor; });
+}
+
+inline Words high_halves(const Words& words) {
+  return map_lanes(words, [](uint64_t lane) { return lane >> 32; });
+}
+
+// Bit 4 * lane + w is set if that lane of words[w] is below the limit.
+inline uint32_t interleaved_bits_below(const std::array<Words, 4>& words, uint32_t limit) {
+  uint32_t bits = 0;
+  for (int w = 0; w < 4; ++w) {
+    std::array<uint64_t, Words::size()> lanes;
+    words[w].store(lanes.data());
+    for (int lane = 0; lane < Words::size(); ++lane) {
+      bits |= static_cast<uint32_t>((lanes[lane] & UINT32_MAX) < limit) << (4 * lane + w);
+    }
+  }
+  return bits;
+}
+
 // A store to aligned memory that may bypass the cache. finish_streaming() must follow the last.
 inline void stream(const Bytes& bytes, uint8_t* target) {
   bytes.store(target);

@@ -23,5 +23,8 @@ inline constexpr int kVectors = kBlock / kLanes;
 using Floats = at::vec::VectorizedN<float, kVectors>;
 using Bytes = Vectorized<uint8_t>;
 
+// A 32-bit word in the low half of each lane, so that products fit. High halves may hold anything.
+using Words = Vectorized<int64_t>;
+
 }  // namespace CPU_CAPABILITY
 }  // namespace npu_emu::kernels

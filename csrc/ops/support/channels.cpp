@@ -2,8 +2,6 @@
 
 #include <c10/util/accumulate.h>
 
-#include "ops/support/memory.h"
-
 namespace npu_emu {
 
 Dtype plain_integer(Dtype dtype) {

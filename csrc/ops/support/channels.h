@@ -5,6 +5,8 @@
 
 #include "kernels/channels.h"
 #include "ops/support/checks.h"
+#include "ops/support/launch.h"
+#include "ops/support/memory.h"
 
 namespace npu_emu {
 
@@ -26,5 +28,13 @@ struct ChannelParameters {
   std::vector<float> zero_points;
   int64_t axis;
 };
+
+// Runs a job of the form {source, target, channels, options...} from `x` to the contiguous `out`.
+template <typename Job, typename... Options>
+void launch_over_channels(const Tensor& x, const Tensor& out, const ChannelParameters& parameters,
+                          Options... options) {
+  const Tensor input = row_major(x);
+  launch(Job{source(input), target(out), parameters.over(x.sizes()), options...}, x.numel());
+}
 
 }  // namespace npu_emu

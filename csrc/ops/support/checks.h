@@ -20,6 +20,10 @@ inline Dtype dtype_of(const OptionalTensor& tensor) {
   return tensor ? tensor->scalar_type() : kOmitted;
 }
 
+inline bool is_kernel_float(Dtype dtype) {
+  return dtype == at::kFloat || dtype == at::kHalf || dtype == at::kBFloat16;
+}
+
 // A size that depends on data is unknown while tracing. It passes, and is checked when it runs.
 inline bool may_hold(const c10::SymBool& condition) {
   return TORCH_GUARD_OR_TRUE(condition);

@@ -15,6 +15,13 @@ inline bool needs_gradient(const at::Tensor& tensor) {
   return tensor.requires_grad() && c10::GradMode::is_enabled();
 }
 
+inline void refuse_parameter_gradients(const char* op, const at::Tensor& scales,
+                                       const std::optional<at::Tensor>& zero_points) {
+  TORCH_CHECK(!needs_gradient(scales) && !(zero_points && needs_gradient(*zero_points)), op,
+              ": scales and zero_points get no gradient, but one of them requires it; pass "
+              "scales.detach()");
+}
+
 // Runs `write`, which changes `tensor` behind autograd's back, and moves the version counter.
 template <typename Write>
 at::Tensor& overwrite(at::Tensor& tensor, Write write) {

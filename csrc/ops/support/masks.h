@@ -7,11 +7,15 @@
 
 namespace npu_emu {
 
-// Masks are padded to a multiple of 128 bits.
+// Masks are padded to a multiple of this many bytes.
+inline constexpr int64_t kMaskAlignment = 16;
+inline constexpr int64_t kPaddingBits = 8 * kMaskAlignment - 1;
+inline constexpr int64_t kMaxMaskBits = INT64_MAX - kPaddingBits;
+
 inline c10::SymInt mask_bytes(const c10::SymInt& elements) {
-  const auto known = elements.maybe_as_int();
-  const bool would_overflow = known && *known > INT64_MAX - 127;
-  return (would_overflow ? (elements - 1) / 128 + 1 : (elements + 127) / 128) * 16;
+  TORCH_CHECK(elements.maybe_as_int().value_or(0) <= kMaxMaskBits, "npu_emu: ", elements,
+              " elements are too many for a mask");
+  return (elements + kPaddingBits) / (8 * kMaskAlignment) * kMaskAlignment;
 }
 
 inline void check_probability(const Call& call, double prob) {

@@ -60,7 +60,9 @@ std::vector<float> to_floats(const at::Tensor& tensor) {
 c10::DimVector innermost_first(const at::Tensor& tensor) {
   c10::DimVector order(tensor.dim());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return std::pair(tensor.stride(a), b) < std::pair(tensor.stride(b), a); });
+  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    return std::pair(tensor.stride(a), b) < std::pair(tensor.stride(b), a);
+  });
   return order;
 }
 

@@ -20,6 +20,11 @@ at::Tensor row_major(const at::Tensor& tensor);
 // The same values as float32.
 std::vector<float> to_floats(const at::Tensor& tensor);
 
+// A meta or empty result is complete once it is allocated.
+inline bool has_values(const at::Tensor& result) {
+  return !result.is_meta() && result.numel() > 0;
+}
+
 inline kernels::Source source(const at::Tensor& tensor) {
   return {tensor.const_data_ptr(), tensor.scalar_type()};
 }

@@ -10,6 +10,7 @@
 // public operator is a composite: it calls a private one that returns nothing.
 #pragma once
 
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
@@ -51,12 +52,12 @@ class Operator {
   // reads a result, which an operator of Note [Mutating operators] does not have.
   Operator& mutating();
 
+ private:
   template <auto* Function>
   Operator& on(c10::DispatchKey key) {
     return add(key, torch::CppFunction(TORCH_FN(Function)));
   }
 
- private:
   Operator& add(c10::DispatchKey key, torch::CppFunction&& function);
 
   torch::Library& library_;
@@ -70,6 +71,13 @@ const auto& dispatched(const char* name) {
                                  .findSchemaOrThrow(name, "")
                                  .typed<std::remove_pointer_t<decltype(Function)>>();
   return handle;
+}
+
+// Calls an operator from its own autograd function.
+template <auto* Function, typename... Arguments>
+auto call_below_autograd(const char* name, const Arguments&... arguments) {
+  const at::AutoDispatchBelowADInplaceOrView guard;
+  return dispatched<Function>(name).call(arguments...);
 }
 
 }  // namespace npu_emu

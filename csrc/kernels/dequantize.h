@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/channels.h"
+#include "kernels/job.h"
+
+namespace npu_emu::kernels {
+
+// values = (codes - zero_point) * scale. See Note [Jobs].
+struct Dequantize {
+  Source codes;
+  Target values;
+  Channels channels;
+
+  template <Isa>
+  void run(Range elements) const;
+};
+
+}  // namespace npu_emu::kernels

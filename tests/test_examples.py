@@ -1,0 +1,16 @@
+import pytest
+
+from helpers import ROOT, output_of, run_python, run_two_processes
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.mark.parametrize(
+    ("run", "flags"),
+    [(run_python, []), (run_python, ["--compile"]), (run_two_processes, [])],
+    ids=["alone", "compiled", "torchrun"],
+)
+def test_training(run, flags, tmp_path):
+    process = run(EXAMPLES / "train_int8.py", "--epochs=3", *flags, cwd=tmp_path)
+    assert output_of(process).count("exactly the trained model's logits on all 400") == 1
+    assert "100%" in process.stderr
