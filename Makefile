@@ -5,7 +5,7 @@ TORCH ?= 2.13.0
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-NATIVE := $(shell find csrc -type f)
+NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
 INSTALL := pip install --quiet --no-build-isolation --editable
 

@@ -29,7 +29,7 @@ def sources(*patterns: str) -> list[str]:
 LIBRARY = Extension(
     "npu_emu.libnpu_emu",
     sources("*/**/*.cpp"),
-    include_dirs=[str(ROOT / "csrc")],
+    include_dirs=[str(ROOT / "csrc"), str(ROOT / "torch_ext/npu_emu/include")],
     library_dirs=library_paths(),
     libraries=["c10", "torch_cpu"],
     extra_compile_args=FLAGS + PORTABLE,

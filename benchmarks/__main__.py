@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import core, report, training
+from . import core, mobile, report, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -17,6 +17,7 @@ GROUPS = {
         core.fill,
         training.dropout,
         training.fake_quantize,
+        mobile.mobile,
     )
 }
 

@@ -56,9 +56,17 @@ def large_quantize() -> Iterator[Case]:
                 yield case
 
 
-def float32_quantize(rows: int = LARGE[0]) -> Work:
+def float32_quantize() -> Work:
     """The yardstick of other quantizers and layouts."""
-    return partial(npu_emu.quantize, torch.randn(rows, LARGE[1]), torch.ones(rows), axis=0)
+    return partial(npu_emu.quantize, torch.randn(LARGE), torch.ones(LARGE[0]), axis=0)
+
+
+def beside_float32_quantize(
+    name: str, ours: Work, expected: object, peers: dict[str, Work]
+) -> Case:
+    """A 4096×4096 quantizer, which should take at most twice as long as our own."""
+    yardstick = "float32 quantize"
+    return Case(name, ours, expected, peers, {yardstick: float32_quantize()}, {yardstick: 0.5})
 
 
 def other_quantize() -> Iterator[Case]:

@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "ops/onert_multiplier.h"
 #include "ops/support/instruction_set.h"
 #include "products/table.h"
 
@@ -47,6 +48,10 @@ PYBIND11_MODULE(_C, module) {
   module.def("exchange_thread_product", exchange_by_name);
   module.def("operator_arguments", operator_arguments);
   module.def("supported_dtypes", supported_dtype_names);
+  module.def("quantize_multiplier", [](double real) {
+    const auto [multiplier, shift] = quantize_multiplier(real);
+    return std::pair(multiplier, shift);
+  });
   module.def("instruction_set",
              [] { return instruction_set() == kernels::Isa::kAvx2 ? "AVX2" : "portable"; });
 }

@@ -51,6 +51,13 @@ SAMPLES = [
     Sample("dropout_gen_mask", lambda *size: ([7, 50], 0.3, -(2**63) + 5, 2**40)),
     Sample("dequantize", lambda *size: per_channel(*size, torch.int8)),
     Sample("fake_quantize", per_channel, differentiable=True),
+    Sample("_onert_quantize", lambda *size: (matrix(*size), 0.3, 4, torch.int16, "aarch64")),
+    Sample(
+        "_onert_requantize",
+        lambda *size: (matrix(*size, torch.int8), 0.3, 4, 0.7, 9, torch.uint8, "aarch64"),
+    ),
+    Sample("_nnapi_quantize", lambda *size: (*per_channel(*size)[:2], 1)),
+    Sample("_nnapi_dequantize", lambda *size: (*per_channel(*size, torch.int8)[:2], 1)),
     Sample("fill_.Tensor", lambda *size: (matrix(*size), torch.tensor([2.5]))),
     Sample("fill_.Scalar", lambda *size: (matrix(*size), 2.5)),
 ]

@@ -14,3 +14,9 @@ def test_training(run, flags, tmp_path):
     process = run(EXAMPLES / "train_int8.py", "--epochs=3", *flags, cwd=tmp_path)
     assert output_of(process).count("exactly the trained model's logits on all 400") == 1
     assert "100%" in process.stderr
+
+
+def test_three_runtimes():
+    lines = output_of(run_python(EXAMPLES / "three_runtimes.py")).splitlines()[1:]
+    assert len(lines) == 6
+    assert all(0 < int(line.split()[-1]) < 5000 for line in lines)

@@ -171,3 +171,16 @@ def test_gradients_pass_through_vmap():
     x = torch.tensor([[1.0, 500.0], [-500.0, 2.0]], requires_grad=True)
     torch.vmap(lambda row: npu_emu.fake_quantize(row, torch.ones(1)))(x).sum().backward()
     assert x.grad.tolist() == [[1, 0], [0, 1]]
+
+
+def test_the_mobile_fronts_compile_whole():
+    layer = npu_emu.onert.QuantizeLayer(0.3, 5, torch.uint8, arch="aarch64")
+
+    def convert(w):
+        params = npu_emu.nnapi.SymmPerChannelQuantParams.from_weights(w, 0)
+        codes = layer(params.dequantize(params.quantize(w)))
+        _, shift = npu_emu.onert.quantize_multiplier(0.1)
+        return npu_emu.onert.requantize(codes, 0.3, 5, 0.5, shift, torch.int8)
+
+    w = torch.randn(6, 11)
+    assert_same(torch.compile(convert, fullgraph=True)(w), convert(w))

@@ -6,6 +6,12 @@
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
 
+// Ties go away from zero. Adding exactly one half would carry 0.49999997 up to 1.
+inline Floats round_away(const Floats& values) {
+  const Floats signed_almost_half = (values & Floats(-0.0F)) | Floats(0x1.fffffep-2F);
+  return (values + signed_almost_half).trunc();
+}
+
 // A true division, and the zero point goes in before rounding.
 inline Floats unrounded_code(const Floats& x, const Floats& scale, const Floats& zero_point) {
   return x / scale + zero_point;

@@ -4,17 +4,48 @@
 #include "kernels/traversal.h"
 
 namespace npu_emu::kernels {
+namespace {
+
+// The formulas of Rule. Storing does the rest: it rounds ties to even, saturates, and zeroes NaN.
+
+Floats one_scalar(const Floats& x, const Floats& scale, const Floats& zero_point) {
+  return nan_to_zero(round_away(x / scale)) + zero_point;
+}
+
+Floats one_neon(const Floats& x, const Floats& scale, const Floats& zero_point) {
+  return nan_to_zero((x * scale).round()) + zero_point;
+}
+
+Floats nnapi(const Floats& x, const Floats& scale, const Floats& /*zero_point*/) {
+  return clamp_min(nan_to_zero(round_away(x * scale)), Floats(-127));
+}
+
+template <auto* Formula, typename... Codes>
+void quantize(const Quantize& job, Range elements) {
+  with_float_type(job.x, [&](auto* x) {
+    with_type<Codes...>(job.codes, [&](auto* codes) {
+      for_each_channel_block(job.channels, elements,
+                             [=](Block block, const Floats& scale, const Floats& zero_point) {
+                               store(Formula(load(x, block), scale, zero_point), codes, block);
+                             });
+    });
+  });
+}
+
+}  // namespace
 
 template <Isa>
 void Quantize::run(Range elements) const {
-  with_float_type(x, [&](auto* input) {
-    with_type<int8_t, uint8_t, int32_t>(codes, [&](auto* output) {
-      for_each_channel_block(
-          channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
-            store(unrounded_code(load(input, block), scale, zero_point), output, block);
-          });
-    });
-  });
+  switch (rule) {
+    case Rule::kAscend:
+      return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
+    case Rule::kOneScalar:
+      return quantize<one_scalar, int8_t, uint8_t, int16_t>(*this, elements);
+    case Rule::kOneNeon:
+      return quantize<one_neon, int8_t, uint8_t, int16_t>(*this, elements);
+    case Rule::kNnapi:
+      return quantize<nnapi, int8_t>(*this, elements);
+  }
 }
 
 template void Quantize::run<kThisIsa>(Range) const;

@@ -1,6 +1,7 @@
 // dropout_gen_mask: aclnnDropoutGenMask.
+#include "ops/dropout_gen_mask.h"
+
 #include "kernels/philox.h"
-#include "ops/support/checks.h"
 #include "ops/support/launch.h"
 #include "ops/support/masks.h"
 #include "ops/support/memory.h"
@@ -79,6 +80,14 @@ Tensor dropout_gen_mask_from(c10::SymIntArrayRef shape, double prob, const Tenso
 }
 
 }  // namespace
+
+void dropout_gen_mask_into(c10::SymIntArrayRef shape, double prob, int64_t seed, int64_t offset,
+                           Tensor& out) {
+  const Call call("dropout_gen_mask");
+  call.check_dtypes({out.scalar_type()});
+  check_out(call, out, {check(call, shape, prob)});
+  compute(prob, seed, offset, out);
+}
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, library) {
   Operator(library,

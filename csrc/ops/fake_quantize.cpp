@@ -18,12 +18,6 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-std::pair<int64_t, int64_t> code_range(Dtype dtype) {
-  if (dtype == at::kChar) return {INT8_MIN, INT8_MAX};
-  if (dtype == at::kByte) return {0, UINT8_MAX};
-  return {INT32_MIN, INT32_MAX};
-}
-
 // The second result, made only if `WithMask`, marks the elements that pass a gradient.
 template <bool WithMask>
 std::tuple<Tensor, Tensor> run(const Tensor& x, const Tensor& scales,

@@ -13,7 +13,8 @@ void compute(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_p
              const Tensor& out) {
   if (!has_values(out)) return;
   write_into(out, {x}, [&](const Tensor& codes) {
-    launch_over_channels<kernels::Quantize>(x, codes, {scales, zero_points, axis});
+    launch_over_channels<kernels::Quantize>(x, codes, {scales, zero_points, axis},
+                                            kernels::Rule::kAscend);
   });
 }
 

@@ -56,3 +56,10 @@ def along(parameters, axis, rank):
     shape = [1] * rank
     shape[axis] = parameters.numel()
     return floats(parameters).reshape(shape)
+
+
+@ieee
+def away(values):
+    """Round ties away from zero. In float64 the added half is exact where it matters."""
+    wide = np.asarray(values, dtype=np.float64)
+    return np.copysign(np.floor(np.abs(wide) + 0.5), wide)

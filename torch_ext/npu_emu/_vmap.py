@@ -16,6 +16,10 @@ _PURE = (
     "dropout_do_mask",
     "_dropout_gen_mask_from",
     "_keep_where",
+    "_onert_quantize",
+    "_onert_requantize",
+    "_nnapi_quantize",
+    "_nnapi_dequantize",
 )
 
 

@@ -151,6 +151,20 @@ inline uint32_t interleaved_bits_below(const std::array<Words, 4>& words, uint32
       _mm_packs_epi16(_mm256_castsi256_si128(lanes), _mm256_extracti128_si256(lanes, 1)));
 }
 
+// A shuffle reads 16 entries, and gives 0 for an index with its top bit set. The saturating add
+// sets that bit for every index outside the current 16.
+inline Bytes look_up(const std::array<uint8_t, 256>& table, const Bytes& indices) {
+  __m256i found = _mm256_setzero_si256();
+  __m256i remaining = indices;
+  for (size_t first = 0; first < table.size(); first += 16) {
+    const __m256i entries = _mm256_broadcastsi128_si256(load_16_bytes(&table[first]));
+    const __m256i selected = _mm256_adds_epu8(remaining, _mm256_set1_epi8(0x70));
+    found = _mm256_or_si256(found, _mm256_shuffle_epi8(entries, selected));
+    remaining = _mm256_sub_epi8(remaining, _mm256_set1_epi8(16));
+  }
+  return found;
+}
+
 inline void stream(const Bytes& bytes, uint8_t* target) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(target), bytes);
 }

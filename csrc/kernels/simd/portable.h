@@ -85,6 +85,13 @@ inline uint32_t interleaved_bits_below(const std::array<Words, 4>& words, uint32
   return bits;
 }
 
+inline Bytes look_up(const std::array<uint8_t, 256>& table, const Bytes& indices) {
+  std::array<uint8_t, Bytes::size()> lanes;
+  indices.store(lanes.data());
+  for (uint8_t& lane : lanes) lane = table[lane];
+  return Bytes::loadu(lanes.data());
+}
+
 // A store to aligned memory that may bypass the cache. finish_streaming() must follow the last.
 inline void stream(const Bytes& bytes, uint8_t* target) {
   bytes.store(target);

@@ -9,6 +9,13 @@ Dtype plain_integer(Dtype dtype) {
   return is_alias ? c10::toUnderlying(dtype) : dtype;
 }
 
+std::pair<int64_t, int64_t> code_range(Dtype dtype) {
+  if (dtype == at::kChar) return {INT8_MIN, INT8_MAX};
+  if (dtype == at::kByte) return {0, UINT8_MAX};
+  if (dtype == at::kShort) return {INT16_MIN, INT16_MAX};
+  return {INT32_MIN, INT32_MAX};
+}
+
 void check_channels(const Call& call, const char* name, const Tensor& x, const Tensor& scales,
                     const OptionalTensor& zero_points, int64_t axis) {
   check_rank(call, name, x, 1);
@@ -28,6 +35,12 @@ ChannelParameters::ChannelParameters(const Tensor& scales, const OptionalTensor&
     : scales(to_floats(scales)),
       zero_points(zero_points ? to_floats(*zero_points) : std::vector<float>(scales.numel())),
       axis(axis) {}
+
+ChannelParameters ChannelParameters::with_reciprocal_scales() const {
+  ChannelParameters inverted = *this;
+  for (float& scale : inverted.scales) scale = 1 / scale;
+  return inverted;
+}
 
 kernels::Channels ChannelParameters::over(at::IntArrayRef shape) const {
   const auto count = static_cast<int64_t>(scales.size());

@@ -1,0 +1,118 @@
+// The operators of aclnnop/. Both phases call the function behind the torch operator: the first
+// with a meta output, so that it only checks, and the second with the program's own.
+#include <ATen/ops/empty_strided.h>
+
+#include <functional>
+
+#include "aclnnop/aclnn_dropout_do_mask.h"
+#include "aclnnop/aclnn_dropout_gen_mask.h"
+#include "aclnnop/aclnn_fill_tensor.h"
+#include "aclnnop/aclnn_quantize.h"
+#include "capi/descriptors.h"
+#include "capi/handles.h"
+#include "ops/dropout_do_mask.h"
+#include "ops/dropout_gen_mask.h"
+#include "ops/fill.h"
+#include "ops/quantize.h"
+
+using namespace npu_emu;
+using namespace npu_emu::capi;
+
+struct aclOpExecutor {
+  std::string_view op;
+  Tensor out;
+  std::function<void(Tensor& out)> write;
+};
+
+namespace {
+
+template <typename Describe>
+aclnnStatus prepare(const char* op, uint64_t* workspace_size, aclOpExecutor** executor,
+                    const Describe& describe) {
+  return operator_status(op, [&] {
+    require_pointer(workspace_size, "workspaceSize");
+    require_pointer(static_cast<void*>(executor), "executor");
+    auto work = std::make_shared<aclOpExecutor>();
+    work->op = op;
+    describe(*work);
+    Tensor nowhere = at::empty_strided(work->out.sizes(), work->out.strides(),
+                                       work->out.options().device(at::kMeta));
+    work->write(nowhere);
+    *executor = Handles<aclOpExecutor>::add(std::move(work));
+    *workspace_size = 0;
+  });
+}
+
+// No workspace is ever asked for, so none can be too small.
+aclnnStatus execute(const char* op, aclOpExecutor* executor, aclrtStream stream) {
+  return operator_status(op, [&] {
+    const auto work = Handles<aclOpExecutor>::take(executor, "executor");
+    require(work->op == op, "executor was made for ", work->op);
+    check_stream(stream);
+    work->write(work->out);
+  });
+}
+
+}  // namespace
+
+aclnnStatus aclnnQuantizeGetWorkspaceSize(const aclTensor* x, const aclTensor* scales,
+                                          const aclTensor* zeroPoints, aclDataType dtype,
+                                          int32_t axis, aclTensor* out, uint64_t* workspaceSize,
+                                          aclOpExecutor** executor) {
+  return prepare("aclnnQuantize", workspaceSize, executor, [&](aclOpExecutor& work) {
+    work.out = to_tensor(out, "out");
+    work.write = [x = to_tensor(x, "x"), scales = to_tensor(scales, "scales"),
+                  zero_points = zeroPoints != nullptr ? to_tensor(zeroPoints, "zeroPoints")
+                                                      : OptionalTensor(),
+                  dtype = to_dtype(dtype, "dtype"),
+                  axis](Tensor& out) { quantize_into(x, scales, zero_points, dtype, axis, out); };
+  });
+}
+
+aclnnStatus aclnnDropoutDoMaskGetWorkspaceSize(const aclTensor* self, const aclTensor* mask,
+                                               double prob, aclTensor* out, uint64_t* workspaceSize,
+                                               aclOpExecutor** executor) {
+  return prepare("aclnnDropoutDoMask", workspaceSize, executor, [&](aclOpExecutor& work) {
+    work.out = to_tensor(out, "out");
+    work.write = [self = to_tensor(self, "self"), mask = to_tensor(mask, "mask"),
+                  prob](Tensor& out) { dropout_do_mask_into(self, mask, prob, out); };
+  });
+}
+
+aclnnStatus aclnnDropoutGenMaskGetWorkspaceSize(const aclIntArray* shape, double prob, int64_t seed,
+                                                int64_t offset, aclTensor* out,
+                                                uint64_t* workspaceSize, aclOpExecutor** executor) {
+  return prepare("aclnnDropoutGenMask", workspaceSize, executor, [&](aclOpExecutor& work) {
+    work.out = to_tensor(out, "out");
+    const std::vector<int64_t> sizes = to_values(shape, "shape");
+    work.write = [shape = std::vector<c10::SymInt>(sizes.begin(), sizes.end()), prob, seed,
+                  offset](Tensor& out) { dropout_gen_mask_into(shape, prob, seed, offset, out); };
+  });
+}
+
+aclnnStatus aclnnInplaceFillTensorGetWorkspaceSize(aclTensor* selfRef, const aclTensor* value,
+                                                   uint64_t* workspaceSize,
+                                                   aclOpExecutor** executor) {
+  return prepare("aclnnInplaceFillTensor", workspaceSize, executor, [&](aclOpExecutor& work) {
+    work.out = to_tensor(selfRef, "selfRef");
+    work.write = [value = to_tensor(value, "value")](Tensor& self) {
+      fill_with_tensor(self, value);
+    };
+  });
+}
+
+aclnnStatus aclnnQuantize(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
+  return execute(__func__, executor, stream);
+}
+
+aclnnStatus aclnnDropoutDoMask(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
+  return execute(__func__, executor, stream);
+}
+
+aclnnStatus aclnnDropoutGenMask(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
+  return execute(__func__, executor, stream);
+}
+
+aclnnStatus aclnnInplaceFillTensor(void*, uint64_t, aclOpExecutor* executor, aclrtStream stream) {
+  return execute(__func__, executor, stream);
+}

@@ -1,0 +1,94 @@
+// Android NNAPI's symmetric per-channel type. No Atlas product restricts it.
+#include "kernels/dequantize.h"
+#include "kernels/quantize.h"
+#include "ops/support/channels.h"
+#include "ops/support/registration.h"
+
+namespace npu_emu {
+namespace {
+
+void check_weights(const Tensor& w) {
+  TORCH_CHECK_VALUE(is_kernel_float(w.scalar_type()), "w is ", torch_name(w.scalar_type()),
+                    ", expected float32, float16 or bfloat16");
+}
+
+void check_channel_dim(const char* name, const Tensor& tensor, int64_t channel_dim) {
+  TORCH_CHECK_VALUE(0 <= channel_dim && channel_dim < tensor.dim(), "channel_dim is ", channel_dim,
+                    ", expected at least 0 and less than ", tensor.dim(), ", the rank of ", name);
+}
+
+void check_operand(const char* name, const Tensor& tensor, const Tensor& scales,
+                   int64_t channel_dim) {
+  check_channel_dim(name, tensor, channel_dim);
+  TORCH_CHECK_VALUE(has_shape(scales, {tensor.sym_size(channel_dim)}), "scale_count is ",
+                    scales.sym_numel(), ", expected ", tensor.sym_size(channel_dim),
+                    ", the size of ", name, " along channel_dim");
+}
+
+// A float32 copy. As an operator, the test of the values can sit in a compiled graph.
+Tensor checked_scales(const Tensor& scales, int64_t channel_dim) {
+  check_dense({{"scales", scales}});
+  TORCH_CHECK_VALUE(channel_dim >= 0, "channel_dim is ", channel_dim, ", expected at least 0");
+  TORCH_CHECK_VALUE(
+      scales.dim() == 1 && may_hold(scales.sym_numel().sym_ne(0)) && !scales.is_complex(),
+      "scales has shape ", scales.sym_sizes(),
+      ", expected one or more real numbers in one dimension");
+  Tensor held = allocate(scales.sym_sizes(), at::kFloat, scales.device()).copy_(scales.detach());
+  TORCH_CHECK_VALUE(held.is_meta() || held.gt(0).all().item<bool>(),
+                    "scales must all be greater than zero in float32");
+  return held;
+}
+
+// As TFLite's converter chooses them.
+Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
+  check_dense({{"w", w}});
+  check_weights(w);
+  check_channel_dim("w", w, channel_dim);
+  TORCH_CHECK_VALUE(may_hold(w.sym_numel().sym_ne(0)), "w is empty, so it gives no scales");
+  const c10::SymInt channels = w.sym_size(channel_dim);
+  if (w.is_meta()) return allocate({channels}, at::kFloat, at::kMeta);
+  const Tensor rows = w.detach().abs().movedim(channel_dim, 0).reshape_symint({channels, -1});
+  return rows.amax(1).to(at::kFloat).clamp_min(5e-7F).div(127);
+}
+
+Tensor quantize(const Tensor& w, const Tensor& scales, int64_t channel_dim) {
+  check_dense({{"w", w}, {"scales", scales}});
+  check_weights(w);
+  check_operand("w", w, scales, channel_dim);
+  Tensor out = allocate(w.sym_sizes(), at::kChar, w.device());
+  if (!has_values(out)) return out;
+  const ChannelParameters parameters(scales, std::nullopt, channel_dim);
+  launch_over_channels<kernels::Quantize>(w, out, parameters.with_reciprocal_scales(),
+                                          kernels::Rule::kNnapi);
+  return out;
+}
+
+Tensor dequantize(const Tensor& q, const Tensor& scales, int64_t channel_dim) {
+  check_dense({{"q", q}, {"scales", scales}});
+  TORCH_CHECK_VALUE(q.scalar_type() == at::kChar, "q is ", torch_name(q.scalar_type()),
+                    ", expected int8");
+  check_operand("q", q, scales, channel_dim);
+  Tensor out = allocate(q.sym_sizes(), at::kFloat, q.device());
+  if (has_values(out))
+    launch_over_channels<kernels::Dequantize>(q, out, {scales, std::nullopt, channel_dim});
+  return out;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, library) {
+  Operator(library, "_nnapi_checked_scales(Tensor scales, int channel_dim) -> Tensor")
+      .kernel<checked_scales>()
+      .without_gradient();
+  Operator(library, "_nnapi_scales_of_weights(Tensor w, int channel_dim) -> Tensor")
+      .kernel<scales_of_weights>()
+      .without_gradient();
+  Operator(library, "_nnapi_quantize(Tensor w, Tensor scales, int channel_dim) -> Tensor")
+      .kernel<quantize>()
+      .without_gradient();
+  Operator(library, "_nnapi_dequantize(Tensor q, Tensor scales, int channel_dim) -> Tensor")
+      .kernel<dequantize>()
+      .without_gradient();
+}
+
+}  // namespace npu_emu
