@@ -31,7 +31,8 @@ static Vector upload(const void* values, size_t bytes, int64_t length, aclDataTy
   Vector vector;
   check(aclrtMalloc(&vector.memory, bytes, ACL_MEM_MALLOC_HUGE_FIRST));
   check(aclrtMemcpy(vector.memory, bytes, values, bytes, ACL_MEMCPY_HOST_TO_DEVICE));
-  vector.tensor = aclCreateTensor(&length, 1, type, NULL, 0, ACL_FORMAT_ND, &length, 1, vector.memory);
+  vector.tensor =
+      aclCreateTensor(&length, 1, type, NULL, 0, ACL_FORMAT_ND, &length, 1, vector.memory);
   return vector;
 }
 
@@ -69,7 +70,8 @@ int main(void) {
   run(aclnnDropoutDoMask, size, executor, stream);
   check(aclnnInplaceFillTensorGetWorkspaceSize(scales.tensor, scale.tensor, &size, &executor));
   run(aclnnInplaceFillTensor, size, executor, stream);
-  check(aclnnQuantizeGetWorkspaceSize(x.tensor, scales.tensor, NULL, ACL_INT8, 0, out.tensor, &size, &executor));
+  check(aclnnQuantizeGetWorkspaceSize(x.tensor, scales.tensor, NULL, ACL_INT8, 0, out.tensor, &size,
+                                      &executor));
   run(aclnnQuantize, size, executor, stream);
 
   check(aclrtMemcpy(codes, sizeof codes, out.memory, sizeof codes, ACL_MEMCPY_DEVICE_TO_HOST));

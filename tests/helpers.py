@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
+import npu_emu
+
 ROOT = Path(__file__).parents[1]
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 CODES = [torch.int8, torch.uint8, torch.int32]
@@ -140,3 +142,25 @@ def run_two_processes(*arguments, cwd=None):
     launcher = "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"
     meeting = "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"
     return run_python(*launcher, *meeting, *arguments, cwd=cwd, GLOO_SOCKET_IFNAME="lo")
+
+
+def assert_within_rounding(actual, exact, dtype):
+    """One rounding to `dtype` of the largest value, and a little for a float32 sum's order."""
+    assert (actual.dtype, actual.shape) == (dtype, exact.shape)
+    if exact.numel():
+        bound = exact.abs().max() * (torch.finfo(dtype).eps / 2 + 1e-5)
+        assert (actual.double() - exact).abs().max() <= bound
+
+
+def accepts(product, function, *arguments, **keywords):
+    """Whether the product takes the dtypes. A refusal must be in the device's words."""
+    try:
+        with npu_emu.product(product):
+            function(*arguments, **keywords)
+    except RuntimeError as error:
+        message = str(error)
+    else:
+        return True
+    assert message.startswith("call aclnn")
+    assert f"Emulating {product};" in message
+    return False

@@ -42,6 +42,41 @@ def out(dtype):
     return lambda rows, columns: {"out": matrix(rows, columns, dtype)}
 
 
+def multiplied(rows, columns):
+    return matrix(rows, columns), random_scales(columns), random_scales(columns), torch.int32, -1
+
+
+def anti_quantized(rows, columns):
+    return matrix(rows, columns, torch.int32), random_scales(8 * columns), None, torch.float16
+
+
+def smoothed(rows, columns):
+    return (
+        matrix(rows, columns, torch.float16),
+        random_scales(columns, torch.float16),
+        torch.int8,
+        True,
+    )
+
+
+def w8a8(rows, columns):
+    x1, x2 = matrix(rows, columns, torch.int8), matrix(rows + 1, columns, torch.int8).t()
+    return (
+        x1,
+        x2,
+        random_scales(rows + 1),
+        None,
+        random_scales(rows),
+        random_scales(rows + 1),
+        torch.bfloat16,
+    )
+
+
+def w8a16(rows, columns):
+    x, weight = matrix(rows, columns, torch.bfloat16), matrix(columns, rows + 1, torch.int8)
+    return x, weight, random_scales(rows + 1, torch.bfloat16), None, random_scales(rows + 1), 0
+
+
 SAMPLES = [
     Sample("quantize", per_channel),
     Sample("quantize.out", per_channel, out(torch.int8)),
@@ -58,6 +93,13 @@ SAMPLES = [
     ),
     Sample("_nnapi_quantize", lambda *size: (*per_channel(*size)[:2], 1)),
     Sample("_nnapi_dequantize", lambda *size: (*per_channel(*size, torch.int8)[:2], 1)),
+    Sample("_npu_quantize", multiplied),
+    Sample("_npu_anti_quant", anti_quantized),
+    Sample("_npu_dynamic_quant", smoothed),
+    Sample("_npu_trans_quant_param", lambda _, n: (random_scales(n), random_scales(n), 1)),
+    Sample("_npu_quant_matmul", w8a8),
+    Sample("_npu_weight_quant_batchmatmul", w8a16),
+    Sample("_npu_format_cast", lambda *size: (matrix(*size), 29), differentiable=True),
     Sample("fill_.Tensor", lambda *size: (matrix(*size), torch.tensor([2.5]))),
     Sample("fill_.Scalar", lambda *size: (matrix(*size), 2.5)),
 ]

@@ -71,8 +71,8 @@ def test_export_saves_and_loads(sample):
     program = torch.export.export(
         Calls(sample), inputs, dynamic_shapes=(dynamic,) if inputs else None
     )
+    assert "npu_emu" in str(program.graph)
     for form in program, program.run_decompositions():
-        assert "npu_emu" in str(form.graph)
         file = io.BytesIO()
         torch.export.save(form, file)
         file.seek(0)

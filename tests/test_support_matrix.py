@@ -7,6 +7,7 @@ import torch
 from torch import bfloat16, float16, float32, int8, int32, uint8
 
 import npu_emu
+from helpers import accepts
 
 FLOATS, CODES = {float32, float16, bfloat16}, {int8, uint8, int32}
 FILLABLE = {float32, float16, torch.float64, torch.int16, torch.int64, torch.bool} | CODES
@@ -50,19 +51,6 @@ def listed(product, op, *dtypes):
         dtype is None or dtype in allowed
         for dtype, allowed in zip(dtypes, arguments.values(), strict=True)
     )
-
-
-def accepts(product, function, *arguments, **keywords):
-    try:
-        with npu_emu.product(product):
-            function(*arguments, **keywords)
-    except RuntimeError as error:
-        message = str(error)
-    else:
-        return True
-    assert message.startswith("call aclnn")
-    assert f"Emulating {product};" in message
-    return False
 
 
 def test_supported_dtypes(product):

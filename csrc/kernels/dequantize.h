@@ -10,6 +10,7 @@ struct Dequantize {
   Source codes;
   Target values;
   Channels channels;
+  bool in_float16 = false;  // the difference is rounded to float16 too; for int8 to float16 only
 
   template <Isa>
   void run(Range elements) const;

@@ -8,6 +8,10 @@ namespace {
 
 // The formulas of Rule. Storing does the rest: it rounds ties to even, saturates, and zeroes NaN.
 
+Floats ascend_multiply(const Floats& x, const Floats& scale, const Floats& zero_point) {
+  return x * scale + zero_point;
+}
+
 Floats one_scalar(const Floats& x, const Floats& scale, const Floats& zero_point) {
   return nan_to_zero(round_away(x / scale)) + zero_point;
 }
@@ -39,6 +43,8 @@ void Quantize::run(Range elements) const {
   switch (rule) {
     case Rule::kAscend:
       return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
+    case Rule::kAscendMultiply:
+      return quantize<ascend_multiply, int8_t, Int4Pair>(*this, elements);
     case Rule::kOneScalar:
       return quantize<one_scalar, int8_t, uint8_t, int16_t>(*this, elements);
     case Rule::kOneNeon:

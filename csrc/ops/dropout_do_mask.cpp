@@ -21,8 +21,7 @@ constexpr const char* kName = "npu_emu::dropout_do_mask";
 void check(const Call& call, const Tensor& self, const Tensor& mask, double prob, Dtype out_dtype) {
   call.check_dtypes({self.scalar_type(), mask.scalar_type(), out_dtype});
   check_rank(call, "self", self, 0);
-  call.require(may_hold(self.sym_numel().sym_ne(0)), "self has shape ", self.sym_sizes(),
-               ", expected a tensor that is not empty");
+  check_not_empty(call, "self", self);
   check_probability(call, prob);
   const c10::SymInt bytes = mask_bytes(self.sym_numel());
   if (!has_shape(mask, {bytes})) {

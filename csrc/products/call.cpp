@@ -121,6 +121,10 @@ void Call::refuse(const std::string& reason) const {
       c10::str("call ", device_op_, " failed, error code is 161002 (EZ1001): ", reason));
 }
 
+void Call::refuse_without(Trait trait, const std::string& reason) const {
+  refuse(reason + emulating(products_with(trait), "accept", "it"));
+}
+
 std::string Call::emulating(Products others, std::string_view verb, std::string_view object) const {
   const std::vector<Product> members = others.members();
   return c10::str(" Emulating ", name_of(product_), "; ",

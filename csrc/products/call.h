@@ -26,6 +26,11 @@ class Call {
     if (!holds) refuse(c10::str(reason..., "."));
   }
 
+  bool has(Trait trait) const { return products_with(trait).contains(product_); }
+
+  // Refuses a call that needs a trait, and names the products that have it.
+  [[noreturn]] void refuse_without(Trait trait, const std::string& reason) const;
+
   // The table's advice on this argument, after a space; empty if it has none.
   std::string advice_on(std::string_view argument) const;
 

@@ -36,6 +36,15 @@ struct Rules {
 
 C10_EXPORT const std::vector<Rules>& product_table();
 
+// The differences between products that are not about dtypes.
+enum class Trait : uint8_t {
+  kQuantizesSecondLastAxis,
+  kDynamicQuantOfAnyLength,
+  kDynamicQuantInFloat16
+};
+
+Products products_with(Trait trait);
+
 // These throw std::invalid_argument, with the valid names, for an unknown operator or argument.
 const Rules& rules_of(std::string_view op);
 C10_EXPORT Dtypes supported_dtypes(std::string_view op, std::string_view argument, Product product);

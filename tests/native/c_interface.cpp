@@ -38,7 +38,8 @@ class View {
  public:
   View(void* data, aclDataType type, const Sizes& sizes, const Sizes& storage,
        const Sizes& strides = {}, int64_t offset = 0, aclFormat format = ACL_FORMAT_ND)
-      : handle_(aclCreateTensor(sizes.data(), sizes.size(), type, strides.empty() ? nullptr : strides.data(), offset, format,
+      : handle_(aclCreateTensor(sizes.data(), sizes.size(), type,
+                                strides.empty() ? nullptr : strides.data(), offset, format,
                                 storage.data(), storage.size(), data)) {}
   template <typename T>
   View(std::vector<T>& values, aclDataType type)
@@ -53,7 +54,8 @@ class View {
 
 int prepare_fill(aclTensor* self) {
   static float seven = 7;
-  return aclnnInplaceFillTensorGetWorkspaceSize(self, View(&seven, ACL_FLOAT, {}, {}), &size, &executor);
+  return aclnnInplaceFillTensorGetWorkspaceSize(self, View(&seven, ACL_FLOAT, {}, {}), &size,
+                                                &executor);
 }
 
 void strided_and_offset_views() {
@@ -61,10 +63,10 @@ void strided_and_offset_views() {
   std::vector<float> scales{1, -1, 0.5F};
   std::vector<int32_t> zero_points{0, 10};
   std::vector<int8_t> out(14, 99);
-  expect(aclnnQuantizeGetWorkspaceSize(View(x.data(), ACL_FLOAT, {3, 2}, {7}, {1, 3}, 1),
-                                       View(scales.data(), ACL_FLOAT, {2}, {3}, {2}),
-                                       View(zero_points, ACL_INT32), ACL_INT8, -1,
-                                       View(out.data(), ACL_INT8, {3, 2}, {14}, {4, 2}, 2), &size, &executor) == 0);
+  expect(aclnnQuantizeGetWorkspaceSize(
+             View(x.data(), ACL_FLOAT, {3, 2}, {7}, {1, 3}, 1),
+             View(scales.data(), ACL_FLOAT, {2}, {3}, {2}), View(zero_points, ACL_INT32), ACL_INT8,
+             -1, View(out.data(), ACL_INT8, {3, 2}, {14}, {4, 2}, 2), &size, &executor) == 0);
   expect(out == std::vector<int8_t>(14, 99));
   x[1] = 1000;  // the second phase reads the data as it is then
   expect(aclnnQuantize(nullptr, size, executor, nullptr) == 0);
@@ -92,11 +94,17 @@ void dropout() {
   expect(aclnnDropoutDoMask(nullptr, size, executor, nullptr) == 0);
   expect(x == std::vector<float>{2, 0, 0, 8});
 
-  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(shape, 0.3, 0, 0, View(bytes, ACL_UINT8), &size, &executor), kInvalid, "expected [16]");
-  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(shape, 0.3, 0, 0, self, &size, &executor), kInvalid, "DT_FLOAT");
-  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(nullptr, 0.3, 0, 0, mask, &size, &executor), kNull, "shape is a null");
-  expect_error(aclnnDropoutDoMaskGetWorkspaceSize(self, mask, 2, self, &size, &executor), kInvalid, "prob is 2");
-  expect_error(aclnnDropoutDoMaskGetWorkspaceSize(self, nullptr, 0, self, &size, &executor), kNull, "mask is a null");
+  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(shape, 0.3, 0, 0, View(bytes, ACL_UINT8), &size,
+                                                   &executor),
+               kInvalid, "expected [16]");
+  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(shape, 0.3, 0, 0, self, &size, &executor),
+               kInvalid, "DT_FLOAT");
+  expect_error(aclnnDropoutGenMaskGetWorkspaceSize(nullptr, 0.3, 0, 0, mask, &size, &executor),
+               kNull, "shape is a null");
+  expect_error(aclnnDropoutDoMaskGetWorkspaceSize(self, mask, 2, self, &size, &executor), kInvalid,
+               "prob is 2");
+  expect_error(aclnnDropoutDoMaskGetWorkspaceSize(self, nullptr, 0, self, &size, &executor), kNull,
+               "mask is a null");
   expect(aclDestroyIntArray(shape) == 0);
   expect_error(aclDestroyIntArray(shape), kInvalid, "already freed");
 }
@@ -106,7 +114,8 @@ void null_pointers() {
   std::vector<int8_t> codes(2);
   const View in(x, ACL_FLOAT);
   const View out(codes, ACL_INT8);
-  const auto quantize = [](aclTensor* x, aclTensor* scales, aclTensor* out, uint64_t* size, aclOpExecutor** executor) {
+  const auto quantize = [](aclTensor* x, aclTensor* scales, aclTensor* out, uint64_t* size,
+                           aclOpExecutor** executor) {
     return aclnnQuantizeGetWorkspaceSize(x, scales, nullptr, ACL_INT8, 0, out, size, executor);
   };
   expect_error(quantize(nullptr, in, out, &size, &executor), kNull, "x is a null");
@@ -116,7 +125,8 @@ void null_pointers() {
   expect_error(quantize(in, in, out, &size, nullptr), kNull, "executor is a null");
   expect_error(aclnnQuantize(nullptr, 0, nullptr, nullptr), kNull, "executor is a null");
   expect_error(prepare_fill(View(nullptr, ACL_FLOAT, {2}, {2})), kNull, "data of selfRef");
-  expect(aclCreateTensor(nullptr, 2, ACL_FLOAT, nullptr, 0, ACL_FORMAT_ND, nullptr, 0, x.data()) == nullptr);
+  expect(aclCreateTensor(nullptr, 2, ACL_FLOAT, nullptr, 0, ACL_FORMAT_ND, nullptr, 0, x.data()) ==
+         nullptr);
   expect(aclCreateIntArray(nullptr, 1) == nullptr);
   expect(aclDestroyTensor(nullptr) == 0);
 }
@@ -169,7 +179,8 @@ void runtime() {
   expect_error(aclrtMalloc(&memory, SIZE_MAX, ACL_MEM_MALLOC_HUGE_ONLY), 200000, "out of memory");
   expect(memory == nullptr && aclrtMalloc(&memory, 4, ACL_MEM_MALLOC_NORMAL_ONLY) == 0);
   expect(aclrtMemcpy(memory, 4, "abc", 4, ACL_MEMCPY_HOST_TO_DEVICE) == 0);
-  expect_error(aclrtMemcpy(memory, 4, "wxyz", 5, ACL_MEMCPY_HOST_TO_DEVICE), kBadParameter, "destMax");
+  expect_error(aclrtMemcpy(memory, 4, "wxyz", 5, ACL_MEMCPY_HOST_TO_DEVICE), kBadParameter,
+               "destMax");
   expect_error(aclrtMemcpy(memory, 4, nullptr, 4, ACL_MEMCPY_HOST_TO_DEVICE), kBadParameter, "src");
   expect_error(aclrtMemcpy(memory, 4, "xyz", 4, aclrtMemcpyKind{4}), kBadParameter, "kind is 4");
   expect(std::string("abc") == static_cast<char*>(memory));

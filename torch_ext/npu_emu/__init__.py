@@ -1,6 +1,6 @@
 """Ascend NPU operators on any CPU: their arithmetic, and each Atlas product's restrictions."""
 
-from . import _registrations, nn, nnapi, onert  # noqa: F401
+from . import _registrations, nn, nnapi, onert, torch_npu  # noqa: F401
 from ._dropout import dropout, dropout_do_mask, dropout_gen_mask
 from ._fill import fill_
 from ._masks import pack_mask, unpack_mask
@@ -25,5 +25,6 @@ __all__ = [
     "quantize_per_channel",
     "set_product",
     "supported_dtypes",
+    "torch_npu",
     "unpack_mask",
 ]

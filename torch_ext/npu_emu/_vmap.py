@@ -20,6 +20,13 @@ _PURE = (
     "_onert_requantize",
     "_nnapi_quantize",
     "_nnapi_dequantize",
+    "_npu_quantize",
+    "_npu_anti_quant",
+    "_npu_dynamic_quant",
+    "_npu_trans_quant_param",
+    "_npu_quant_matmul",
+    "_npu_weight_quant_batchmatmul",
+    "_npu_format_cast",
 )
 
 

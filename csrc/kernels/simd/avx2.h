@@ -165,6 +165,46 @@ inline Bytes look_up(const std::array<uint8_t, 256>& table, const Bytes& indices
   return found;
 }
 
+inline Shorts widen_to_shorts(const int8_t* source) {
+  return _mm256_cvtepi8_epi16(load_16_bytes(source));
+}
+
+inline Shorts interleave_to_shorts(const int8_t* first, const int8_t* second) {
+  return _mm256_cvtepi8_epi16(_mm_unpacklo_epi8(load_8_bytes(first), load_8_bytes(second)));
+}
+
+// The byte form of this instruction would be twice as fast, but it saturates.
+inline Ints multiply_add_pairs(const Shorts& a, const Shorts& b) {
+  return _mm256_madd_epi16(a, b);
+}
+
+inline int32_t sum_lanes(const Ints& values) {
+  const __m128i four =
+      _mm_add_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+  const __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+  return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64(two, 32)));
+}
+
+// Four perfect shuffles transpose 16 by 16 bytes, and each 128-bit half holds one such square.
+inline void transpose_patch(const int8_t* source, int64_t source_stride, int8_t* target,
+                            int64_t target_stride) {
+  std::array<Bytes, 16> rows;
+  for (int i = 0; i < 16; ++i) {
+    rows[i] = _mm256_set_m128i(load_16_bytes(source + (i + 16) * source_stride),
+                               load_16_bytes(source + i * source_stride));
+  }
+#pragma GCC unroll 4
+  for (int shuffle = 0; shuffle < 4; ++shuffle) {
+    std::array<Bytes, 16> shuffled;
+    for (int i = 0; i < 8; ++i) {
+      shuffled[2 * i] = _mm256_unpacklo_epi8(rows[i], rows[i + 8]);
+      shuffled[2 * i + 1] = _mm256_unpackhi_epi8(rows[i], rows[i + 8]);
+    }
+    for (int i = 0; i < 16; ++i) rows[i] = shuffled[i];
+  }
+  for (int i = 0; i < 16; ++i) store_32_bytes(rows[i], target + i * target_stride);
+}
+
 inline void stream(const Bytes& bytes, uint8_t* target) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(target), bytes);
 }

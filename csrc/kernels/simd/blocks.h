@@ -60,6 +60,27 @@ void store(const Floats& values, T* array, Block block) {
   std::memcpy(array + block.start, padded.data(), block.size * sizeof(T));
 }
 
+// Two four-bit codes in two's complement, the earlier one in the low bits. Blocks of them start
+// and end on even elements.
+using Int4Pair = c10::quint4x2;
+
+inline Floats load(const Int4Pair* array, Block block) {
+  std::array<int8_t, kBlock> codes{};
+  for (int64_t i = 0; i < block.size; ++i) {
+    const int nibble = array[(block.start + i) / 2].val_ >> (i % 2 * 4) & 15;
+    codes[i] = static_cast<int8_t>((nibble ^ 8) - 8);
+  }
+  return widen(codes.data());
+}
+
+inline void store(const Floats& values, Int4Pair* array, Block block) {
+  std::array<int8_t, kBlock> codes;
+  narrow(clamp(nan_to_zero(values), Floats(-8), Floats(7)), codes.data());
+  for (int64_t i = 0; i < block.size / 2; ++i) {
+    array[block.start / 2 + i].val_ = (codes[2 * i] & 15) | (codes[2 * i + 1] & 15) << 4;
+  }
+}
+
 // The values as a T would hold them.
 template <typename T>
 Floats round_to(const Floats& values) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <type_traits>
 
 #include "kernels/job.h"
@@ -90,6 +91,47 @@ inline Bytes look_up(const std::array<uint8_t, 256>& table, const Bytes& indices
   indices.store(lanes.data());
   for (uint8_t& lane : lanes) lane = table[lane];
   return Bytes::loadu(lanes.data());
+}
+
+inline Shorts widen_to_shorts(const int8_t* source) {
+  std::array<int16_t, Shorts::size()> lanes;
+  std::copy_n(source, lanes.size(), lanes.begin());
+  return Shorts::loadu(lanes.data());
+}
+
+// first[0], second[0], first[1], second[1], ...
+inline Shorts interleave_to_shorts(const int8_t* first, const int8_t* second) {
+  std::array<int8_t, Shorts::size()> lanes;
+  for (int i = 0; i < Shorts::size(); ++i) lanes[i] = (i % 2 == 0 ? first : second)[i / 2];
+  return widen_to_shorts(lanes.data());
+}
+
+// Lane i is a[2i] * b[2i] + a[2i + 1] * b[2i + 1].
+inline Ints multiply_add_pairs(const Shorts& a, const Shorts& b) {
+  std::array<int16_t, Shorts::size()> left;
+  std::array<int16_t, Shorts::size()> right;
+  a.store(left.data());
+  b.store(right.data());
+  std::array<int32_t, Ints::size()> sums;
+  for (int i = 0; i < Ints::size(); ++i) {
+    sums[i] = left[2 * i] * right[2 * i] + left[2 * i + 1] * right[2 * i + 1];
+  }
+  return Ints::loadu(sums.data());
+}
+
+inline int32_t sum_lanes(const Ints& values) {
+  std::array<int32_t, Ints::size()> lanes;
+  values.store(lanes.data());
+  return std::accumulate(lanes.begin(), lanes.end(), 0);
+}
+
+inline void transpose_patch(const int8_t* source, int64_t source_stride, int8_t* target,
+                            int64_t target_stride) {
+  for (int column = 0; column < kPatchColumns; ++column) {
+    for (int row = 0; row < kPatchRows; ++row) {
+      target[column * target_stride + row] = source[row * source_stride + column];
+    }
+  }
 }
 
 // A store to aligned memory that may bypass the cache. finish_streaming() must follow the last.

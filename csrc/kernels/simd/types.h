@@ -22,6 +22,12 @@ inline constexpr int kVectors = kBlock / kLanes;
 // A comparison of Floats gives a mask: lanes of all ones or all zeros.
 using Floats = at::vec::VectorizedN<float, kVectors>;
 using Bytes = Vectorized<uint8_t>;
+using Shorts = Vectorized<int16_t>;
+using Ints = Vectorized<int32_t>;
+
+// The piece of a byte matrix that is transposed at once.
+inline constexpr int kPatchRows = 32;
+inline constexpr int kPatchColumns = 16;
 
 // A 32-bit word in the low half of each lane, so that products fit. High halves may hold anything.
 using Words = Vectorized<int64_t>;

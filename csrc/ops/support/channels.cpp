@@ -42,6 +42,12 @@ ChannelParameters ChannelParameters::with_reciprocal_scales() const {
   return inverted;
 }
 
+ChannelParameters ChannelParameters::with_negated_zero_points() const {
+  ChannelParameters negated = *this;
+  for (float& zero_point : negated.zero_points) zero_point = -zero_point;
+  return negated;
+}
+
 kernels::Channels ChannelParameters::over(at::IntArrayRef shape) const {
   const auto count = static_cast<int64_t>(scales.size());
   const auto rank = static_cast<int64_t>(shape.size());

@@ -28,6 +28,9 @@ struct ChannelParameters {
 
   ChannelParameters with_reciprocal_scales() const;
 
+  // Offsets are added where zero points are subtracted. Negating them changes no rounding.
+  ChannelParameters with_negated_zero_points() const;
+
   // For a row-major tensor of this shape that is not empty.
   kernels::Channels over(at::IntArrayRef shape) const;
 

@@ -40,6 +40,11 @@ bool overlaps_itself(const Tensor& tensor) {
 }
 
 bool fits_its_storage(const Tensor& tensor) {
+  // A composite also sees wrappers, such as fake tensors, which have no memory of their own.
+  if (!tensor.has_storage() ||
+      tensor.key_set().has_any(c10::python_ks |
+                               c10::DispatchKeySet(c10::DispatchKey::Functionalize)))
+    return true;
   return tensor.numel() == 0 ||
          tensor.storage_offset() * tensor.itemsize() + extent_in_bytes(tensor) <=
              tensor.storage().nbytes();
@@ -81,6 +86,17 @@ void check_shape(const Call& call, const char* name, const Tensor& tensor,
                  c10::SymIntArrayRef expected) {
   call.require(has_shape(tensor, expected), name, " has shape ", tensor.sym_sizes(), ", expected ",
                expected);
+}
+
+void check_not_empty(const Call& call, const char* name, const Tensor& tensor) {
+  call.require(may_hold(tensor.sym_numel().sym_ne(0)), name, " has shape ", tensor.sym_sizes(),
+               ", expected a tensor that is not empty");
+}
+
+void check_one_or(const Call& call, const char* name, const Tensor& tensor,
+                  const c10::SymInt& length) {
+  call.require(tensor.dim() == 1 && (is_one(tensor.sym_size(0)) || has_shape(tensor, {length})),
+               name, " has shape ", tensor.sym_sizes(), ", expected [1] or [", length, "]");
 }
 
 void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape) {

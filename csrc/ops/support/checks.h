@@ -53,6 +53,12 @@ void check_rank(const Call& call, const char* name, const Tensor& tensor, int64_
 void check_shape(const Call& call, const char* name, const Tensor& tensor,
                  c10::SymIntArrayRef expected);
 
+void check_not_empty(const Call& call, const char* name, const Tensor& tensor);
+
+// The tensor is 1-D, with one value or `length` of them.
+void check_one_or(const Call& call, const char* name, const Tensor& tensor,
+                  const c10::SymInt& length);
+
 // `out` has this shape, and no two of its elements share memory.
 void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape);
 

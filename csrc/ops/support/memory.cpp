@@ -57,6 +57,13 @@ std::vector<float> to_floats(const at::Tensor& tensor) {
                                     });
 }
 
+std::vector<float> spread_floats(const std::optional<at::Tensor>& tensor, int64_t count,
+                                 float absent) {
+  std::vector<float> values = tensor ? to_floats(*tensor) : std::vector<float>{absent};
+  values.resize(count, values.front());
+  return values;
+}
+
 c10::DimVector innermost_first(const at::Tensor& tensor) {
   c10::DimVector order(tensor.dim());
   std::iota(order.begin(), order.end(), 0);

@@ -20,6 +20,10 @@ at::Tensor row_major(const at::Tensor& tensor);
 // The same values as float32.
 std::vector<float> to_floats(const at::Tensor& tensor);
 
+// `count` floats: the tensor's own, its one value repeated, or `absent` repeated.
+std::vector<float> spread_floats(const std::optional<at::Tensor>& tensor, int64_t count,
+                                 float absent);
+
 // A meta or empty result is complete once it is allocated.
 inline bool has_values(const at::Tensor& result) {
   return !result.is_meta() && result.numel() > 0;

@@ -1,5 +1,7 @@
 #include "ops/support/registration.h"
 
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
+
 #include <cstring>
 
 namespace npu_emu {
@@ -16,6 +18,10 @@ Operator::Operator(torch::Library& library, const char* schema)
 
 Operator& Operator::without_gradient() {
   return add(c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough());
+}
+
+Operator& Operator::with_missing_gradient() {
+  return add(c10::DispatchKey::Autograd, torch::autograd::basicAutogradNotImplementedFallback());
 }
 
 Operator& Operator::mutating() {

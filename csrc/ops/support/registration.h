@@ -48,6 +48,9 @@ class Operator {
   // The results need no gradient, whatever the arguments do.
   Operator& without_gradient();
 
+  // An inference operator: forward takes arguments that require a gradient, and backward warns.
+  Operator& with_missing_gradient();
+
   // The kernel resolves lazy conjugate and negative views itself. torch's own way of doing it
   // reads a result, which an operator of Note [Mutating operators] does not have.
   Operator& mutating();

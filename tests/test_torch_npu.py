@@ -1,0 +1,73 @@
+"""What the torch_npu front adds to the operators."""
+
+import pytest
+import torch
+
+import npu_emu
+from helpers import assert_same, random_values, refused
+from npu_emu import torch_npu
+
+X, CODES, ONE = torch.ones(2, 2).half(), torch.ones(2, 2).char(), torch.ones(1)
+FLOAT8 = torch.float8_e4m3fn
+
+
+def test_format_cast_keeps_shape_values_and_gradient():
+    x = random_values((3, 5), torch.float16).t().requires_grad_()
+    for acl_format in 2, 29:
+        assert_same(torch_npu.npu_format_cast(x, acl_format), x)
+    assert torch_npu.npu_format_cast(x, 29).requires_grad
+    with refused("acl_format is 3, expected 2"):
+        torch_npu.npu_format_cast(x, 3)
+
+
+def test_the_dropout_functions_share_one_seeded_mask():
+    x = torch.ones(9, 50)
+    torch.manual_seed(3)
+    out, mask = torch_npu._npu_dropout(x, 0.5)
+    assert_same(out, 2.0 * npu_emu.unpack_mask(mask, x.shape))
+    torch.manual_seed(3)
+    assert_same(torch_npu.npu_dropout_gen_mask(x.shape, 0.5, dtype=x.dtype, device=x.device), mask)
+    assert not torch.equal(torch_npu.npu_dropout_gen_mask(x.shape, 0.5), mask)
+    replayed, same_mask = torch_npu.npu_dropout_do_mask(x, mask, 0.5)
+    assert_same(replayed, out)
+    assert_same(same_mask, mask)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "name", "value"),
+    [
+        (torch_npu.npu_quantize, (X, ONE, None), "dtype", FLOAT8),
+        (torch_npu.npu_anti_quant, (CODES, ONE), "src_dtype", FLOAT8),
+        (torch_npu.npu_dynamic_quant, (X,), "dst_type", FLOAT8),
+        (torch_npu.npu_dynamic_quant, (X,), "group_index", torch.zeros(2).int()),
+        (torch_npu.npu_dynamic_quant, (X,), "quant_mode", "perchannel"),
+        (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "group_sizes", [1, 1, 32]),
+        (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "y_scale", ONE),
+        (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "x1_dtype", 0),
+        (torch_npu.npu_weight_quant_batchmatmul, (X, CODES, X[0]), "quant_scale", ONE),
+        (torch_npu.npu_weight_quant_batchmatmul, (X, CODES, X[0]), "inner_precise", 1),
+    ],
+)
+def test_what_is_not_emulated_is_no_refusal(function, arguments, name, value):
+    with refused(f"^{name} .*not emulated", error=NotImplementedError):
+        function(*arguments, **{name: value})
+
+
+def test_src_dtype_must_describe_x():
+    with refused("src_dtype is torch.quint4x2, but x holds torch.int8"):
+        torch_npu.npu_anti_quant(CODES, ONE, src_dtype=torch.quint4x2)
+
+
+@pytest.mark.filterwarnings("ignore:.*autograd kernel was not registered")
+def test_a_layer_with_parameters_runs_with_gradients_enabled(fresh_compiler):
+    bias = torch.nn.Parameter(torch.ones(2))
+
+    def layer(x):
+        q, per_token = torch_npu.npu_dynamic_quant(x)
+        return torch_npu.npu_quant_matmul(
+            q, CODES, ONE, pertoken_scale=per_token, bias=bias, output_dtype=x.dtype
+        )
+
+    assert_same(torch.compile(layer, fullgraph=True)(X), X * 3)
+    with pytest.warns(UserWarning, match="autograd kernel was not registered"):
+        layer(X).sum().backward()
