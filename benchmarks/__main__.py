@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import core, int8_linear, mobile, report, training
+from . import core, int8_linear, mobile, report, tooling, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -20,6 +20,7 @@ GROUPS = {
         mobile.mobile,
         int8_linear.dynamic_quant,
         int8_linear.quant_matmul,
+        tooling.emulate,
     )
 }
 

@@ -10,7 +10,7 @@ from torch import Tensor
 import npu_emu
 
 from .core import DROPOUT_POWERS
-from .method import Case
+from .method import Case, Work
 from .peers import copy, inductor
 
 
@@ -21,7 +21,10 @@ def native_dropout(x: Tensor) -> Tensor:
 def dropout() -> Iterator[Case]:
     for power in DROPOUT_POWERS:
         x = torch.rand(2**power) + 1
-        peers = {"native": partial(native_dropout, x), "Inductor": inductor(native_dropout, x)}
+        peers: dict[str, Work] = {
+            "native": partial(native_dropout, x),
+            "Inductor": inductor(native_dropout, x),
+        }
         with torch.random.fork_rng():  # the check then draws the same mask
             kept = npu_emu.dropout(x) != 0
         yield Case(

@@ -1,21 +1,27 @@
 """Ascend NPU operators on any CPU: their arithmetic, and each Atlas product's restrictions."""
 
 from . import _registrations, nn, nnapi, onert, torch_npu  # noqa: F401
+from ._check import check
 from ._dropout import dropout, dropout_do_mask, dropout_gen_mask
+from ._emulate import emulate
 from ._fill import fill_
 from ._masks import pack_mask, unpack_mask
 from ._products import PRODUCTS, get_product, product, set_product, supported_dtypes
 from ._quantization import dequantize, fake_quantize, quantize, quantize_per_channel
+from ._stand_in import install_torch_npu
 
 __all__ = [
     "PRODUCTS",
+    "check",
     "dequantize",
     "dropout",
     "dropout_do_mask",
     "dropout_gen_mask",
+    "emulate",
     "fake_quantize",
     "fill_",
     "get_product",
+    "install_torch_npu",
     "nn",
     "nnapi",
     "onert",

@@ -5,7 +5,7 @@ the scales may be plain tensors.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -19,6 +19,10 @@ def _stand_in(value: Any) -> Any:
     if not isinstance(value, Tensor):
         return value
     return torch.empty(value.shape, dtype=value.dtype, device="meta")
+
+
+def _detached(x: DTensor) -> DTensor:
+    return cast(DTensor, x.detach())
 
 
 def _wrap(local: Tensor, like: DTensor) -> DTensor:
@@ -36,7 +40,7 @@ def _reduced(x: Tensor) -> DTensor:
 
 
 def _whole(value: Any) -> Any:
-    return value.detach().full_tensor() if isinstance(value, DTensor) else value
+    return _detached(value).full_tensor() if isinstance(value, DTensor) else value
 
 
 def _local_parameters(parameters: Tensor | None, x: DTensor, axis: int) -> Tensor | None:
@@ -76,7 +80,7 @@ def _quantizer(op: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _keep_where(op: Any, gradient: DTensor, mask: DTensor) -> DTensor:
-    gradient = gradient.detach().redistribute(placements=mask.placements)
+    gradient = _detached(gradient).redistribute(placements=mask.placements)
     return _wrap(op(gradient.to_local(), mask.to_local().flatten()), gradient)
 
 
@@ -85,7 +89,7 @@ def _fill(op: Any, target: Tensor, value: Any) -> None:
     if isinstance(target, DTensor):
         if any(placement.is_partial() for placement in target.placements):
             raise RuntimeError("fill_ cannot fill a partial DTensor: redistribute it first")
-        local = target.detach().to_local()
+        local = _detached(target).to_local()
     op(local, _whole(value))
 
 

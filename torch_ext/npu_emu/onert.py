@@ -90,7 +90,8 @@ class QuantizeLayer(torch.nn.Module):
             raise RuntimeError(f"Quantize: Unsupported data type: {x.dtype} to {self._dtype}")
         if self._input is None:
             raise ValueError(f"{x.dtype} input needs input_scale and input_zero_point")
-        return requantize(x, *self._input, *self._output)
+        in_scale, in_zero_point = self._input
+        return requantize(x, in_scale, in_zero_point, *self._output)
 
     def extra_repr(self) -> str:
         return "scale={}, zero_point={}, dtype={}, arch={!r}".format(*self._output)

@@ -1,0 +1,137 @@
+import pytest
+import torch
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import npu_emu
+from helpers import assert_same, output_of, refused, run_python
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*quantize_per_channel.*deprecated")
+
+BF16 = torch.ones(300, dtype=torch.bfloat16)
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_stock_transformer_layer_trains(compiled, fresh_compiler):
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
+    model = torch.compile(layer, fullgraph=True) if compiled else layer
+    optimizer = torch.optim.Adam(layer.parameters(), lr=0.02)
+    x, target = torch.randn(4, 6, 16), torch.randn(16)
+
+    def step():
+        optimizer.zero_grad()
+        loss = (model(x) - target).square().mean()
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    def masks_applied():
+        with torch.profiler.profile() as profile:
+            step()
+        return sum(
+            event.name == "npu_emu::dropout_do_mask"
+            and getattr(event.cpu_parent, "name", "") != event.name
+            for event in profile.events()
+        )
+
+    with npu_emu.emulate():
+        losses = [step() for _ in range(40)]
+        assert losses[-1] < losses[0] / 4
+        assert masks_applied() == 6  # three nn.Dropout layers, forward and backward
+    with npu_emu.emulate("310p"), refused("aclnnDropoutGenMask"):
+        step()
+    step()
+    assert masks_applied() == 0
+
+
+@pytest.mark.parametrize(
+    "drop",
+    [
+        lambda x: functional.dropout(x, 0.1),
+        lambda x: functional.dropout(input=x, p=0.1, inplace=True),
+        lambda x: torch.dropout(x, 0.1, train=True),
+        lambda x: torch.dropout_(x, 0.1, True),
+        torch.nn.Dropout(0.1),
+    ],
+)
+def test_every_spelling_of_dropout(drop):
+    with torch.random.fork_rng():
+        expected = npu_emu.dropout(BF16, 0.1)
+    with npu_emu.emulate():
+        assert_same(drop(BF16.clone()), expected)
+    with npu_emu.emulate("910"), refused("DT_BFLOAT16"):
+        drop(BF16.clone())
+
+
+def test_fill(fresh_compiler):
+    def fill(x):
+        return x.fill_(2)
+
+    for run in fill, torch.compile(fill, fullgraph=True):
+        with npu_emu.emulate():
+            assert_same(run(BF16.clone()), 2 * BF16)
+        # A compiled graph moves version counters before it runs, so only values are compared.
+        x = BF16.clone()
+        with npu_emu.emulate("310p"), refused("aclnnInplaceFillScalar"):
+            run(x)
+        assert_same(x, BF16)
+
+
+def test_quantize_per_channel_holds_our_codes_in_a_quantized_tensor():
+    arguments = torch.tensor([[757.5], [4.0]]), torch.tensor([15.0, 2]), torch.tensor([0, 3])
+    with npu_emu.emulate():
+        q = torch.quantize_per_channel(*arguments, axis=0, dtype=torch.quint8)
+    assert (q.dtype, q.qscheme(), q.q_per_channel_axis()) == (
+        torch.quint8,
+        torch.per_channel_affine,
+        0,
+    )
+    assert (q.int_repr().tolist(), q.dequantize().tolist()) == ([[50], [5]], [[750], [4]])
+    with npu_emu.emulate("310p"), refused("aclnnQuantize"):
+        torch.quantize_per_channel(*arguments, 0, torch.qint8)
+
+
+@pytest.mark.parametrize(
+    ("reentrant", "backward"),
+    [
+        (True, lambda y, x: y.backward()),
+        (False, lambda y, x: y.backward()),
+        (True, lambda y, x: torch.autograd.backward([y])),
+        (False, lambda y, x: setattr(x, "grad", torch.autograd.grad(y, x)[0])),
+    ],
+)
+def test_a_checkpointed_block_is_rerun_under_emulation(reentrant, backward):
+    x = torch.ones(999, requires_grad=True)
+    with npu_emu.emulate():
+        y = checkpoint(torch.nn.Dropout(), x, use_reentrant=reentrant)
+        backward(y.sum(), x)
+    assert_same(x.grad, y)
+
+
+def test_nothing_is_left_behind():
+    def native_run():
+        torch.manual_seed(1)
+        return functional.dropout(BF16.double().fill_(3))
+
+    before = native_run()
+    with pytest.raises(RuntimeError, match="aclnn"), npu_emu.emulate("310p"), npu_emu.emulate():
+        native_run()
+    assert npu_emu.get_product() == "atlas_a2"
+    assert_same(native_run(), before)
+
+
+def test_importing_changes_nothing():
+    program = """
+import sys, torch
+def state():
+    owners = torch, torch.Tensor, torch.nn.Module, torch.nn.functional
+    modes = torch._C._len_torch_function_stack(), torch._C._len_torch_dispatch_stack()
+    settings = torch.get_num_threads(), torch.get_rng_state().tolist()
+    return [{name: id(value) for name, value in vars(o).items()} for o in owners], modes, settings
+before = state()
+import npu_emu
+assert state() == before
+assert "torch_npu" not in sys.modules and not hasattr(torch.ops.npu, "npu_quantize")
+print("unchanged")
+"""
+    assert output_of(run_python("-c", program)) == "unchanged\n"
