@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from . import core, int8_linear, mobile, report, tooling, training
+from . import core, int8_linear, mobile, report, scaling, tooling, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -49,6 +49,10 @@ def main() -> None:
     text = "\n\n".join([report.machine(), headline, table])
     report.replace_section(DOCS / "performance.md", "table", text)
     report.draw_chart(everything, DOCS / "performance.png")
+
+    growth = "\n".join([scaling.HEADER, *map(scaling.row, scaling.CASES)])
+    print("", growth, sep="\n")
+    report.replace_section(DOCS / "performance.md", "scaling", growth)
 
 
 if __name__ == "__main__":

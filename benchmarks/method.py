@@ -11,7 +11,7 @@ import torch
 Work = Callable[[], Any]
 
 FASTEST = "fastest peer"
-ROUNDS = 7
+ROUNDS = 11
 TURN_SECONDS = 0.03
 
 

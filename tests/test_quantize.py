@@ -103,6 +103,27 @@ def test_every_axis_with_scrambled_strides(rank):
         assert_same(out, reference.quantize(*arguments))
 
 
+@pytest.mark.parametrize("dtype", CODES)
+@pytest.mark.parametrize(
+    ("shape", "order"),
+    [
+        ((333, 275), (1, 0)),
+        ((512, 128), (1, 0)),
+        ((3, 70, 19, 23), (0, 2, 3, 1)),
+        ((2, 1, 40, 50), (0, 1, 3, 2)),
+        ((5, 3, 1, 37), (0, 2, 3, 1)),
+        ((4, 5, 6, 7), (2, 3, 0, 1)),
+        ((4, 5, 6, 7), (3, 2, 1, 0)),
+        ((4, 5, 6, 7), (1, 0, 2, 3)),
+    ],
+)
+def test_transposed_and_channels_last(shape, order, dtype, threads):
+    x = torch.empty_permuted(shape, order).copy_(random_values(shape, torch.float32))
+    agrees(x, random_scales(1), None, dtype)
+    for axis in range(-1, len(shape) - 1):
+        agrees(x, random_scales(shape[axis]), random_zero_points(shape[axis]), dtype, axis)
+
+
 @given(data=st.data(), source=st.sampled_from(FLOATS), dtype=st.sampled_from(CODES))
 def test_arbitrary_values(data, source, dtype):
     def draw(count, elements):

@@ -30,7 +30,7 @@ void quantize_row(const DynamicQuantize& job, const In* x, Code* codes, int64_t 
   constexpr float kHighest = std::is_same_v<Code, Int4Pair> ? 7 : 127;
   const Range elements{row * job.row_length, (row + 1) * job.row_length};
   const auto read = [x, smooth = job.smooth, first = elements.begin](Block block) {
-    const Floats values = load(x, block);
+    const Floats values = load_and_prefetch(x, block);
     return smooth == nullptr ? values : values * load(smooth, {block.start - first, block.size});
   };
   const float peak = peak_of(elements, read);

@@ -45,7 +45,8 @@ void fake_quantize(const FakeQuantize& job, const T* x, Range elements, BitWrite
   const auto too_high = static_cast<float>(job.highest_code + 1);
   for_each_channel_block(
       job.channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
-        const Floats rounded = unrounded_code(load(x, block), scale, zero_point).round();
+        const Floats rounded =
+            unrounded_code(load_and_prefetch(x, block), scale, zero_point).round();
         // Adding 0 turns -0 into +0, as passing through an integer does.
         const Floats code =
             clamp(nan_to_zero(rounded), Floats(lowest), Floats(highest)) + Floats(0);

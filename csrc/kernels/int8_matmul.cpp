@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "kernels/transpose.h"
+#include "kernels/copy_columns.h"
 
 namespace npu_emu::kernels {
 namespace {

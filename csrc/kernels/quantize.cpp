@@ -28,10 +28,10 @@ template <auto* Formula, typename... Codes>
 void quantize(const Quantize& job, Range elements) {
   with_float_type(job.x, [&](auto* x) {
     with_type<Codes...>(job.codes, [&](auto* codes) {
-      for_each_channel_block(job.channels, elements,
-                             [=](Block block, const Floats& scale, const Floats& zero_point) {
-                               store(Formula(load(x, block), scale, zero_point), codes, block);
-                             });
+      for_each_channel_block(
+          job.channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
+            store(Formula(load_and_prefetch(x, block), scale, zero_point), codes, block);
+          });
     });
   });
 }

@@ -15,8 +15,8 @@ constexpr int64_t kTile = 2048;
 
 // Each run of one channel is a span.
 void visit_runs(const Channels& channels, Range range, Visit visit) {
-  std::array<float, kBlock> scales;
-  std::array<float, kBlock> zero_points;
+  alignas(64) std::array<float, kBlock> scales;
+  alignas(64) std::array<float, kBlock> zero_points;
   for (int64_t start = range.begin; start < range.end;) {
     const int64_t run = start / channels.run;
     const int64_t end = std::min(range.end, (run + 1) * channels.run);
@@ -55,8 +55,16 @@ struct Tile {
     }
   }
 
-  std::array<float, kTile + kLanes> scales;
-  std::array<float, kTile + kLanes> zero_points;
+  // Copies the first `period` elements until there are `size`.
+  void repeat(int64_t period, int64_t size) {
+    for (int64_t done = period; done < size; done *= 2) {
+      std::copy_n(scales.begin(), std::min(done, size - done), &scales[done]);
+      std::copy_n(zero_points.begin(), std::min(done, size - done), &zero_points[done]);
+    }
+  }
+
+  alignas(64) std::array<float, kTile + kLanes> scales;
+  alignas(64) std::array<float, kTile + kLanes> zero_points;
 };
 
 // Short runs and short rows are joined into tiles. A tile of whole periods is filled only once.
@@ -65,9 +73,13 @@ void visit_tiles(const Channels& channels, Range range, Visit visit) {
   const bool repeats = period <= kTile;
   const int64_t length = repeats ? kTile / period * period : kTile;
   Tile tile;
+  if (repeats) {
+    tile.spell_out(channels, {range.begin, range.begin + period});
+    tile.repeat(period, std::min(length, range.end - range.begin));
+  }
   for (int64_t start = range.begin; start < range.end; start += length) {
     const Range stretch{start, std::min(range.end, start + length)};
-    if (start == range.begin || !repeats) tile.spell_out(channels, stretch);
+    if (!repeats) tile.spell_out(channels, stretch);
     visit({stretch, tile.scales.data(), tile.zero_points.data(), 1});
   }
 }

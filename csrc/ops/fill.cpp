@@ -51,7 +51,7 @@ void compute(const Tensor& self, Tensor value) {
   // A lazy view stores the conjugate or the negation of what it shows.
   if (self.is_conj()) value = value.conj();
   if (self.is_neg()) value = value._neg_view();
-  value = value.resolve_conj().resolve_neg();
+  if (value.is_conj() || value.is_neg()) value = value.resolve_conj().resolve_neg();
 
   kernels::Fill job{};
   job.data = static_cast<uint8_t*>(self.mutable_data_ptr());

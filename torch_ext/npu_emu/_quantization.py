@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ._dtypes import plain_integer
+from ._dtypes import schema_number
 
 
 def quantize(
@@ -30,10 +30,10 @@ def quantize(
     Raises:
         RuntimeError: The current product refuses the call.
     """
-    dtype = plain_integer(dtype)
+    code = schema_number(dtype)
     if out is None:
-        return torch.ops.npu_emu.quantize.default(x, scales, zero_points, dtype, axis)
-    return torch.ops.npu_emu.quantize.out(x, scales, zero_points, dtype, axis, out=out)
+        return torch.ops.npu_emu.quantize.default(x, scales, zero_points, code, axis)
+    return torch.ops.npu_emu.quantize.out(x, scales, zero_points, code, axis, out=out)
 
 
 def quantize_per_channel(
@@ -45,7 +45,7 @@ def quantize_per_channel(
     result is a plain integer tensor.
     """
     return torch.ops.npu_emu.quantize_per_channel.default(
-        x, scales, zero_points, axis, plain_integer(dtype)
+        x, scales, zero_points, axis, schema_number(dtype)
     )
 
 
@@ -76,7 +76,7 @@ def fake_quantize(
     elsewhere. The scales get none, so they must not require one.
     """
     return torch.ops.npu_emu.fake_quantize.default(
-        x, scales, zero_points, plain_integer(dtype), axis
+        x, scales, zero_points, schema_number(dtype), axis
     )
 
 

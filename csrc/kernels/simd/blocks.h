@@ -50,6 +50,19 @@ Floats load(const T* array, Block block) {
   return widen(padded.data());
 }
 
+// For a large array that is read once, in order. The processor's own prefetcher stops at each page
+// boundary, which costs a quarter of the speed.
+template <typename T>
+Floats load_and_prefetch(const T* array, Block block) {
+  constexpr uintptr_t kDistance = 2048;
+  constexpr uintptr_t kCacheLine = 64;
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(array + block.start) + kDistance;
+  for (uintptr_t line = 0; line < kBlock * sizeof(T); line += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<void*>(ahead + line));  // NOLINT(performance-no-int-to-ptr)
+  }
+  return load(array, block);
+}
+
 // Rounds to nearest, ties to even. Integers saturate, and take NaN as 0.
 template <typename T>
 void store(const Floats& values, T* array, Block block) {

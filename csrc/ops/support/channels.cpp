@@ -55,4 +55,10 @@ kernels::Channels ChannelParameters::over(at::IntArrayRef shape) const {
   return {scales.data(), zero_points.data(), count, c10::multiply_integers(run)};
 }
 
+kernels::Channels ChannelParameters::over_memory_of(const Tensor& dense) const {
+  kernels::Channels channels = over(dense.sizes());
+  if (channels.count > 1) channels.run = dense.stride(axis);
+  return channels;
+}
+
 }  // namespace npu_emu

@@ -7,6 +7,7 @@
 #include "ops/support/checks.h"
 #include "ops/support/launch.h"
 #include "ops/support/memory.h"
+#include "ops/support/transposed.h"
 
 namespace npu_emu {
 
@@ -34,6 +35,9 @@ struct ChannelParameters {
   // For a row-major tensor of this shape that is not empty.
   kernels::Channels over(at::IntArrayRef shape) const;
 
+  // For the elements of a dense tensor, in the order in which they are stored.
+  kernels::Channels over_memory_of(const Tensor& dense) const;
+
   std::vector<float> scales;
   std::vector<float> zero_points;
   int64_t axis;
@@ -43,6 +47,12 @@ struct ChannelParameters {
 template <typename Job, typename... Options>
 void launch_over_channels(const Tensor& x, const Tensor& out, const ChannelParameters& parameters,
                           Options... options) {
+  // Transposing byte codes afterwards moves less memory than transposing x first.
+  if (const auto swap = find_swap(x); swap && out.element_size() == 1) {
+    const Tensor codes = allocate(x.sym_sizes(), out.scalar_type(), at::kCPU);
+    launch(Job{source(x), target(codes), parameters.over_memory_of(x), options...}, x.numel());
+    return swap_back(codes, *swap, out);
+  }
   const Tensor input = row_major(x);
   launch(Job{source(input), target(out), parameters.over(x.sizes()), options...}, x.numel());
 }
