@@ -9,7 +9,7 @@ NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
 INSTALL := pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test bench lint clean
+.PHONY: build demo test bench lint fuzz huge sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -28,6 +28,19 @@ lint: $(VENV)/.extra-lint
 	mypy
 	clang-format --dry-run --Werror $(FORMATTED)
 	.ci/clang-tidy
+
+# Checks that are too long for CI; docs/platforms.md describes them.
+fuzz: $(VENV)/.extra-test
+	FUZZ_CALLS=100000 pytest --numprocesses auto tests/test_arbitrary_calls.py
+
+huge: $(VENV)/.extra-test
+	pytest -m huge
+
+sanitize other-processors: $(VENV)/.extra-test
+	.ci/$@
+
+installs:
+	PYTHON=$(PYTHON) TORCH=$(TORCH) .ci/installs
 
 clean:
 	rm -rf build dist torch_ext/*.egg-info torch_ext/npu_emu/*.so torch_ext/npu_emu/_built_for_torch.txt

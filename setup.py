@@ -1,6 +1,8 @@
 """Builds libnpu_emu.so, which needs no Python, and the small pybind11 module in front of it."""
 
+import os
 import platform
+import shlex
 from pathlib import Path
 
 import torch
@@ -15,6 +17,7 @@ FLAGS = [
     "-ffp-contract=off",  # a fused multiply-add rounds once where the device rounds twice
     "-fopenmp",  # at::parallel_for is serial without it
     *(f"-isystem{path}" for path in include_paths()),
+    *shlex.split(os.environ.get("CXXFLAGS", "")),  # last, so that they can override ours
 ]
 # at::vec reads these macros; the kernels are compiled once with each set.
 PORTABLE = ["-DCPU_CAPABILITY=DEFAULT"]
@@ -58,7 +61,8 @@ class Build(BuildExtension):
 
     def build_extension(self, ext: Extension) -> None:
         # pip hands out a fresh directory each time, which would make every build a cold one.
-        self.build_temp = f"build/torch-{torch.__version__}/{ext.name}"
+        base = self.get_finalized_command("build").build_base
+        self.build_temp = f"{base}/torch-{torch.__version__}/{ext.name}"
         if ext is MODULE:
             ext.library_dirs = [str(Path(self.get_ext_fullpath(LIBRARY.name)).parent)]
         elif platform.machine() == "x86_64":

@@ -11,8 +11,8 @@ import torch
 Work = Callable[[], Any]
 
 FASTEST = "fastest peer"
-ROUNDS = 11
-TURN_SECONDS = 0.03
+ROUNDS = 15
+TURN_SECONDS = 0.015
 
 
 @dataclass
@@ -59,7 +59,7 @@ def median_seconds(contenders: dict[str, Work]) -> dict[str, float]:
     for _ in range(ROUNDS):
         for name, work in contenders.items():
             # The warm-up also outlasts the spinning of the previous contender's threads.
-            _times(work, TURN_SECONDS / 2)
+            _times(work, TURN_SECONDS)
             times[name] += _times(work, TURN_SECONDS)
     return {name: statistics.median(values) for name, values in times.items()}
 

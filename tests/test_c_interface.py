@@ -18,6 +18,7 @@ SANITIZER_OPTIONS = {"ASAN_OPTIONS": "allocator_may_return_null=1"} if EXTRA_FLA
 
 
 def run(*command, env=None):
+    env = {"PATH": os.environ["PATH"]} if env is None else env
     return subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
 
 

@@ -41,10 +41,13 @@ def test_check_prints_what_the_readme_shows():
     assert (ROOT / EXAMPLE).read_text() in readme
 
 
-@pytest.mark.parametrize(("products", "status"), [(["a2", "910c"], 0), (["a2", "910"], 1)])
+@pytest.mark.parametrize(
+    ("products", "status"),
+    [(["a2", "910c"], 0), (["a2", "a3", "910"], 1), (["910", "--product", "a2"], 1)],
+)
 def test_check_fails_only_for_named_products(products, status, script):
     path = script("import torch\nprint('noise')\ntorch.ones(1).bfloat16().fill_(2)\nexit()")
-    process = command("check", *(f"--product={name}" for name in products), "--json", path)
+    process = command("check", "--product", *products, "--json", path)
     report = json.loads(process.stdout)
     assert (process.returncode, report["covered"]) == (status, ["fill_"])
     assert [name for name, ok in report["ok"].items() if ok] == ["atlas_a2", "atlas_a3"]

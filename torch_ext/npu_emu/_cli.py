@@ -2,10 +2,10 @@
 
 import argparse
 import json
+import os
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from importlib.metadata import version
-from pathlib import Path
 
 import torch
 
@@ -67,7 +67,7 @@ def _product(name: str) -> str:
 
 
 def _script(path: str) -> str:
-    if not Path(path).is_file():
+    if not os.path.isfile(path):
         raise argparse.ArgumentTypeError(f"no such script: {path}")
     return path
 
@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         "--product",
         type=_product,
         action="append",
-        help="exit with 1 if this product refuses a call; repeat it for several (default: all)",
+        help="one or more; exit with 1 only if one of them refuses a call (default: all)",
     )
     check.add_argument(
         "--json", action="store_true", help="print JSON; the script prints to stderr"
@@ -105,8 +105,22 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_repeated_flags(words: list[str]) -> list[str]:
+    """For ``check --product a2 310p script.py``: argparse would take the script for a name."""
+    spelled: list[str] = []
+    for index, word in enumerate(words):
+        if index > 0 and os.path.isfile(word):
+            return spelled + words[index:]
+        if spelled[-2:-1] == ["--product"] and words[0] == "check":
+            with suppress(ValueError):
+                _C.canonical_name(word)
+                spelled.append("--product")
+        spelled.append(word)
+    return spelled
+
+
 def main() -> int:
-    options = _parser().parse_args()
+    options = _parser().parse_args(_with_repeated_flags(sys.argv[1:]))
     if options.cflags or options.ldflags:
         print(
             *(_flags.cflags() if options.cflags else ()),

@@ -11,7 +11,7 @@ def _require_matching_build() -> None:
     """Loading against another torch can abort the process, so compare versions first."""
     record = PACKAGE / "_built_for_torch.txt"
     running = torch.__version__.partition("+")[0]
-    if not record.exists():
+    if not (record.exists() and (PACKAGE / "libnpu_emu.so").exists()):
         raise ImportError(
             f"npu_emu in {PACKAGE} has not been built. In its checkout, run:\n"
             "  pip install --no-build-isolation -e ."

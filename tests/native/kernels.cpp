@@ -1,0 +1,203 @@
+// Runs every kernel without torch, at every tail length and misalignment, on buffers of exactly the
+// right size. Prints a hash of each kernel's output, so that builds and processors can be compared.
+#include <c10/util/bit_cast.h>
+
+#include <cstdio>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kernels/apply_mask.h"
+#include "kernels/dequantize.h"
+#include "kernels/dynamic_quantize.h"
+#include "kernels/fake_quantize.h"
+#include "kernels/fill.h"
+#include "kernels/int8_matmul.h"
+#include "kernels/philox.h"
+#include "kernels/quantize.h"
+#include "kernels/translate.h"
+#include "kernels/transpose.h"
+
+namespace {
+
+using namespace npu_emu::kernels;
+using Type = c10::ScalarType;
+
+#ifdef CPU_CAPABILITY_AVX2
+constexpr Isa kIsa = Isa::kAvx2;
+#else
+constexpr Isa kIsa = Isa::kPortable;
+#endif
+
+constexpr std::array kFloats{Type::Float, Type::Half, Type::BFloat16};
+constexpr Type kInt4 = Type::QUInt4x2;
+
+uint32_t random_bits() {
+  static uint64_t state = 1;
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return state >> 32;
+}
+
+// Mostly quarters, which land on ties. The rest are any bit pattern, or NaN, infinity or zero.
+float random_float() {
+  constexpr std::array<uint32_t, 4> kSpecial{0xFFC01234, 0x7F800000, 0x80000000, 0x4F000000};
+  const uint32_t kind = random_bits() % 128;
+  if (kind > 8) return static_cast<float>(static_cast<int>(random_bits() % 1200) - 600) / 4;
+  return c10::bit_cast<float>(kind == 0 ? kSpecial[random_bits() % 4] : random_bits());
+}
+
+int64_t width_of(Type type) {
+  if (type == Type::Float || type == Type::Int) return 4;
+  return type == Type::Half || type == Type::BFloat16 || type == Type::Short ? 2 : 1;
+}
+
+// Random elements that end where their allocation does, and start at the next misalignment.
+struct Buffer {
+  Buffer(Type type, int64_t count)
+      : type(type), memory(width_of(type) * (random_bits() % 32)), start(memory.size()) {
+    std::vector<uint8_t>(start + (type == kInt4 ? count / 2 : count * width_of(type))).swap(memory);
+    for (size_t i = start; i < memory.size(); ++i) memory[i] = random_bits();
+    for (int64_t i = 0; i < count; ++i) {
+      if (type == Type::Float) as<float>()[i] = random_float();
+    }
+  }
+
+  template <typename T>
+  T* as() { return reinterpret_cast<T*>(memory.data() + start); }
+  operator Source() { return {as<uint8_t>(), type}; }
+  operator Target() { return {as<uint8_t>(), type}; }
+
+  Type type;
+  std::vector<uint8_t> memory;
+  size_t start;
+};
+
+std::map<std::string, uint64_t> hashes;
+
+template <typename Job>
+void run(const char* name, const Job& job, int64_t size, std::initializer_list<Buffer*> outputs) {
+  job.template run<kIsa>({0, size});
+  uint64_t& hash = hashes[name];
+  for (const Buffer* output : outputs) {
+    for (const uint8_t byte : output->memory) hash = (hash ^ byte) * 0x100000001B3U + 1;
+  }
+}
+
+int64_t mask_bytes(int64_t bits) {
+  return divide_rounding_up(bits, 128) * 16;
+}
+
+void quantizers(int64_t size, int64_t count, int64_t run_length) {
+  Buffer scales(Type::Float, count);
+  Buffer zero_points(Type::Float, count);
+  for (int64_t i = 0; i < count; i += 2) scales.as<float>()[i] = 0.5F;
+  const Channels channels{scales.as<float>(), zero_points.as<float>(), count, run_length};
+  const bool packs = size % 8 == 0 && (run_length % 8 == 0 || (run_length == 1 && count % 8 == 0));
+  const std::vector<std::pair<Rule, Type>> rules{
+      {Rule::kAscend, Type::Char}, {Rule::kAscend, Type::Byte}, {Rule::kAscend, Type::Int},
+      {Rule::kAscendMultiply, Type::Char}, {Rule::kAscendMultiply, kInt4}, {Rule::kOneScalar, Type::Short},
+      {Rule::kOneScalar, Type::Byte}, {Rule::kOneNeon, Type::Char}, {Rule::kNnapi, Type::Char}};
+  for (const Type type : kFloats) {
+    Buffer x(type, size);
+    Buffer values(type, size);
+    for (const auto& [rule, code] : rules) {
+      if (code == kInt4 && !packs) continue;
+      Buffer codes(code, size);
+      run("quantize", Quantize{x, codes, channels, rule}, size, {&codes});
+      if (code == Type::Short) continue;
+      const bool in_float16 = rule == Rule::kNnapi && type == Type::Half;
+      run("dequantize", Dequantize{codes, values, channels, in_float16}, size, {&values});
+    }
+    Buffer mask(Type::Byte, mask_bytes(size));
+    run("fake_quantize", FakeQuantize{x, values, channels, -128, 127, mask.as<uint8_t>()}, size, {&values, &mask});
+    run("fake_quantize", FakeQuantize{x, values, channels, INT32_MIN, INT32_MAX, nullptr}, size, {&values});
+  }
+}
+
+void dropout(int64_t size) {
+  Buffer mask(Type::Byte, mask_bytes(size));
+  const PhiloxMask philox{~uint64_t{random_bits()}, uint64_t{random_bits()} << 20, random_bits(), mask.as<uint8_t>()};
+  run("philox", philox, 8 * mask_bytes(size), {&mask});
+  for (const Type from : kFloats) {
+    for (const Type to : kFloats) {
+      Buffer x(from, size);
+      Buffer out(to, size);
+      run("apply_mask", ApplyMask{x, mask.as<uint8_t>(), 1.1112317F, out}, size, {&out});
+    }
+  }
+}
+
+void bytes(int64_t size) {
+  for (const int64_t width : {1, 2, 4, 8, 16}) {
+    for (const int64_t step : {1, 2}) {
+      Buffer out(Type::Byte, ((size - 1) * step + 1) * width);
+      const Fill::Element element{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
+      run("fill", Fill{out.as<uint8_t>(), {{{size, step * width}}}, 1, element, width}, size, {&out});
+    }
+  }
+  constexpr int64_t kColumns = 35;
+  Buffer source(Type::Char, size * kColumns);
+  Buffer target(Type::Char, size * kColumns);
+  Translate translate{source.as<uint8_t>(), target.as<uint8_t>(), {}};
+  for (uint8_t& entry : translate.table) entry = random_bits();
+  run("translate", translate, size * kColumns, {&target});
+  run("transpose", Transpose{source.as<int8_t>(), target.as<int8_t>(), size, kColumns}, size, {&target});
+}
+
+void dynamic_quantize(int64_t length) {
+  constexpr int64_t kRows = 5;
+  for (const Type type : {Type::Half, Type::BFloat16}) {
+    for (const int variant : {0, 1, 2}) {
+      if (variant == 2 && length % 8 != 0) continue;
+      Buffer x(type, kRows * length);
+      Buffer smooth(Type::Float, length);
+      Buffer codes(variant == 2 ? kInt4 : Type::Char, kRows * length);
+      Buffer scales(Type::Float, kRows);
+      // All rows but the last are made finite, or most would have a NaN for their peak.
+      for (int64_t i = 0; i < (kRows - 1) * length; ++i) x.as<uint16_t>()[i] &= 0xBFFF;
+      const DynamicQuantize job{x, variant == 0 ? smooth.as<float>() : nullptr, length, variant == 1, codes, scales.as<float>()};
+      run("dynamic_quantize", job, kRows, {&codes, &scales});
+    }
+  }
+}
+
+void matmul(int64_t rows, int64_t depth, int64_t columns) {
+  Buffer left(Type::Char, rows * depth);
+  Buffer right(Type::Char, depth * columns);
+  Buffer biases(Type::Int, columns);
+  Buffer scales(Type::Float, columns);
+  Buffer addends(Type::Float, columns);
+  Buffer row_scales(Type::Float, rows);
+  for (int64_t i = 0; i < columns; ++i) {
+    scales.as<float>()[i] /= 65536;
+    if (i > 0) biases.as<int32_t>()[i] /= 65536;
+  }
+  for (const Type type : {Type::Int, Type::Char, Type::Half, Type::BFloat16}) {
+    for (const bool transposed : {false, true}) {
+      Buffer out(type, rows * columns);
+      const Int8Matmul job{{left.as<int8_t>(), rows, depth, depth, 1},
+                           {right.as<int8_t>(), depth, columns, transposed ? 1 : columns, transposed ? depth : 1},
+                           out, biases.as<int32_t>(), scales.as<float>(), addends.as<float>(), row_scales.as<float>(), rows};
+      run("int8_matmul", job, columns, {&out});
+    }
+  }
+}
+
+}  // namespace
+
+int main() {  // NOLINT(bugprone-exception-escape)
+  for (int64_t size = 1; size <= 161; ++size) {
+    quantizers(size, size, 1);
+    quantizers(3 * size, 3, size);
+    quantizers(2 * (255 + size), 255 + size, 1);
+    quantizers(2 * (255 + size), 2, 255 + size);
+    dropout(size);
+    bytes(size);
+    dynamic_quantize(size);
+    matmul(1 + size % 6, size, 162 - size);
+  }
+  quantizers(2 * 301 * 9, 301, 9);
+  quantizers(3 * 2001, 3, 1);
+  matmul(5, 2100, 7);
+  for (const auto& [name, hash] : hashes) std::printf("%s %016lx\n", name.c_str(), hash);
+}

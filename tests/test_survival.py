@@ -1,0 +1,215 @@
+"""Aliasing, lazy views, threads, forks and sizes at the limits."""
+
+import ctypes
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import npu_emu
+from helpers import (
+    accepts,
+    assert_same,
+    output_of,
+    random_mask,
+    random_scales,
+    random_values,
+    refused,
+    run_python,
+)
+from reference import core
+from samples import SAMPLES
+
+every_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+def call(sample, transform=lambda tensor: tensor):
+    arguments, keywords = tree_map_only(torch.Tensor, transform, sample.make())
+    return tree_leaves(sample.op(*arguments, **keywords))
+
+
+def assert_all_same(actual, expected):
+    for pair in zip(actual, expected, strict=True):
+        assert_same(*pair)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("shift", [-40, -1, 0, 1, 40])
+def test_out_overlaps_the_input(shift, threads):
+    size = 100_000
+    for dtype in torch.float32, torch.float16, torch.int8, torch.int32:
+        memory = random_values((size + 80,), torch.float32)
+        x, mask, scales = memory[40 : size + 40], random_mask(size), random_scales(1)
+        out = memory[40 + shift :].view(dtype)[:size]
+        if dtype.is_floating_point:
+            expected = core.dropout_do_mask(x, mask, 0.5, dtype)
+            assert_same(npu_emu.dropout_do_mask(x, mask, 0.5, out=out), expected)
+        else:
+            expected = core.quantize(x, scales, None, dtype)
+            assert_same(npu_emu.quantize(x, scales, None, dtype, out=out), expected)
+
+
+@pytest.mark.kernel
+def test_out_overlaps_the_parameters_or_its_own_transpose():
+    x, out = random_values((64, 64), torch.float32), random_values((64, 64), torch.int8)
+    expected = core.quantize(x, torch.ones(64), out[0])
+    assert_same(npu_emu.quantize(x, torch.ones(64), out[0], out=out), expected)
+
+    mask = x.view(torch.uint8).flatten()[-512:]
+    for source in x, x.t():
+        expected = core.dropout_do_mask(source, mask, 0.5)
+        assert_same(npu_emu.dropout_do_mask(source, mask, 0.5, out=x), expected)
+
+
+@pytest.mark.kernel
+@every_sample
+def test_lazily_negated_arguments(sample):
+    assert_all_same(call(sample, lambda tensor: (-tensor)._neg_view()), call(sample))
+
+
+@pytest.mark.kernel
+def test_lazily_conjugated_arguments():
+    views = [lambda z: z, torch.conj, torch._neg_view]
+    for of_self, of_value in itertools.product(views, views):
+        value = of_value(torch.tensor(1 + 2j))
+        assert npu_emu.fill_(of_self(torch.zeros(9).cfloat()), value).tolist() == [value.item()] * 9
+    z = torch.zeros(3).cfloat()
+    npu_emu.fill_(z.conj().imag, 5)
+    assert z.tolist() == [-5j] * 3
+
+
+@every_sample
+def test_inference_mode(sample):
+    with torch.inference_mode():
+        actual = call(sample)
+        arguments, keywords = sample.make()
+    assert_all_same(actual, call(sample))
+    if sample.op._schema.is_mutable:
+        written = keywords.get("out", arguments[0])
+        before = written.clone()
+        with refused("outside inference mode"):
+            sample.op(*arguments, **keywords)
+        assert_same(written, before)
+
+
+@pytest.mark.parametrize(
+    "sample", [s for s in SAMPLES if s.name != "dropout_gen_mask"], ids=lambda sample: sample.name
+)
+def test_a_tensor_whose_storage_was_freed(sample):
+    arguments, keywords = sample.make()
+    arguments[0].untyped_storage().resize_(0)
+    with refused("reaches outside its storage"):
+        sample.op(*arguments, **keywords)
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [s for s in SAMPLES if s.differentiable and "cast" not in s.name],
+    ids=lambda sample: sample.name,
+)
+def test_a_forward_mode_tangent_is_not_dropped(sample):
+    (x, *rest), _ = sample.make()
+    with torch.autograd.forward_ad.dual_level(), refused("forward-mode"):
+        sample.op(torch.autograd.forward_ad.make_dual(x, x), *rest)
+
+
+def test_many_threads_on_different_products():
+    x = random_values((300, 300), torch.float32)
+    scales, expected = torch.ones(1), core.quantize(x, torch.ones(1))
+
+    def work(product):
+        for _ in range(50):
+            assert accepts(product, npu_emu.quantize, x, scales) == (
+                product in ("atlas_a2", "atlas_a3")
+            )
+            assert_same(npu_emu.quantize(x, scales), expected)
+
+    with ThreadPoolExecutor(16) as pool:
+        assert len(list(pool.map(work, npu_emu.PRODUCTS * 4))) == 16
+
+
+class Rows(torch.utils.data.Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        x = torch.full((200_000,), float(index + 1))
+        return npu_emu.quantize(npu_emu.dropout(x), torch.ones(1))
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_dataloader_workers(start):
+    Rows()[0]  # the thread pool is running before the fork
+    loader = torch.utils.data.DataLoader(
+        Rows(), num_workers=2, multiprocessing_context=start, timeout=120
+    )
+    rows = torch.cat(list(loader))
+    assert [row.unique().tolist() for row in rows] == [[0, 2], [0, 4], [0, 6], [0, 8]]
+    assert len((rows != 0).unique(dim=0)) == 4
+
+
+class HeapUse(ctypes.Structure):
+    """glibc's mallinfo2."""
+
+    _fields_ = [
+        ("_", ctypes.c_size_t * 7),
+        ("allocated", ctypes.c_size_t),
+        ("__", ctypes.c_size_t * 2),
+    ]
+
+
+def test_memory_is_flat_over_a_million_calls():
+    calls = [(sample.op, *sample.make(2, 8)) for sample in SAMPLES]
+    heap_use = ctypes.CDLL(None).mallinfo2
+    heap_use.restype = HeapUse
+
+    def allocated_after(count):
+        with npu_emu.product("a2"):
+            for op, arguments, keywords in itertools.islice(
+                itertools.cycle(calls), count * 9 // 10
+            ):
+                op(*arguments, **keywords)
+        op, arguments, keywords = calls[0]
+        for product in ["atlas_inference", "atlas_training"] * (count // 20):
+            assert not accepts(product, op, *arguments, **keywords)
+        return heap_use().allocated
+
+    before = allocated_after(10_000)
+    assert allocated_after(1_000_000) - before < 200_000
+
+
+def test_sizes_that_cannot_be_allocated_are_refused_under_a_memory_cap():
+    program = """
+import resource, torch, npu_emu
+from npu_emu import onert, torch_npu
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**31,) * 2)
+one = torch.ones(1)
+for size in 2**36, 2**62:
+    x = one.expand(size)
+    codes = one.char().expand(size)
+    tall = one.char().expand(size // 2**15, 1)
+    for call in (
+        lambda: npu_emu.quantize(x, one, dtype=torch.int32),
+        lambda: npu_emu.quantize(x, x, axis=0),
+        lambda: npu_emu.dequantize(codes, one),
+        lambda: npu_emu.fake_quantize(x, one),
+        lambda: npu_emu.dropout(x),
+        lambda: npu_emu.dropout_gen_mask([size, 3], 0.5, 0),
+        lambda: onert.quantize(x, 1, 0),
+        lambda: npu_emu.nnapi.SymmPerChannelQuantParams(0, x),
+        lambda: torch_npu.npu_anti_quant(one.int().expand(size), one),
+        lambda: torch_npu.npu_dynamic_quant(one.half().expand(1, size)),
+        lambda: torch_npu.npu_trans_quant_param(x),
+        lambda: torch_npu.npu_quant_matmul(tall, codes[None, :65535], one),
+    ):
+        try:
+            call()
+        except RuntimeError as error:
+            assert any(word in str(error) for word in ("allocate", "overflow", "at most")), error
+            print("refused")
+    print(npu_emu.fill_(torch.zeros(1).expand(size), 3)[-1].item())
+"""
+    assert output_of(run_python("-c", program)).split() == (["refused"] * 12 + ["3.0"]) * 2
