@@ -53,13 +53,23 @@ def _times(work: Work, seconds: float) -> list[float]:
     return times
 
 
+def _wait_until_idle() -> None:
+    """Thread pools spin for a while after their work, which would slow the next contender."""
+    pause = 0.005
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - used < pause / 10:
+            return
+
+
 def median_seconds(contenders: dict[str, Work]) -> dict[str, float]:
     """Let the contenders take turns, so that a change in the machine's speed hits them all."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, work in contenders.items():
-            # The warm-up also outlasts the spinning of the previous contender's threads.
-            _times(work, TURN_SECONDS)
+            _wait_until_idle()
+            _times(work, TURN_SECONDS / 2)  # the warm-up
             times[name] += _times(work, TURN_SECONDS)
     return {name: statistics.median(values) for name, values in times.items()}
 
