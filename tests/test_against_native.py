@@ -31,8 +31,9 @@ def test_native_multiplies_by_a_reciprocal():
     assert both_quantizers(torch.tensor([757.5]), [15], [0]) == ([50], [51])
 
 
-def test_both_add_the_zero_point_before_rounding():
-    assert both_quantizers(torch.tensor([[0.5, 1.5, 2.5]]), [1], [1]) == ([[2, 2, 4]], [[2, 2, 4]])
+def test_native_used_to_add_the_zero_point_after_rounding():
+    native = [[1, 3, 3]] if torch.__version__ < "2.10" else [[2, 2, 4]]
+    assert both_quantizers(torch.tensor([[0.5, 1.5, 2.5]]), [1], [1]) == ([[2, 2, 4]], native)
 
 
 def test_native_turns_nan_into_the_lowest_code():

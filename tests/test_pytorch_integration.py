@@ -31,7 +31,7 @@ class Calls(torch.nn.Module):
         )
         self.names = list(keywords)
 
-    def forward(self, *tensors):
+    def forward(self, tensors):
         remaining = list(tensors)
         values = [remaining.pop(0) if value is ... else value for value in self.constants]
         split = len(values) - len(self.names)
@@ -41,7 +41,7 @@ class Calls(torch.nn.Module):
 def behaves_as_eager(function, sample, *size):
     """The same results, and the same changes to the arguments."""
     ours, eager = tensors_in(sample.make(*size)), tensors_in(sample.make(*size))
-    actual, expected = (function(*ours), ours), (Calls(sample)(*eager), eager)
+    actual, expected = (function(ours), ours), (Calls(sample)(eager), eager)
     for pair in zip(tensors_in(actual), tensors_in(expected), strict=True):
         assert_same(*pair)
 
@@ -66,10 +66,10 @@ def test_inductor_compiles_once_for_all_sizes(sample):
 
 @every_sample
 def test_export_saves_and_loads(sample):
-    inputs = tuple(tensors_in(sample.make()))
-    dynamic = tuple((torch.export.Dim.AUTO,) * tensor.dim() for tensor in inputs)
+    inputs = tensors_in(sample.make())
+    dynamic = [(torch.export.Dim.AUTO,) * tensor.dim() for tensor in inputs]
     program = torch.export.export(
-        Calls(sample), inputs, dynamic_shapes=(dynamic,) if inputs else None
+        Calls(sample), (inputs,), dynamic_shapes=(dynamic,) if inputs else None
     )
     assert "npu_emu" in str(program.graph)
     for form in program, program.run_decompositions():
@@ -159,7 +159,7 @@ def test_vmap_over_each_argument(sample):
         variants = [tensor, tensor.roll(1), tensor.flip(-1)]
 
         def call(variant, index=index):
-            return function(*inputs[:index], variant, *inputs[index + 1 :])
+            return function([*inputs[:index], variant, *inputs[index + 1 :]])
 
         batched = torch.vmap(call, in_dims=-1)(torch.stack(variants, dim=-1))
         for position, variant in enumerate(variants):

@@ -35,6 +35,7 @@ RUNTIMES = {
 }
 
 
+@pytest.mark.skipif(torch.__version__ < "2.10", reason="the table shows the rule of newer torch")
 @pytest.mark.filterwarnings("ignore:.*quantize_per_channel.*deprecated")
 def test_each_pair_of_runtimes_differs_as_the_docs_say():
     page = (ROOT / "docs/mobile.md").read_text()

@@ -49,7 +49,9 @@ def _local_parameters(parameters: Tensor | None, x: DTensor, axis: int) -> Tenso
         return _whole(parameters)
     axis %= x.dim()
     placements = [p if getattr(p, "dim", None) == axis else Replicate() for p in x.placements]
-    column = parameters.detach()[(None,) * axis]
+    column = parameters.detach()
+    for _ in range(axis):
+        column = column.unsqueeze(0)
     if isinstance(column, DTensor):
         shards = column.redistribute(placements=placements)
     else:
