@@ -35,9 +35,10 @@ RUNTIMES = {
 }
 
 
-@pytest.mark.skipif(torch.__version__ < "2.10", reason="the table shows the rule of newer torch")
 @pytest.mark.filterwarnings("ignore:.*quantize_per_channel.*deprecated")
 def test_each_pair_of_runtimes_differs_as_the_docs_say():
+    if native(torch.tensor([0.5]), 1.0, 1) == 1:
+        pytest.skip("this build of torch rounds as ONE on aarch64 does, as the page notes")
     page = (ROOT / "docs/mobile.md").read_text()
     inputs = re.findall(r"([\d.]+) / ([\d.]+), (\d) \|", page)
     rows = {}
