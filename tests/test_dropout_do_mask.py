@@ -36,7 +36,7 @@ def test_worked_example():
 
 
 @pytest.mark.parametrize(
-    ("dtype", "factor"), zip(FLOATS, [1.1111112, 1.1112317, 1.1130434], strict=True)
+    ("dtype", "factor"), [*zip(FLOATS, [1.1111112, 1.1112317, 1.1130434], strict=True)]
 )
 def test_keep_is_rounded_to_the_dtype(dtype, factor):
     x = torch.arange(1, 257).to(dtype)

@@ -155,7 +155,7 @@ def test_one_scale_ignores_the_axis():
 
 
 @pytest.mark.parametrize(
-    ("alias", "dtype"), zip([torch.qint8, torch.quint8, torch.qint32], CODES, strict=True)
+    ("alias", "dtype"), [*zip([torch.qint8, torch.quint8, torch.qint32], CODES, strict=True)]
 )
 def test_per_channel_takes_what_torch_observers_give(alias, dtype):
     x, scales = random_values((6, 40), torch.float32), torch.rand(6, dtype=torch.float64)
