@@ -63,7 +63,9 @@ struct Buffer {
   }
 
   template <typename T>
-  T* as() { return reinterpret_cast<T*>(memory.data() + start); }
+  T* as() {
+    return reinterpret_cast<T*>(memory.data() + start);
+  }
   operator Source() { return {as<uint8_t>(), type}; }
   operator Target() { return {as<uint8_t>(), type}; }
 
@@ -94,9 +96,11 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
   const Channels channels{scales.as<float>(), zero_points.as<float>(), count, run_length};
   const bool packs = size % 8 == 0 && (run_length % 8 == 0 || (run_length == 1 && count % 8 == 0));
   const std::vector<std::pair<Rule, Type>> rules{
-      {Rule::kAscend, Type::Char}, {Rule::kAscend, Type::Byte}, {Rule::kAscend, Type::Int},
-      {Rule::kAscendMultiply, Type::Char}, {Rule::kAscendMultiply, kInt4}, {Rule::kOneScalar, Type::Short},
-      {Rule::kOneScalar, Type::Byte}, {Rule::kOneNeon, Type::Char}, {Rule::kNnapi, Type::Char}};
+      {Rule::kAscend, Type::Char},    {Rule::kAscend, Type::Byte},
+      {Rule::kAscend, Type::Int},     {Rule::kAscendMultiply, Type::Char},
+      {Rule::kAscendMultiply, kInt4}, {Rule::kOneScalar, Type::Short},
+      {Rule::kOneScalar, Type::Byte}, {Rule::kOneNeon, Type::Char},
+      {Rule::kNnapi, Type::Char}};
   for (const Type type : kFloats) {
     Buffer x(type, size);
     Buffer values(type, size);
@@ -109,14 +113,17 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
       run("dequantize", Dequantize{codes, values, channels, in_float16}, size, {&values});
     }
     Buffer mask(Type::Byte, mask_bytes(size));
-    run("fake_quantize", FakeQuantize{x, values, channels, -128, 127, mask.as<uint8_t>()}, size, {&values, &mask});
-    run("fake_quantize", FakeQuantize{x, values, channels, INT32_MIN, INT32_MAX, nullptr}, size, {&values});
+    run("fake_quantize", FakeQuantize{x, values, channels, -128, 127, mask.as<uint8_t>()}, size,
+        {&values, &mask});
+    run("fake_quantize", FakeQuantize{x, values, channels, INT32_MIN, INT32_MAX, nullptr}, size,
+        {&values});
   }
 }
 
 void dropout(int64_t size) {
   Buffer mask(Type::Byte, mask_bytes(size));
-  const PhiloxMask philox{~uint64_t{random_bits()}, uint64_t{random_bits()} << 20, random_bits(), mask.as<uint8_t>()};
+  const PhiloxMask philox{~uint64_t{random_bits()}, uint64_t{random_bits()} << 20, random_bits(),
+                          mask.as<uint8_t>()};
   run("philox", philox, 8 * mask_bytes(size), {&mask});
   for (const Type from : kFloats) {
     for (const Type to : kFloats) {
@@ -132,7 +139,8 @@ void bytes(int64_t size) {
     for (const int64_t step : {1, 2}) {
       Buffer out(Type::Byte, ((size - 1) * step + 1) * width);
       const Fill::Element element{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16};
-      run("fill", Fill{out.as<uint8_t>(), {{{size, step * width}}}, 1, element, width}, size, {&out});
+      run("fill", Fill{out.as<uint8_t>(), {{{size, step * width}}}, 1, element, width}, size,
+          {&out});
     }
   }
   constexpr int64_t kColumns = 35;
@@ -141,7 +149,8 @@ void bytes(int64_t size) {
   Translate translate{source.as<uint8_t>(), target.as<uint8_t>(), {}};
   for (uint8_t& entry : translate.table) entry = random_bits();
   run("translate", translate, size * kColumns, {&target});
-  run("transpose", Transpose{source.as<int8_t>(), target.as<int8_t>(), size, kColumns}, size, {&target});
+  run("transpose", Transpose{source.as<int8_t>(), target.as<int8_t>(), size, kColumns}, size,
+      {&target});
 }
 
 void dynamic_quantize(int64_t length) {
@@ -155,7 +164,9 @@ void dynamic_quantize(int64_t length) {
       Buffer scales(Type::Float, kRows);
       // All rows but the last are made finite, or most would have a NaN for their peak.
       for (int64_t i = 0; i < (kRows - 1) * length; ++i) x.as<uint16_t>()[i] &= 0xBFFF;
-      const DynamicQuantize job{x, variant == 0 ? smooth.as<float>() : nullptr, length, variant == 1, codes, scales.as<float>()};
+      const DynamicQuantize job{x,      variant == 0 ? smooth.as<float>() : nullptr,
+                                length, variant == 1,
+                                codes,  scales.as<float>()};
       run("dynamic_quantize", job, kRows, {&codes, &scales});
     }
   }
@@ -175,9 +186,15 @@ void matmul(int64_t rows, int64_t depth, int64_t columns) {
   for (const Type type : {Type::Int, Type::Char, Type::Half, Type::BFloat16}) {
     for (const bool transposed : {false, true}) {
       Buffer out(type, rows * columns);
-      const Int8Matmul job{{left.as<int8_t>(), rows, depth, depth, 1},
-                           {right.as<int8_t>(), depth, columns, transposed ? 1 : columns, transposed ? depth : 1},
-                           out, biases.as<int32_t>(), scales.as<float>(), addends.as<float>(), row_scales.as<float>(), rows};
+      const Int8Matmul job{
+          {left.as<int8_t>(), rows, depth, depth, 1},
+          {right.as<int8_t>(), depth, columns, transposed ? 1 : columns, transposed ? depth : 1},
+          out,
+          biases.as<int32_t>(),
+          scales.as<float>(),
+          addends.as<float>(),
+          row_scales.as<float>(),
+          rows};
       run("int8_matmul", job, columns, {&out});
     }
   }
