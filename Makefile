@@ -31,7 +31,7 @@ lint: $(VENV)/.extra-lint
 
 # Checks that are too long for CI; docs/platforms.md describes them.
 fuzz: $(VENV)/.extra-test
-	FUZZ_CALLS=100000 pytest --numprocesses auto tests/test_arbitrary_calls.py
+	FUZZ_CALLS=100000 pytest --numprocesses auto tests/generic/test_arbitrary_calls.py
 
 huge: $(VENV)/.extra-test
 	pytest -m huge

@@ -3,6 +3,7 @@
 import os
 import platform
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -13,15 +14,19 @@ ROOT = Path(__file__).parent.resolve()
 TORCH_VERSION = torch.__version__.partition("+")[0]
 
 FLAGS = [
-    *("-O3", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
+    *("-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
     "-ffp-contract=off",  # a fused multiply-add rounds once where the device rounds twice
     "-fopenmp",  # at::parallel_for is serial without it
     *(f"-isystem{path}" for path in include_paths()),
     *shlex.split(os.environ.get("CXXFLAGS", "")),  # last, so that they can override ours
 ]
-# at::vec reads these macros; the kernels are compiled once with each set.
-PORTABLE = ["-DCPU_CAPABILITY=DEFAULT"]
-AVX2 = ["-DCPU_CAPABILITY=AVX2", "-DCPU_CAPABILITY_AVX2", "-mavx2", "-mfma", "-mf16c"]
+# The kernels are compiled once with each set of flags; at::vec reads the macros. The linker keeps
+# the first copy of an inline function, so wider builds come later: no portable caller gets theirs.
+KERNEL_BUILDS = {"portable": ["-DCPU_CAPABILITY=DEFAULT"]}
+if platform.machine() == "x86_64":
+    KERNEL_BUILDS["avx2"] = [
+        *("-DCPU_CAPABILITY=AVX2", "-DCPU_CAPABILITY_AVX2", "-mavx2", "-mfma", "-mf16c")
+    ]
 
 
 def sources(*patterns: str) -> list[str]:
@@ -31,11 +36,11 @@ def sources(*patterns: str) -> list[str]:
 
 LIBRARY = Extension(
     "npu_emu.libnpu_emu",
-    sources("*/**/*.cpp"),
+    sources("rules/*.cpp"),
     include_dirs=[str(ROOT / "csrc"), str(ROOT / "torch_ext/npu_emu/include")],
     library_dirs=library_paths(),
     libraries=["c10", "torch_cpu"],
-    extra_compile_args=FLAGS + PORTABLE,
+    extra_compile_args=["-O2", *FLAGS],
     extra_link_args=["-fopenmp", "-Wl,-soname,libnpu_emu.so"],
 )
 MODULE = Extension(
@@ -43,7 +48,7 @@ MODULE = Extension(
     sources("module.cpp"),
     include_dirs=LIBRARY.include_dirs,
     libraries=["npu_emu"],
-    extra_compile_args=FLAGS,
+    extra_compile_args=["-O1", *FLAGS],
     extra_link_args=["-Wl,-rpath,$ORIGIN"],
 )
 
@@ -65,16 +70,40 @@ class Build(BuildExtension):
         self.build_temp = f"{base}/torch-{torch.__version__}/{ext.name}"
         if ext is MODULE:
             ext.library_dirs = [str(Path(self.get_ext_fullpath(LIBRARY.name)).parent)]
-        elif platform.machine() == "x86_64":
-            # The linker keeps the first copy of an inline function, and extra objects come last,
-            # so no portable caller ends up in an AVX2 copy.
-            ext.extra_objects = self.compiler.compile(
-                sources("kernels/*.cpp"),
-                output_dir=f"{self.build_temp}.avx2",
-                include_dirs=ext.include_dirs,
-                extra_postargs=FLAGS + AVX2,
-            )
+        else:
+            ext.extra_objects = self.compile_groups()
         super().build_extension(ext)
+
+    def compile_groups(self) -> list[str]:
+        """Several at once, since no group can start before its header is compiled."""
+        above_kernels = sources("dispatch/*.cpp", "ops/*/*.cpp", "capi/*.cpp")
+        groups = [("operators", "precompiled.h", above_kernels, ["-O1"])] + [
+            (name, "kernels/precompiled.h", sources("kernels/*.cpp"), ["-O3", *flags])
+            for name, flags in KERNEL_BUILDS.items()
+        ]
+        self.compiler.src_extensions = [*self.compiler.src_extensions, ".h"]
+        with ThreadPoolExecutor(2) as pool:
+            compiled = pool.map(lambda group: self.compile_group(*group), groups)
+            return [path for objects in compiled for path in objects]
+
+    def compile_group(self, name: str, header: str, files: list[str], flags: list[str]) -> list[str]:
+        folder = ROOT / f"{self.build_temp}.{name}"
+
+        def compiled(files: list[str], into: Path, *more_flags: str) -> list[str]:
+            return self.compiler.compile(
+                files,
+                output_dir=str(into),
+                include_dirs=[str(folder), *LIBRARY.include_dirs],
+                extra_postargs=[*flags, *FLAGS, *more_flags],
+            )
+
+        # g++ takes NAME.gch, if it finds that before NAME.
+        (precompiled,) = compiled(sources(header), folder / "header")
+        link = folder / f"{header}.gch"
+        link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(precompiled)
+        return compiled(files, folder, "-include", header)
 
     def run(self) -> None:
         super().run()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from tests import litert
+from tests.mobile import litert
 
 from npu_emu import nnapi, onert
 

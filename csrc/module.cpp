@@ -1,20 +1,19 @@
-// npu_emu._C: product state and introspection. Operators go through torch.ops, not through here.
+// npu_emu._C: state and introspection. Operators go through torch.ops, not through here.
+#include <c10/util/StringUtil.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "ops/onert_multiplier.h"
+#include "dispatch/catalogue.h"
+#include "dispatch/scope.h"
+#include "dispatch/site_log.h"
+#include "ops/mobile/onert_multiplier.h"
 #include "ops/support/instruction_set.h"
-#include "products/table.h"
+#include "ops/support/probability.h"
 
 namespace npu_emu {
 namespace {
 
-std::vector<std::string_view> product_names() {
-  std::vector<std::string_view> names;
-  names.reserve(kProducts.size());
-  for (const Product product : kProducts) names.push_back(name_of(product));
-  return names;
-}
+namespace py = pybind11;
 
 std::optional<std::string_view> exchange_by_name(std::optional<std::string_view> name) {
   const auto previous =
@@ -22,32 +21,107 @@ std::optional<std::string_view> exchange_by_name(std::optional<std::string_view>
   return previous ? std::optional(name_of(*previous)) : std::nullopt;
 }
 
-std::vector<std::string> supported_dtype_names(std::string_view op, std::string_view argument,
-                                               std::string_view product) {
-  std::vector<std::string> names;
-  for (const Dtype dtype : listed(supported_dtypes(op, argument, parse_product(product)))) {
-    names.push_back(torch_name(dtype));
+void bind_products(py::module_& module) {
+  module.def("product_names", [] {
+    py::list names;
+    for (const Product product : kProducts) names.append(name_of(product));
+    return names;
+  });
+  module.def("canonical_name", [](std::string_view name) { return name_of(parse_product(name)); });
+  module.def("current_product", [] { return name_of(current_scope().running()); });
+  module.def("set_default_product",
+             [](std::string_view name) { set_default_product(parse_product(name)); });
+  module.def("exchange_thread_product", exchange_by_name);
+}
+
+py::list supported_dtypes(std::string_view op, std::string_view argument,
+                          std::string_view product) {
+  const Rules& rules = rules_of(op);
+  py::list names;
+  for (const Dtype dtype :
+       listed(rules.supported(rules.index_of(argument), parse_product(product)))) {
+    names.append(torch_name(dtype));
   }
   return names;
 }
 
-pybind11::dict operator_arguments() {
-  pybind11::dict arguments;
-  for (const Rules& rules : product_table()) arguments[pybind11::cast(rules.op)] = rules.arguments;
-  return arguments;
+void bind_catalogue(py::module_& module) {
+  module.def("operator_arguments", [] {
+    py::dict arguments;
+    for (const Rules* rules : all_rules()) arguments[py::cast(rules->name)] = rules->arguments;
+    return arguments;
+  });
+  module.def("supported_dtypes", supported_dtypes);
+  module.def("quantized_names", [] {
+    py::list names;
+    for (const auto [given, meant] : kQuantizedNames) {
+      names.append(py::make_tuple(torch_name(given), torch_name(meant), static_cast<int>(meant)));
+    }
+    return names;
+  });
+  module.def("torch_npu_functions", [] {
+    py::list functions;
+    for (const auto& [schema, doc] : torch_npu_functions())
+      functions.append(py::make_tuple(schema, doc));
+    return functions;
+  });
+  module.def("define_torch_npu_operators", define_torch_npu_operators);
+}
+
+// The log may be destroyed on a thread without Python, so it only borrows the two objects.
+std::shared_ptr<SiteLog> make_log(py::handle locate, py::handle stop) {
+  return std::make_shared<SiteLog>(
+      [locate] {
+        const py::gil_scoped_acquire python;
+        return locate().cast<std::string>();
+      },
+      [stop] {
+        const py::gil_scoped_acquire python;
+        PyErr_SetNone(stop.ptr());
+        throw py::error_already_set();
+      });
+}
+
+// No interrupt can come between this guard and its undoing, as one could in Python.
+void run_recorded(const std::shared_ptr<SiteLog>& log, const py::function& function) {
+  Scope scope = current_scope();
+  scope.recorders.push_back(log);
+  const ScopeGuard guard(std::move(scope));
+  function();
+}
+
+py::list sites_of(const SiteLog& log) {
+  py::list sites;
+  for (const SiteLog::Site& site : log.sites()) {
+    py::list objections;
+    for (const Objection& one : site.objections) {
+      objections.append(
+          py::make_tuple(name_of(one.product), one.outcome == Outcome::kRefused, one.message));
+    }
+    sites.append(py::make_tuple(py::bytes(site.location), site.op, objections));
+  }
+  return sites;
+}
+
+void bind_recorder(py::module_& module) {
+  py::class_<SiteLog, std::shared_ptr<SiteLog>>(module, "SiteLog")
+      .def(py::init(&make_log))
+      .def("run", run_recorded)
+      .def("sites", sites_of)
+      .def("stopped_at",
+           [](const SiteLog& log) { return py::bytes(log.stopped_at().value_or("")); });
 }
 
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
-  module.def("product_names", product_names);
-  module.def("canonical_name", [](std::string_view name) { return name_of(parse_product(name)); });
-  module.def("current_product", [] { return name_of(current_product()); });
-  module.def("set_default_product",
-             [](std::string_view name) { set_default_product(parse_product(name)); });
-  module.def("exchange_thread_product", exchange_by_name);
-  module.def("operator_arguments", operator_arguments);
-  module.def("supported_dtypes", supported_dtype_names);
+  bind_products(module);
+  bind_catalogue(module);
+  bind_recorder(module);
+  module.def("check_probability", [](double p) {
+    if (is_probability(p)) return;
+    throw py::value_error(c10::str("dropout probability p is ", p, kProbabilities));
+  });
   module.def("quantize_multiplier", [](double real) {
     const auto [multiplier, shift] = quantize_multiplier(real);
     return std::pair(multiplier, shift);

@@ -66,6 +66,6 @@ def npu_product(request: pytest.FixtureRequest) -> Iterator[str]:
 
 
 def _canonical(names: Iterable[str]) -> set[str]:
-    from npu_emu._native import _C
+    from npu_emu._core.native import _C
 
     return set(map(_C.canonical_name, names))

@@ -1,4 +1,4 @@
-// The operators of aclnnop/. Both phases call the function behind the torch operator: the first
+// The operators of aclnnop/. Both phases call the torch operator: the first
 // with a meta output, so that it only checks, and the second with the program's own.
 #include <ATen/ops/empty_strided.h>
 
@@ -10,10 +10,7 @@
 #include "aclnnop/aclnn_quantize.h"
 #include "capi/descriptors.h"
 #include "capi/handles.h"
-#include "ops/dropout_do_mask.h"
-#include "ops/dropout_gen_mask.h"
-#include "ops/fill.h"
-#include "ops/quantize.h"
+#include "dispatch/declaration.h"
 
 using namespace npu_emu;
 using namespace npu_emu::capi;
@@ -21,7 +18,7 @@ using namespace npu_emu::capi;
 struct aclOpExecutor {
   std::string_view op;
   Tensor out;
-  std::function<void(Tensor& out)> write;
+  std::function<void(const Tensor& out)> write;
 };
 
 namespace {
@@ -35,8 +32,8 @@ aclnnStatus prepare(const char* op, uint64_t* workspace_size, aclOpExecutor** ex
     auto work = std::make_shared<aclOpExecutor>();
     work->op = op;
     describe(*work);
-    Tensor nowhere = at::empty_strided(work->out.sizes(), work->out.strides(),
-                                       work->out.options().device(at::kMeta));
+    const Tensor nowhere = at::empty_strided(work->out.sizes(), work->out.strides(),
+                                             work->out.options().device(at::kMeta));
     work->write(nowhere);
     *executor = Handles<aclOpExecutor>::add(std::move(work));
     *workspace_size = 0;
@@ -64,8 +61,10 @@ aclnnStatus aclnnQuantizeGetWorkspaceSize(const aclTensor* x, const aclTensor* s
     work.write = [x = to_tensor(x, "x"), scales = to_tensor(scales, "scales"),
                   zero_points = zeroPoints != nullptr ? to_tensor(zeroPoints, "zeroPoints")
                                                       : OptionalTensor(),
-                  dtype = to_dtype(dtype, "dtype"),
-                  axis](Tensor& out) { quantize_into(x, scales, zero_points, dtype, axis, out); };
+                  dtype = to_dtype(dtype, "dtype"), axis](const Tensor& out) {
+      static const Operator quantize = Operator::named("_quantize_into");
+      quantize.call<void>(x, scales, zero_points, dtype, axis, out);
+    };
   });
 }
 
@@ -75,7 +74,10 @@ aclnnStatus aclnnDropoutDoMaskGetWorkspaceSize(const aclTensor* self, const aclT
   return prepare("aclnnDropoutDoMask", workspaceSize, executor, [&](aclOpExecutor& work) {
     work.out = to_tensor(out, "out");
     work.write = [self = to_tensor(self, "self"), mask = to_tensor(mask, "mask"),
-                  prob](Tensor& out) { dropout_do_mask_into(self, mask, prob, out); };
+                  prob](const Tensor& out) {
+      static const Operator apply = Operator::named("_dropout_do_mask_into");
+      apply.call<void>(self, mask, prob, out);
+    };
   });
 }
 
@@ -84,9 +86,10 @@ aclnnStatus aclnnDropoutGenMaskGetWorkspaceSize(const aclIntArray* shape, double
                                                 uint64_t* workspaceSize, aclOpExecutor** executor) {
   return prepare("aclnnDropoutGenMask", workspaceSize, executor, [&](aclOpExecutor& work) {
     work.out = to_tensor(out, "out");
-    const std::vector<int64_t> sizes = to_values(shape, "shape");
-    work.write = [shape = std::vector<c10::SymInt>(sizes.begin(), sizes.end()), prob, seed,
-                  offset](Tensor& out) { dropout_gen_mask_into(shape, prob, seed, offset, out); };
+    work.write = [shape = to_values(shape, "shape"), prob, seed, offset](const Tensor& out) {
+      static const Operator generate = Operator::named("_dropout_gen_mask_into");
+      generate.call<void>(shape, prob, seed, offset, out);
+    };
   });
 }
 
@@ -95,8 +98,9 @@ aclnnStatus aclnnInplaceFillTensorGetWorkspaceSize(aclTensor* selfRef, const acl
                                                    aclOpExecutor** executor) {
   return prepare("aclnnInplaceFillTensor", workspaceSize, executor, [&](aclOpExecutor& work) {
     work.out = to_tensor(selfRef, "selfRef");
-    work.write = [value = to_tensor(value, "value")](Tensor& self) {
-      fill_with_tensor(self, value);
+    work.write = [value = to_tensor(value, "value")](const Tensor& self) {
+      static const Operator fill = Operator::named("_fill_with_tensor");
+      fill.call<void>(self, value);
     };
   });
 }

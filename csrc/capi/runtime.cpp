@@ -4,7 +4,7 @@
 
 #include "acl/acl.h"
 #include "capi/handles.h"
-#include "products/product.h"
+#include "dispatch/scope.h"
 
 using namespace npu_emu::capi;
 
@@ -20,7 +20,7 @@ aclError check_device(const char* function, int32_t device) {
 }  // namespace
 
 aclError aclInit(const char* /*configPath*/) {
-  return runtime_status(__func__, [] { npu_emu::current_product(); });
+  return runtime_status(__func__, [] { npu_emu::current_scope().running(); });
 }
 
 aclError aclFinalize() {

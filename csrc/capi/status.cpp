@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <new>
 
+#include "rules/messages.h"
+
 namespace npu_emu::capi {
 namespace {
 
@@ -19,8 +21,7 @@ struct Codes {
 };
 
 int report(const char* function, int code, const char* reason) noexcept {
-  std::snprintf(recent_message.data(), recent_message.size(),
-                "call %s failed, error code is %d (EZ1001): %s.", function, code, reason);
+  std::snprintf(recent_message.data(), recent_message.size(), kDeviceError, function, code, reason);
   return code;
 }
 

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from .numerics import along, array, f32, float_result, floats, ieee, rounded_to, saturated
+from .numerics import along, array, f32, float_result, floats, ieee, rounded_to, saturated, tensor
 
 
 @ieee
@@ -11,6 +11,11 @@ def unsaturated_codes(x, scales, zero_points, axis):
 
 def quantize(x, scales, zero_points=None, dtype=torch.int8, axis=1):
     return saturated(unsaturated_codes(x, scales, zero_points, axis), dtype)
+
+
+def pack_mask(keep):
+    bits = array(keep).ravel()
+    return tensor(np.packbits(np.pad(bits, (0, -len(bits) % 128)), bitorder="little"))
 
 
 def mask_bits(mask, shape):

@@ -49,3 +49,9 @@ def fake_quantize_gradient(incoming, x, scales, zero_points=None, dtype=torch.in
     codes = unsaturated_codes(x, scales, zero_points, axis).astype(np.float64)
     fits = (torch.iinfo(dtype).min <= codes) & (codes <= torch.iinfo(dtype).max)
     return float_result(np.where(fits, floats(incoming), f32(0)), x.dtype)
+
+
+def channel_peaks(x, axis):
+    magnitudes = np.abs(floats(x))
+    rows = magnitudes[None] if axis is None else np.moveaxis(magnitudes, axis, 0)
+    return tensor(rows.reshape(len(rows), -1).max(axis=1))

@@ -1,14 +1,14 @@
 """Ascend NPU operators on any CPU: their arithmetic, and each Atlas product's restrictions."""
 
-from . import _registrations, nn, nnapi, onert, torch_npu  # noqa: F401
-from ._check import check
-from ._dropout import dropout, dropout_do_mask, dropout_gen_mask
-from ._emulate import emulate
-from ._fill import fill_
-from ._masks import pack_mask, unpack_mask
-from ._products import PRODUCTS, get_product, product, set_product, supported_dtypes
-from ._quantization import dequantize, fake_quantize, quantize, quantize_per_channel
-from ._stand_in import install_torch_npu
+from . import nn, nnapi, onert, torch_npu
+from ._core.dropout import dropout, dropout_do_mask, dropout_gen_mask
+from ._core.fill import fill_
+from ._core.masks import pack_mask, unpack_mask
+from ._core.products import PRODUCTS, get_product, product, set_product, supported_dtypes
+from ._core.quantization import dequantize, fake_quantize, quantize, quantize_per_channel
+from ._emulation.emulate import emulate
+from ._emulation.stand_in import install_torch_npu
+from ._tools.check import check
 
 __all__ = [
     "PRODUCTS",

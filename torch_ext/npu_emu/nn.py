@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from . import _dropout, _quantization
-from ._dtypes import plain_integer
+from ._core.dropout import check_probability, dropout
+from ._core.dtypes import plain_integer
+from ._core.quantization import fake_quantize, quantize
 
 __all__ = ["Dropout", "FakeQuantize"]
 
@@ -17,12 +18,12 @@ class Dropout(torch.nn.Module):
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
-        _dropout.check_probability(p)
+        check_probability(p)
         self.p = p
         self.inplace = inplace
 
     def forward(self, x: Tensor) -> Tensor:
-        return _dropout.dropout(x, self.p, self.training, self.inplace)
+        return dropout(x, self.p, self.training, self.inplace)
 
     def extra_repr(self) -> str:
         return f"p={self.p}, inplace={self.inplace}"
@@ -48,7 +49,7 @@ class FakeQuantize(torch.nn.Module):
             )
 
     def forward(self, x: Tensor) -> Tensor:
-        return _quantization.fake_quantize(x, self._scales(x), None, self.dtype, self.axis or 0)
+        return fake_quantize(x, self._scales(x), None, self.dtype, self.axis or 0)
 
     def export(self, weight: Tensor) -> tuple[Tensor, Tensor]:
         """Return the codes and scales to deploy, which dequantize to exactly ``self(weight)``.
@@ -56,13 +57,13 @@ class FakeQuantize(torch.nn.Module):
         For a parametrized layer, pass ``layer.parametrizations.weight.original``.
         """
         scales = self._scales(weight)
-        return _quantization.quantize(weight, scales, None, self.dtype, self.axis or 0), scales
+        return quantize(weight, scales, None, self.dtype, self.axis or 0), scales
 
     def _scales(self, x: Tensor) -> Tensor:
         """In the dtype of ``x``, the one that every product takes, and never 0 or subnormal."""
         if not x.is_floating_point():
             raise TypeError(f"x must be a floating-point tensor, not {x.dtype}")
-        scales = _quantization.channel_peaks(x, self.axis) / _PEAK_CODES[self.dtype]
+        scales = torch.ops.npu_emu._channel_peaks.default(x, self.axis) / _PEAK_CODES[self.dtype]
         return scales.clamp_min(torch.finfo(x.dtype).tiny).to(x.dtype)
 
     def extra_repr(self) -> str:

@@ -7,7 +7,8 @@ element's row-major position, as it does on the phone. Bad arguments raise ``Val
 import torch
 from torch import Tensor
 
-from ._native import _C
+from ._core.native import _C
+from ._torch.compiler import runs_while_tracing
 
 __all__ = ["QuantizeLayer", "quantize", "quantize_multiplier", "requantize"]
 
@@ -37,13 +38,10 @@ def requantize(
     )
 
 
+@runs_while_tracing
 def quantize_multiplier(real: float) -> tuple[int, int]:
     """Return ``(multiplier, shift)``: ``real`` is about ``multiplier * 2**(shift - 31)``."""
     return _C.quantize_multiplier(real)
-
-
-# What torch.compiler.assume_constant_result does, without its slow import of the compiler.
-quantize_multiplier._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 class QuantizeLayer(torch.nn.Module):

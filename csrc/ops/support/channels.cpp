@@ -2,12 +2,9 @@
 
 #include <c10/util/accumulate.h>
 
-namespace npu_emu {
+#include <numeric>
 
-Dtype plain_integer(Dtype dtype) {
-  const bool is_alias = dtype == at::kQInt8 || dtype == at::kQUInt8 || dtype == at::kQInt32;
-  return is_alias ? c10::toUnderlying(dtype) : dtype;
-}
+namespace npu_emu {
 
 std::pair<int64_t, int64_t> code_range(Dtype dtype) {
   if (dtype == at::kChar) return {INT8_MIN, INT8_MAX};
@@ -16,7 +13,7 @@ std::pair<int64_t, int64_t> code_range(Dtype dtype) {
   return {INT32_MIN, INT32_MAX};
 }
 
-void check_channels(const Call& call, const char* name, const Tensor& x, const Tensor& scales,
+void check_channels(Call& call, const char* name, const Tensor& x, const Tensor& scales,
                     const OptionalTensor& zero_points, int64_t axis) {
   check_rank(call, name, x, 1);
   check_rank(call, "scales", scales, 1, 1);
@@ -28,6 +25,15 @@ void check_channels(const Call& call, const char* name, const Tensor& x, const T
                " to ", x.dim() - 1, " for ", name, " of rank ", x.dim());
   call.require(may_hold(length.sym_eq(x.sym_size(axis))), "scales has length ", length,
                ", expected 1 or ", x.sym_size(axis), ", the size of ", name, " on axis ", axis);
+}
+
+Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis) {
+  const Tensor magnitudes = x.detach().abs();
+  const Tensor rows = axis ? magnitudes.movedim(*axis, 0) : magnitudes.unsqueeze(0);
+  // The extra dimension leaves something to reduce when x is 1-D.
+  c10::DimVector others(rows.dim());
+  std::iota(others.begin(), others.end(), 1);
+  return rows.unsqueeze(-1).amax(others).to(at::kFloat);
 }
 
 ChannelParameters::ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points,

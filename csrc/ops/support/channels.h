@@ -11,15 +11,15 @@
 
 namespace npu_emu {
 
-// torch.qint8, quint8 and qint32 are other names for int8, uint8 and int32.
-Dtype plain_integer(Dtype dtype);
-
 // The lowest and highest value of int8, uint8, int16 or int32.
 std::pair<int64_t, int64_t> code_range(Dtype dtype);
 
 // `x` has rank 1 to 8, and the parameters are 1-D: one value, or one for each index of `axis`.
-void check_channels(const Call& call, const char* name, const Tensor& x, const Tensor& scales,
+void check_channels(Call& call, const char* name, const Tensor& x, const Tensor& scales,
                     const OptionalTensor& zero_points, int64_t axis);
+
+// The largest magnitude in each channel, or with no axis in all of `x`: 1-D, in float32.
+Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis);
 
 // The parameters as float32. One scale serves the whole tensor, whatever `axis` is.
 struct ChannelParameters {

@@ -39,17 +39,6 @@ bool overlaps_itself(const Tensor& tensor) {
   return !mark_offsets(tensor, 0, 0, marked);
 }
 
-bool fits_its_storage(const Tensor& tensor) {
-  // A composite also sees wrappers, such as fake tensors, which have no memory of their own.
-  if (!tensor.has_storage() ||
-      tensor.key_set().has_any(c10::python_ks |
-                               c10::DispatchKeySet(c10::DispatchKey::Functionalize)))
-    return true;
-  return tensor.numel() == 0 ||
-         tensor.storage_offset() * tensor.itemsize() + extent_in_bytes(tensor) <=
-             tensor.storage().nbytes();
-}
-
 }  // namespace
 
 bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape) {
@@ -58,48 +47,32 @@ bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape) {
                     [](const auto& a, const auto& b) { return may_hold(a.sym_eq(b)); });
 }
 
-void check_dense(std::initializer_list<NamedTensor> tensors) {
-  const NamedTensor& first = *tensors.begin();
-  for (const auto& [name, tensor] : tensors) {
-    if (tensor == nullptr) continue;
-    TORCH_CHECK(tensor->defined(), "npu_emu: ", name, " must be a tensor, not None");
-    TORCH_CHECK(tensor->layout() == at::kStrided && !tensor->is_nested() &&
-                    !tensor->is_quantized() && (tensor->is_cpu() || tensor->is_meta()),
-                "npu_emu: ", name, " must be a dense CPU or meta tensor, not a ",
-                c10::legacyExtractDispatchKey(tensor->key_set()), " one");
-    if (first.tensor->is_meta()) continue;
-    TORCH_CHECK(tensor->is_cpu(), "npu_emu: ", first.name, " is on the CPU, but ", name,
-                " is a meta tensor and has no data");
-    TORCH_CHECK(fits_its_storage(*tensor), "npu_emu: ", name,
-                " reaches outside its storage, which was freed or shrunk");
-  }
-}
-
-void check_rank(const Call& call, const char* name, const Tensor& tensor, int64_t lowest,
+void check_rank(Call& call, const char* name, const Tensor& tensor, int64_t lowest,
                 int64_t highest) {
-  if (lowest <= tensor.dim() && tensor.dim() <= highest) return;
-  call.refuse(c10::str(name, " has rank ", tensor.dim(), ", expected ", lowest,
-                       lowest == highest ? "" : c10::str(" to ", highest), "."));
+  if (lowest == highest) {
+    return call.require(tensor.dim() == lowest, name, " has rank ", tensor.dim(), ", expected ",
+                        lowest);
+  }
+  call.require(lowest <= tensor.dim() && tensor.dim() <= highest, name, " has rank ", tensor.dim(),
+               ", expected ", lowest, " to ", highest);
 }
 
-void check_shape(const Call& call, const char* name, const Tensor& tensor,
-                 c10::SymIntArrayRef expected) {
+void check_shape(Call& call, const char* name, const Tensor& tensor, c10::SymIntArrayRef expected) {
   call.require(has_shape(tensor, expected), name, " has shape ", tensor.sym_sizes(), ", expected ",
                expected);
 }
 
-void check_not_empty(const Call& call, const char* name, const Tensor& tensor) {
+void check_not_empty(Call& call, const char* name, const Tensor& tensor) {
   call.require(may_hold(tensor.sym_numel().sym_ne(0)), name, " has shape ", tensor.sym_sizes(),
                ", expected a tensor that is not empty");
 }
 
-void check_one_or(const Call& call, const char* name, const Tensor& tensor,
-                  const c10::SymInt& length) {
+void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length) {
   call.require(tensor.dim() == 1 && (is_one(tensor.sym_size(0)) || has_shape(tensor, {length})),
                name, " has shape ", tensor.sym_sizes(), ", expected [1] or [", length, "]");
 }
 
-void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
+void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
   check_shape(call, "out", out, shape);
   if (out.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
   call.require(!overlaps_itself(out), "out has shape ", out.sizes(), " and strides ", out.strides(),

@@ -2,23 +2,11 @@
 // CPU, meta and fake tensors alike without freezing a dynamic shape.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
-#include <initializer_list>
-#include <optional>
-
-#include "products/call.h"
+#include "dispatch/body.h"
 
 namespace npu_emu {
 
-using at::Tensor;
-using OptionalTensor = std::optional<Tensor>;
-
 inline constexpr int64_t kMaxRank = 8;
-
-inline Dtype dtype_of(const OptionalTensor& tensor) {
-  return tensor ? tensor->scalar_type() : kOmitted;
-}
 
 inline bool is_kernel_float(Dtype dtype) {
   return dtype == at::kFloat || dtype == at::kHalf || dtype == at::kBFloat16;
@@ -35,31 +23,17 @@ inline bool is_one(const c10::SymInt& size) {
 
 bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape);
 
-struct NamedTensor {
-  NamedTensor(const char* name, const Tensor& tensor) : name(name), tensor(&tensor) {}
-  NamedTensor(const char* name, const OptionalTensor& tensor)
-      : name(name), tensor(tensor ? &*tensor : nullptr) {}
-
-  const char* name;
-  const Tensor* tensor;
-};
-
-// Every tensor is a dense CPU or meta one. The first decides where the result lives.
-void check_dense(std::initializer_list<NamedTensor> tensors);
-
-void check_rank(const Call& call, const char* name, const Tensor& tensor, int64_t lowest,
+void check_rank(Call& call, const char* name, const Tensor& tensor, int64_t lowest,
                 int64_t highest = kMaxRank);
 
-void check_shape(const Call& call, const char* name, const Tensor& tensor,
-                 c10::SymIntArrayRef expected);
+void check_shape(Call& call, const char* name, const Tensor& tensor, c10::SymIntArrayRef expected);
 
-void check_not_empty(const Call& call, const char* name, const Tensor& tensor);
+void check_not_empty(Call& call, const char* name, const Tensor& tensor);
 
 // The tensor is 1-D, with one value or `length` of them.
-void check_one_or(const Call& call, const char* name, const Tensor& tensor,
-                  const c10::SymInt& length);
+void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length);
 
 // `out` has this shape, and no two of its elements share memory.
-void check_out(const Call& call, const Tensor& out, c10::SymIntArrayRef shape);
+void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape);
 
 }  // namespace npu_emu

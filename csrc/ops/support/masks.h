@@ -1,9 +1,7 @@
 // The packed mask format: bit i % 8 of byte i / 8 stands for row-major element i.
 #pragma once
 
-#include <c10/core/SymInt.h>
-
-#include "products/call.h"
+#include "ops/support/checks.h"
 
 namespace npu_emu {
 
@@ -18,8 +16,19 @@ inline c10::SymInt mask_bytes(const c10::SymInt& elements) {
   return (elements + kPaddingBits) / (8 * kMaskAlignment) * kMaskAlignment;
 }
 
-inline void check_probability(const Call& call, double prob) {
-  call.require(0 <= prob && prob <= 1, "prob is ", prob, ", expected 0 to 1");
+inline constexpr const char* kCountableShapes =
+    ", expected no negative size, and at most 2^63 - 128 elements";
+
+// Nothing, for a shape that can have no mask.
+inline std::optional<c10::SymInt> count_elements(c10::SymIntArrayRef shape) {
+  c10::SymInt elements = 1;
+  for (const c10::SymInt& size : shape) {
+    const int64_t so_far = elements.maybe_as_int().value_or(0);
+    const int64_t factor = size.maybe_as_int().value_or(0);
+    if (!may_hold(size.sym_ge(0)) || (factor > 0 && so_far > kMaxMaskBits / factor)) return {};
+    elements *= size;
+  }
+  return elements;
 }
 
 }  // namespace npu_emu

@@ -28,6 +28,11 @@ bool is_row_major(const at::Tensor& tensor) {
   return tensor.is_contiguous() && !tensor.is_neg();
 }
 
+// From the first byte of a tensor that is not empty to just past its last.
+size_t extent_in_bytes(const at::Tensor& tensor) {
+  return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize());
+}
+
 bool share_memory(const at::Tensor& a, const at::Tensor& b) {
   const auto a_start = reinterpret_cast<uintptr_t>(a.const_data_ptr());
   const auto b_start = reinterpret_cast<uintptr_t>(b.const_data_ptr());
@@ -71,10 +76,6 @@ c10::DimVector innermost_first(const at::Tensor& tensor) {
     return std::pair(tensor.stride(a), b) < std::pair(tensor.stride(b), a);
   });
   return order;
-}
-
-size_t extent_in_bytes(const at::Tensor& tensor) {
-  return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize());
 }
 
 void write_into(const at::Tensor& out, std::initializer_list<at::Tensor> inputs,

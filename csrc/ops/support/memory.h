@@ -24,11 +24,6 @@ std::vector<float> to_floats(const at::Tensor& tensor);
 std::vector<float> spread_floats(const std::optional<at::Tensor>& tensor, int64_t count,
                                  float absent);
 
-// A meta or empty result is complete once it is allocated.
-inline bool has_values(const at::Tensor& result) {
-  return !result.is_meta() && result.numel() > 0;
-}
-
 inline kernels::Source source(const at::Tensor& tensor) {
   return {tensor.const_data_ptr(), tensor.scalar_type()};
 }
@@ -39,9 +34,6 @@ inline kernels::Target target(const at::Tensor& tensor) {
 
 // The dimensions, by rising stride.
 c10::DimVector innermost_first(const at::Tensor& tensor);
-
-// From the first byte of a tensor that is not empty to just past its last.
-size_t extent_in_bytes(const at::Tensor& tensor);
 
 // Has `write` produce the values of `out` in a contiguous tensor. That is `out` itself, unless it
 // is strided or shares memory with an input that `write` is still reading.

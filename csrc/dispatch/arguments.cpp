@@ -1,0 +1,139 @@
+#include "dispatch/arguments.h"
+
+#include <ATen/EmptyTensor.h>
+
+#include <algorithm>
+
+namespace npu_emu {
+namespace {
+
+c10::TypeKind kind_of(const c10::Argument& argument) {
+  const c10::TypePtr& type = argument.real_type();
+  const auto* optional = type->castRaw<c10::OptionalType>();
+  return (optional != nullptr ? optional->getElementType() : type)->kind();
+}
+
+bool is_tensor(const c10::Argument& argument) {
+  return kind_of(argument) == c10::TypeKind::TensorType;
+}
+
+bool is_dtype(const c10::Argument& argument) {
+  return kind_of(argument) == c10::TypeKind::ScalarTypeType;
+}
+
+Dtype dtype_of(const c10::IValue& value) {
+  if (value.isNone()) return kOmitted;
+  return value.isTensor() ? value.toTensor().scalar_type() : value.toScalarType();
+}
+
+std::string_view name_in_schema(const Traits& traits, std::string_view argument) {
+  for (const auto& [in_rules, in_schema] : traits.renamed) {
+    if (in_rules == argument) return in_schema;
+  }
+  return argument;
+}
+
+// Such as a fake tensor, which has no memory of its own.
+bool is_wrapper(const Tensor& tensor) {
+  return !tensor.has_storage() ||
+         tensor.key_set().has_any(c10::python_ks |
+                                  c10::DispatchKeySet(c10::DispatchKey::Functionalize));
+}
+
+bool fits_its_storage(const Tensor& tensor) {
+  return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize(),
+                                          tensor.storage_offset()) <= tensor.storage().nbytes();
+}
+
+}  // namespace
+
+Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
+    : traits_(traits), schema_(schema) {
+  const std::vector<c10::Argument>& arguments = schema.arguments();
+  const auto slot_at = [&](size_t position) {
+    return Slot{arguments[position].name().c_str(), position};
+  };
+  const bool in_torch_npu = !traits.torch_npu_doc.empty();
+
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (std::count(traits.not_emulated.begin(), traits.not_emulated.end(), arguments[i].name()) >
+        0) {
+      not_emulated_.push_back(slot_at(i));
+      continue;
+    }
+    if (is_dtype(arguments[i]) && in_torch_npu) never_float8_.push_back(slot_at(i));
+    if (!is_tensor(arguments[i])) continue;
+    const bool is_written = schema.is_mutable({c10::SchemaArgType::input, i});
+    tensors_.insert(is_written ? tensors_.begin() : tensors_.end(), slot_at(i));
+  }
+  for (const std::string_view name : traits.rules.arguments) {
+    std::optional<Slot>& slot = judged_.emplace_back();
+    const auto position = schema.argumentIndexWithName(name_in_schema(traits, name));
+    if (!position || !(is_tensor(arguments[*position]) || is_dtype(arguments[*position]))) continue;
+    slot = slot_at(*position);
+    for (const auto& [argument, alias] : traits.aliases) {
+      if (argument == name) slot->aliases.push_back(alias);
+    }
+    if (is_tensor(arguments[*position]) && in_torch_npu) never_float8_.push_back(*slot);
+  }
+  TORCH_INTERNAL_ASSERT(traits.body.arity + traits.not_emulated.size() == arguments.size() &&
+                            not_emulated_.size() == traits.not_emulated.size(),
+                        schema.name(), " is declared with arguments that do not fit its schema");
+}
+
+void Arguments::check_dense(const c10::IValue* values) const {
+  for (const Slot& slot : tensors_) {
+    if (values[slot.position].isNone()) continue;
+    const Tensor& tensor = values[slot.position].toTensor();
+    TORCH_CHECK(tensor.defined(), "npu_emu: ", slot.name, " must be a tensor, not None");
+    TORCH_CHECK(tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized() &&
+                    (tensor.is_cpu() || tensor.is_meta()),
+                "npu_emu: ", slot.name, " must be a dense CPU or meta tensor, not a ",
+                c10::legacyExtractDispatchKey(tensor.key_set()), " one");
+    const Slot& first = tensors_.front();
+    if (values[first.position].toTensor().is_meta()) continue;
+    TORCH_CHECK(tensor.is_cpu(), "npu_emu: ", first.name, " is on the CPU, but ", slot.name,
+                " is a meta tensor and has no data");
+    TORCH_CHECK((traits_.is_composite && is_wrapper(tensor)) || fits_its_storage(tensor),
+                "npu_emu: ", slot.name, " reaches outside its storage, which was freed or shrunk");
+  }
+}
+
+void Arguments::judge(Call& call, c10::IValue* values) const {
+  check_emulated(call, values);
+  if (traits_.rules.rows.empty()) return;
+  c10::SmallVector<Dtype, 8> given;
+  for (const std::optional<Slot>& slot : judged_) given.push_back(read(slot, values));
+  call.check_dtypes(given);
+}
+
+void Arguments::drop_not_emulated(Stack& stack) const {
+  // Counted from the top, which stays true as long as they go in the order of the schema.
+  for (const Slot& slot : not_emulated_) {
+    stack.erase(stack.end() - static_cast<ptrdiff_t>(schema_.arguments().size() - slot.position));
+  }
+}
+
+Dtype Arguments::read(const std::optional<Slot>& slot, c10::IValue* values) const {
+  if (!slot) return kOmitted;
+  c10::IValue& value = values[slot->position];
+  const Dtype meant = meaning_of(dtype_of(value), slot->aliases);
+  if (!value.isTensor() && meant != kOmitted) value = meant;
+  return meant;
+}
+
+void Arguments::check_emulated(Call& call, const c10::IValue* values) const {
+  for (const Slot& slot : not_emulated_) {
+    const c10::IValue& value = values[slot.position];
+    const c10::IValue& usual = *schema_.arguments()[slot.position].default_value();
+    call.emulate_only_if(usual.isNone() ? value.isNone() : value == usual, slot.name,
+                         " is not emulated; leave it at ", usual);
+  }
+  for (const Slot& slot : never_float8_) {
+    const Dtype dtype = dtype_of(values[slot.position]);
+    if (!c10::isFloat8Type(dtype) && dtype != Dtype::Float4_e2m1fn_x2) continue;
+    call.emulate_only_if(false, slot.name, " is ", torch_name(dtype), ", which is not emulated");
+  }
+}
+
+}  // namespace npu_emu

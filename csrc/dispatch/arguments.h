@@ -1,0 +1,42 @@
+// The checks that follow from a declaration, made before any body runs.
+#pragma once
+
+#include <ATen/core/function_schema.h>
+
+#include "dispatch/declaration.h"
+
+namespace npu_emu {
+
+// Finds each argument that a declaration names in its schema, once.
+class Arguments {
+ public:
+  Arguments(const Traits& traits, const c10::FunctionSchema& schema);
+
+  // Every tensor is a dense CPU or meta one. `values` has one for each argument of the schema.
+  void check_dense(const c10::IValue* values) const;
+
+  // Applies what is not emulated, then the aliases and the dtype rules.
+  void judge(Call& call, c10::IValue* values) const;
+
+  // Leaves the arguments that the body takes at the top of the stack.
+  void drop_not_emulated(Stack& stack) const;
+
+ private:
+  struct Slot {
+    const char* name;
+    size_t position;
+    std::vector<Alias> aliases = {};
+  };
+
+  Dtype read(const std::optional<Slot>& slot, c10::IValue* values) const;
+  void check_emulated(Call& call, const c10::IValue* values) const;
+
+  const Traits& traits_;
+  const c10::FunctionSchema& schema_;
+  std::vector<Slot> tensors_;                // the first decides where the result lives
+  std::vector<std::optional<Slot>> judged_;  // one for each argument of the rules
+  std::vector<Slot> not_emulated_;
+  std::vector<Slot> never_float8_;
+};
+
+}  // namespace npu_emu

@@ -1,0 +1,74 @@
+// An operator's body is a plain function. This gives each the one form that the wrapper calls.
+#pragma once
+
+#include <ATen/core/boxing/KernelFunction.h>
+#include <ATen/core/boxing/impl/make_boxed_from_unboxed_functor.h>
+#include <ATen/core/stack.h>
+
+#include <type_traits>
+#include <utility>
+
+#include "dispatch/call.h"
+
+namespace npu_emu {
+
+using at::Tensor;
+using OptionalTensor = std::optional<Tensor>;
+using TensorPair = std::tuple<Tensor, Tensor>;
+using torch::jit::Stack;
+
+struct Body {
+  // Replaces the arguments at the top of the stack by the results.
+  void (*run)(Call& call, Stack& stack);
+  size_t arity;
+};
+
+namespace detail {
+
+template <typename Parameter>
+using Unboxed =
+    c10::impl::ivalue_to_arg<typename c10::impl::decay_if_not_tensor<Parameter>::type, false>;
+
+template <typename... Parameters, typename Function, size_t... Index>
+void run_on_stack(Function function, Stack& stack, std::index_sequence<Index...> /*indices*/) {
+  constexpr size_t kArity = sizeof...(Parameters);
+  const auto run = [&] {
+    return function(Unboxed<Parameters>::call(torch::jit::peek(stack, Index, kArity))...);
+  };
+  if constexpr (std::is_void_v<decltype(run())>) {
+    run();
+    torch::jit::drop(stack, kArity);
+  } else {
+    auto results = run();
+    torch::jit::drop(stack, kArity);
+    c10::impl::push_outputs<decltype(results), false>::call(std::move(results), &stack);
+  }
+}
+
+template <auto* Function, typename Result, typename... Parameters>
+Body body_of(Result (* /*signature*/)(Call&, Parameters...)) {
+  const auto run = [](Call& call, Stack& stack) {
+    const auto with_call = [&](Parameters... arguments) { return Function(call, arguments...); };
+    run_on_stack<Parameters...>(with_call, stack, std::index_sequence_for<Parameters...>());
+  };
+  return {run, sizeof...(Parameters)};
+}
+
+template <auto* Function, typename Result, typename... Parameters>
+Body body_of(Result (* /*signature*/)(Parameters...)) {
+  const auto run = [](Call& call, Stack& stack) {
+    call.conclude();
+    run_on_stack<Parameters...>(Function, stack, std::index_sequence_for<Parameters...>());
+  };
+  return {run, sizeof...(Parameters)};
+}
+
+}  // namespace detail
+
+// `Function` takes the schema's arguments, after a Call& if it makes checks of its own.
+template <auto* Function>
+Body body_of() {
+  return detail::body_of<Function>(Function);
+}
+
+}  // namespace npu_emu

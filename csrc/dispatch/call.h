@@ -1,0 +1,79 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/StringUtil.h>
+
+#include <string>
+#include <type_traits>
+
+#include "dispatch/scope.h"
+
+namespace npu_emu {
+
+// One call on its way to a verdict. Each check narrows the products that accept it, and the call
+// ends in an exception as soon as none is left. With no recorder listening, only the running
+// product is judged. The pieces of a reason are formatted only if the check fails.
+class Call {
+ public:
+  // `is_step` marks a composite that has no rules. It leaves the verdict to its parts.
+  Call(const Rules& rules, bool is_step);
+
+  void check_dtypes(c10::ArrayRef<Dtype> given);
+
+  // The device refuses the call unless this holds.
+  template <typename... Pieces>
+  void require(bool holds, const Pieces&... reason) {
+    require_on(kEveryProduct, holds, reason...);
+  }
+
+  template <typename... Pieces>
+  void require_on(Products products, bool holds, const Pieces&... reason) {
+    if (!holds) refuse(products, reason_of(reason...));
+  }
+
+  // The device may run the call, but we lack it unless this holds.
+  template <typename... Pieces>
+  void emulate_only_if(bool holds, const Pieces&... reason) {
+    if (!holds) give_up(reason_of(reason...));
+  }
+
+  // Ends the checks, and tells whether `result` needs values: a meta or empty one does not.
+  // A body must not write before it has asked.
+  bool computes(const at::Tensor& result);
+
+  // Whose arithmetic to use, once the checks have ended.
+  bool runs_on(Products products) const { return products.contains(running_); }
+
+  // Tells the recorders, and raises the running product's objection. Only the first call counts.
+  void conclude();
+
+ private:
+  struct Reason {
+    std::string text;
+    std::string cause;
+  };
+
+  // The cause is the reason without its figures.
+  template <typename... Pieces>
+  static Reason reason_of(const Pieces&... pieces) {
+    Reason reason{c10::str(pieces...), {}};
+    const auto add_words = [&](const auto& piece) {
+      if constexpr (std::is_convertible_v<decltype(piece), std::string_view>) reason.cause += piece;
+    };
+    (add_words(pieces), ...);
+    return reason;
+  }
+
+  void refuse(Products products, const Reason& reason);
+  void give_up(const Reason& reason);
+  void conclude_if_lost();
+
+  const Rules& rules_;
+  Scope scope_;
+  Product running_;
+  Verdict verdict_;
+  bool is_step_;
+  bool concluded_ = false;
+};
+
+}  // namespace npu_emu

@@ -1,0 +1,91 @@
+#include "dispatch/declaration.h"
+
+#include <cstring>
+
+#include "dispatch/registry.h"
+
+namespace npu_emu {
+
+Declaration::Declaration(const char* schema, Body body) {
+  traits_.schema = schema;
+  traits_.body = body;
+  traits_.rules.name.assign(schema, std::strcspn(schema, ".("));
+  traits_.rules.device_call = "npu_emu::" + traits_.rules.name;
+}
+
+Declaration& Declaration::device_call(const char* name) {
+  traits_.rules.device_call = name;
+  return *this;
+}
+
+Declaration& Declaration::accepts(Products products, std::initializer_list<ArgumentRule> by_name) {
+  traits_.rules.accept(products, by_name);
+  return *this;
+}
+
+Declaration& Declaration::advises(Products products, std::string_view argument,
+                                  std::string_view text) {
+  traits_.rules.advice.push_back({argument, products, text});
+  return *this;
+}
+
+Declaration& Declaration::reads(std::string_view argument, c10::ArrayRef<Alias> aliases) {
+  for (const Alias alias : aliases) traits_.aliases.emplace_back(argument, alias);
+  return *this;
+}
+
+Declaration& Declaration::does_not_emulate(std::initializer_list<std::string_view> arguments) {
+  traits_.not_emulated = arguments;
+  return *this;
+}
+
+Declaration& Declaration::follows(const Operator& other) {
+  Rules rules = other.entry_->traits.rules;
+  rules.name = traits_.rules.name;
+  traits_.rules = std::move(rules);
+  traits_.aliases = other.entry_->traits.aliases;
+  return *this;
+}
+
+Declaration& Declaration::renames(std::string_view argument, std::string_view in_schema) {
+  traits_.renamed.emplace_back(argument, in_schema);
+  return *this;
+}
+
+Declaration& Declaration::reported_as(const char* name) {
+  traits_.rules.name = name;
+  return *this;
+}
+
+Declaration& Declaration::composite() {
+  traits_.is_composite = true;
+  return *this;
+}
+
+Declaration& Declaration::gradient(Gradient kind) {
+  traits_.gradient = kind;
+  return *this;
+}
+
+Declaration& Declaration::in_torch_npu(std::string_view doc) {
+  traits_.torch_npu_doc = doc;
+  return *this;
+}
+
+Operator::Operator(const Declaration& declaration) : entry_(&enter(declaration.traits_)) {}
+
+Operator Operator::named(std::string_view name) {
+  for (const Entry& entry : entries()) {
+    if (c10::toString(entry.schema.operator_name()) == name) return Operator(&entry);
+  }
+  TORCH_INTERNAL_ASSERT(false, name, " was never declared");
+}
+
+void Operator::dispatch(Stack& stack) const {
+  const std::vector<c10::Argument>& arguments = entry_->schema.arguments();
+  while (stack.size() < arguments.size())
+    stack.push_back(arguments[stack.size()].default_value().value());
+  entry_->handle.callBoxed(stack);
+}
+
+}  // namespace npu_emu

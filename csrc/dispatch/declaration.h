@@ -1,0 +1,139 @@
+// All that is said about an operator, in one place beside its body:
+//
+//   const Operator kScale = declare<scale>("scale(Tensor x, Tensor factor) -> Tensor")
+//                               .device_call("aclnnScale")
+//                               .accepts(kA2, {{"x", kFloats}, {"factor", same_as("x")}});
+//
+// Note [One body for CPU and Meta]
+// A body checks its arguments, allocates its result, and launches the kernel if the call `computes`
+// it. So both devices make the same checks, and a compiled graph makes them again at every call,
+// on the product that is current then. Bodies see only dense CPU or meta tensors.
+//
+// Note [Mutating operators]
+// torch.compile cannot handle a custom operator that returns the argument it wrote to. So the
+// public operator is a composite: it calls a private one that returns nothing.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "dispatch/body.h"
+
+namespace npu_emu {
+
+enum class Gradient : uint8_t {
+  kNone,          // the results need none, whatever the arguments do
+  kMissing,       // an inference operator: arguments may require one, and backward warns
+  kRefused,       // no argument may require one
+  kSameOperator,  // the first argument's is this operator, applied to the incoming gradient
+  kOwn,           // see differentiated_by
+};
+
+// What a declaration has said.
+struct Traits {
+  std::string schema;
+  Body body;
+  Rules rules;
+  std::vector<std::pair<std::string_view, std::string_view>> renamed;  // the rules', the schema's
+  std::vector<std::pair<std::string_view, Alias>> aliases;
+  std::vector<std::string_view> not_emulated;
+  bool is_composite = false;
+  Gradient gradient = Gradient::kNone;
+  Body differentiable_body{};
+  std::string_view torch_npu_doc;  // empty unless this is a function of torch_npu
+};
+
+class Operator;
+
+class Declaration {
+ public:
+  Declaration(const char* schema, Body body);
+
+  // The name that refusals give. By default it is the operator's own.
+  Declaration& device_call(const char* name);
+
+  // Adds a combination of dtypes that works. See Rules::accept.
+  Declaration& accepts(Products products, std::initializer_list<ArgumentRule> by_name = {});
+
+  // Ends these products' refusals of the argument's dtype with a way out.
+  Declaration& advises(Products products, std::string_view argument, std::string_view text);
+
+  // Judges one dtype of the argument as another. If it is no tensor, the body gets the other too.
+  Declaration& reads(std::string_view argument, c10::ArrayRef<Alias> aliases);
+
+  // These arguments must be left at their defaults, and the body does not take them.
+  Declaration& does_not_emulate(std::initializer_list<std::string_view> arguments);
+
+  // Takes over the rules of an operator that stands earlier in this file. An argument of theirs
+  // that this schema has no dtype for counts as left out.
+  Declaration& follows(const Operator& other);
+
+  // The schema has another name for this argument of the rules.
+  Declaration& renames(std::string_view argument, std::string_view in_schema);
+
+  // The name in reports and in the support matrix, for a private part of a public operator.
+  Declaration& reported_as(const char* name);
+
+  // The body only calls other operators, and gets their gradients. Compilers trace it away, so
+  // its own checks must not depend on the product.
+  Declaration& composite();
+
+  Declaration& gradient(Gradient kind);
+
+  // `Function` runs in place of the body when the first argument needs a gradient, which no other
+  // may. See with_gradient.
+  template <auto* Function>
+  Declaration& differentiated_by() {
+    traits_.differentiable_body = body_of<Function>();
+    return gradient(Gradient::kOwn);
+  }
+
+  // Also makes it torch_npu.NAME and torch.ops.npu.NAME, with this docstring.
+  Declaration& in_torch_npu(std::string_view doc);
+
+ private:
+  friend class Operator;
+  Traits traits_;
+};
+
+template <auto* Function>
+Declaration declare(const char* schema) {
+  return {schema, body_of<Function>()};
+}
+
+struct Entry;
+
+// A declared operator. Making one registers it, for the life of the process.
+class Operator {
+ public:
+  Operator(const Declaration& declaration);
+
+  // One from another file, such as "quantize" or "fill_.Scalar". Ask only once the library is
+  // loaded.
+  static Operator named(std::string_view name);
+
+  // Goes through the dispatcher. Arguments go in the order of the schema, up to its defaults.
+  template <typename Result = Tensor, typename... Arguments>
+  Result call(const Arguments&... arguments) const {
+    Stack stack;
+    stack.reserve(sizeof...(arguments));
+    (stack.emplace_back(arguments), ...);
+    dispatch(stack);
+    if constexpr (std::is_same_v<Result, TensorPair>) {
+      return {std::move(stack[0]).toTensor(), std::move(stack[1]).toTensor()};
+    } else if constexpr (!std::is_void_v<Result>) {
+      return std::move(stack[0]).toTensor();
+    }
+  }
+
+ private:
+  friend class Declaration;
+  explicit Operator(const Entry* entry) : entry_(entry) {}
+  void dispatch(Stack& stack) const;
+
+  const Entry* entry_;
+};
+
+}  // namespace npu_emu

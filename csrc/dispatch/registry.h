@@ -1,0 +1,29 @@
+// The declared operators, and their way into torch's dispatcher.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <deque>
+
+#include "dispatch/arguments.h"
+
+namespace npu_emu {
+
+struct Entry {
+  explicit Entry(Traits declared);
+
+  // The one wrapper round every body: checks, rules, the body, and the verdict.
+  void run(Stack& stack) const;
+
+  Traits traits;
+  c10::FunctionSchema schema;  // as declared
+  Arguments arguments;
+  c10::OperatorHandle handle;  // in torch.ops.npu_emu
+};
+
+// Registers an operator with torch.
+const Entry& enter(const Traits& traits);
+
+const std::deque<Entry>& entries();
+
+}  // namespace npu_emu

@@ -1,0 +1,76 @@
+#include "dispatch/scope.h"
+
+#include <ATen/ThreadLocalPythonObjects.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <stdexcept>
+#include <utility>
+
+namespace npu_emu {
+namespace {
+
+// Autograd carries these objects to the thread that runs backward, which a thread_local would miss.
+// One need hold no Python object.
+using Travelling = at::impl::ThreadLocalPythonObjects;
+constexpr const char* kKey = "npu_emu";
+
+struct StoredScope : c10::SafePyObject {
+  explicit StoredScope(Scope scope) : SafePyObject(nullptr, nullptr), scope(std::move(scope)) {}
+  Scope scope;
+};
+
+// A C program never stores one, and may call us at exit, after its thread's objects are gone.
+std::atomic<bool> any_stored{false};
+
+void store(Scope scope) {
+  any_stored = true;
+  Travelling::set(kKey, std::make_shared<StoredScope>(std::move(scope)));
+}
+
+Product product_from_environment() {
+  const char* spelling = std::getenv("NPU_EMU_PRODUCT");
+  if (spelling == nullptr || *spelling == '\0') return Product::kA2;
+  try {
+    return parse_product(spelling);
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(std::string("NPU_EMU_PRODUCT: ") + error.what());
+  }
+}
+
+std::atomic<Product>& default_product() {
+  static std::atomic<Product> product{product_from_environment()};
+  return product;
+}
+
+}  // namespace
+
+Product Scope::running() const {
+  return product ? *product : default_product().load();
+}
+
+Scope current_scope() {
+  if (!any_stored || !Travelling::contains(kKey)) return {};
+  return static_cast<const StoredScope&>(*Travelling::get(kKey)).scope;
+}
+
+void set_default_product(Product product) {
+  default_product() = product;
+}
+
+std::optional<Product> exchange_thread_product(std::optional<Product> product) {
+  Scope scope = current_scope();
+  std::swap(scope.product, product);
+  store(std::move(scope));
+  return product;
+}
+
+ScopeGuard::ScopeGuard(Scope scope) : previous_(current_scope()) {
+  store(std::move(scope));
+}
+
+ScopeGuard::~ScopeGuard() {
+  store(std::move(previous_));
+}
+
+}  // namespace npu_emu

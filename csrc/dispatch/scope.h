@@ -1,0 +1,40 @@
+// Which product is being emulated, and who is listening. A thread's scope reaches its backward.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dispatch/recorder.h"
+
+namespace npu_emu {
+
+struct Scope {
+  // The override, or else the process default, which starts as NPU_EMU_PRODUCT.
+  C10_EXPORT Product running() const;
+
+  std::optional<Product> product;
+  std::vector<std::shared_ptr<Recorder>> recorders;  // the innermost last
+  bool in_gradient = false;
+};
+
+C10_EXPORT Scope current_scope();
+
+C10_EXPORT void set_default_product(Product product);
+
+// Sets or clears this thread's override, and returns the one that it replaces.
+C10_EXPORT std::optional<Product> exchange_thread_product(std::optional<Product> product);
+
+// Gives this thread a scope, and restores the one before, whatever happened to it meanwhile.
+class C10_EXPORT ScopeGuard {
+ public:
+  explicit ScopeGuard(Scope scope);
+  ScopeGuard(const ScopeGuard&) = delete;
+  ScopeGuard& operator=(const ScopeGuard&) = delete;
+  ~ScopeGuard();
+
+ private:
+  Scope previous_;
+};
+
+}  // namespace npu_emu

@@ -1,0 +1,139 @@
+// aclnnInplaceFillTensor and aclnnInplaceFillScalar.
+#include "kernels/fill.h"
+
+#include <ATen/Dispatch.h>
+#include <ATen/core/Formatting.h>
+
+#include <cstring>
+
+#include "dispatch/gradients.h"
+#include "ops/support/checks.h"
+#include "ops/support/launch.h"
+#include "ops/support/memory.h"
+
+namespace npu_emu {
+namespace {
+
+constexpr Dtypes kFillable =
+    kF32 | kF16 | kI8 | kU8 | kI32 | kI64 |
+    Dtypes{Dtype::Double, Dtype::Short, Dtype::Bool, Dtype::ComplexFloat, Dtype::ComplexDouble};
+
+static_assert(kernels::Fill::kMaxRank == kMaxRank);
+
+// Order does not matter to a fill, so this walks memory upwards, skips expanded dimensions and
+// merges adjacent ones. Returns the number of elements that are left.
+int64_t describe_view(const Tensor& self, kernels::Fill& job) {
+  job.dimensions[0] = {1, job.width};
+  job.rank = 1;
+  int64_t elements = 1;
+  for (const int64_t index : innermost_first(self)) {
+    if (self.size(index) == 1 || self.stride(index) == 0) continue;
+    const kernels::Fill::Dimension next{self.size(index), self.stride(index) * job.width};
+    auto& last = job.dimensions.at(job.rank - 1);
+    if (elements == 1) {
+      last = next;
+    } else if (next.stride == last.size * last.stride) {
+      last.size *= next.size;
+    } else {
+      job.dimensions.at(job.rank++) = next;
+    }
+    elements *= next.size;
+  }
+  return elements;
+}
+
+// `value` has one element, of self's dtype.
+void spread(const Tensor& self, Tensor value) {
+  // A lazy view stores the conjugate or the negation of what it shows.
+  if (self.is_conj()) value = value.conj();
+  if (self.is_neg()) value = value._neg_view();
+  if (value.is_conj() || value.is_neg()) value = value.resolve_conj().resolve_neg();
+
+  kernels::Fill job{};
+  job.data = static_cast<uint8_t*>(self.mutable_data_ptr());
+  job.width = self.element_size();
+  std::memcpy(job.element.data(), value.const_data_ptr(), job.width);
+  const int64_t elements = describe_view(self, job);
+  launch(job, elements);
+}
+
+void fill_with_tensor(Call& call, const Tensor& self, const Tensor& value) {
+  check_rank(call, "self", self, 0);
+  call.require(value.dim() == 0 || has_shape(value, {1}), "value has shape ", value.sym_sizes(),
+               ", expected [] or [1]");
+  if (call.computes(self)) spread(self, value.detach().to(self.scalar_type()));
+}
+
+const Operator kFillWithTensor =
+    declare<fill_with_tensor>("_fill_with_tensor(Tensor(a!) target, Tensor value) -> ()")
+        .device_call("aclnnInplaceFillTensor")
+        .accepts(kA2, {{"self", kFillable | kBF16}, {"value", kNone | kFillable | kBF16}})
+        .accepts(k310P | k910, {{"self", kFillable}, {"value", kNone | kFillable}})
+        .renames("self", "target")
+        .reported_as("fill_");
+
+// As Tensor.fill_ converts a number. Undefined if it overflows.
+Tensor to_element(const at::Scalar& value, Dtype dtype) {
+  Tensor element = allocate({}, dtype, at::kCPU);
+  try {
+    AT_DISPATCH_ALL_TYPES_AND_COMPLEX_AND3(
+        at::kHalf, at::kBFloat16, at::kBool, dtype, "fill_",
+        [&] { *element.mutable_data_ptr<scalar_t>() = value.to<scalar_t>(); });
+  } catch (const std::exception&) {
+    return {};
+  }
+  return element;
+}
+
+void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value) {
+  check_rank(call, "self", self, 0);
+  if (value.isSymbolic()) return;
+  Tensor element = to_element(value, self.scalar_type());
+  if (!element.defined()) {
+    call.require(false, "value is ", value, ", expected a number that converts to ",
+                 torch_name(self.scalar_type()), " without overflow");
+  }
+  if (call.computes(self)) spread(self, std::move(element));
+}
+
+const Operator kFillWithScalar =
+    declare<fill_with_scalar>("_fill_with_scalar(Tensor(a!) target, Scalar value) -> ()")
+        .follows(kFillWithTensor)
+        .device_call("aclnnInplaceFillScalar")
+        .renames("self", "target")
+        .reported_as("fill_");
+
+// Fills one element of self's dtype and rank, so that it is judged as self would be.
+template <typename Value>
+Tensor filled_element(const Operator& fill, const Tensor& self, const Value& value) {
+  const Tensor element = self.new_empty(c10::DimVector(self.dim(), 1));
+  fill.call<void>(element, value);
+  return element.squeeze();
+}
+
+// Where autograd has to record the write, torch's own fill_ makes it.
+Tensor fill_tensor(const Tensor& self, const Tensor& value) {
+  const bool passes_gradient =
+      needs_gradient(value) && (self.is_floating_point() || self.is_complex());
+  if (!needs_gradient(self) && !passes_gradient) {
+    return overwrite(self, [&] { kFillWithTensor.call<void>(self, value); });
+  }
+  const Tensor element = filled_element(kFillWithTensor, self, value);
+  if (!passes_gradient) return self.fill_(element);
+  return self.fill_(
+      with_gradient(value.to(self.scalar_type()).squeeze(), element.clone(), "aten::alias"));
+}
+
+const Operator kFillTensor =
+    declare<fill_tensor>("fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)").composite();
+
+Tensor fill_scalar(const Tensor& self, const at::Scalar& value) {
+  if (needs_gradient(self)) return self.fill_(filled_element(kFillWithScalar, self, value));
+  return overwrite(self, [&] { kFillWithScalar.call<void>(self, value); });
+}
+
+const Operator kFillScalar =
+    declare<fill_scalar>("fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)").composite();
+
+}  // namespace
+}  // namespace npu_emu

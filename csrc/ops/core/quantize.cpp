@@ -1,0 +1,181 @@
+// aclnnQuantize, and our own dequantize and fake_quantize, which show training its codes.
+// A schema spells a default dtype by its number: 1 is int8, and 6 is float32.
+#include "kernels/quantize.h"
+
+#include <cstring>
+
+#include "dispatch/gradients.h"
+#include "kernels/apply_mask.h"
+#include "kernels/dequantize.h"
+#include "kernels/fake_quantize.h"
+#include "ops/support/channels.h"
+#include "ops/support/masks.h"
+
+namespace npu_emu {
+namespace {
+
+constexpr Dtypes kCodes = kI8 | kU8 | kI32;
+
+void write_codes(const Tensor& x, const ChannelParameters& parameters, const Tensor& codes) {
+  launch_over_channels<kernels::Quantize>(x, codes, parameters, kernels::Rule::kAscend);
+}
+
+Tensor quantize(Call& call, const Tensor& x, const Tensor& scales,
+                const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
+  check_channels(call, "x", x, scales, zero_points, axis);
+  Tensor out = allocate(x.sym_sizes(), dtype, x.device());
+  if (call.computes(out)) write_codes(x, {scales, zero_points, axis}, out);
+  return out;
+}
+
+const Operator kQuantize =
+    declare<quantize>(
+        "quantize(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
+        "axis=1) -> Tensor")
+        .device_call("aclnnQuantize")
+        .accepts(kA2, {{"x", kFloats},
+                       {"scales", kF32 | kF16},
+                       {"zero_points", kNone | kCodes},
+                       {"dtype", kCodes}})
+        .accepts(
+            kA2,
+            {{"x", kBF16}, {"scales", kBF16}, {"zero_points", kNone | kBF16}, {"dtype", kCodes}})
+        .accepts(
+            k310P,
+            {{"x", kF16}, {"scales", kF16}, {"zero_points", kNone | kCodes}, {"dtype", kCodes}})
+        .reads("dtype", kQuantizedNames);
+
+void quantize_into(Call& call, const Tensor& x, const Tensor& scales,
+                   const OptionalTensor& zero_points, Dtype dtype, int64_t axis,
+                   const Tensor& out) {
+  check_channels(call, "x", x, scales, zero_points, axis);
+  if (out.scalar_type() != dtype) {
+    call.require(false, "out has dtype ", device_name(out.scalar_type()), ", expected ",
+                 device_name(dtype), ", as given in dtype");
+  }
+  check_out(call, out, x.sym_sizes());
+  if (!call.computes(out)) return;
+  const ChannelParameters parameters(scales, zero_points, axis);
+  write_into(out, {x}, [&](const Tensor& codes) { write_codes(x, parameters, codes); });
+}
+
+const Operator kQuantizeInto = declare<quantize_into>(
+                                   "_quantize_into(Tensor x, Tensor scales, Tensor? zero_points, "
+                                   "ScalarType dtype, int axis, Tensor(a!) out) -> ()")
+                                   .follows(kQuantize)
+                                   .reported_as("quantize");
+
+Tensor quantize_out(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
+                    Dtype dtype, int64_t axis, const Tensor& out) {
+  return overwrite(out,
+                   [&] { kQuantizeInto.call<void>(x, scales, zero_points, dtype, axis, out); });
+}
+
+const Operator kQuantizeOut =
+    declare<quantize_out>(
+        "quantize.out(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
+        "axis=1, *, Tensor(a!) out) -> Tensor(a!)")
+        .composite();
+
+Tensor quantize_per_channel(Call& call, const Tensor& x, const Tensor& scales,
+                            const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
+  if (zero_points && zero_points->scalar_type() == at::kLong && !zero_points->is_meta()) {
+    call.require(zero_points->to(at::kInt).to(at::kLong).equal(*zero_points),
+                 "zero_points has a value outside int32, expected all to fit it");
+  }
+  return quantize(call, x, scales, zero_points, dtype, axis);
+}
+
+// torch's observers produce the wide dtypes.
+const Operator kQuantizePerChannel = declare<quantize_per_channel>(
+                                         "quantize_per_channel(Tensor x, Tensor scales, Tensor? "
+                                         "zero_points, int axis, ScalarType dtype) -> Tensor")
+                                         .follows(kQuantize)
+                                         .reads("scales", Alias{at::kDouble, at::kFloat})
+                                         .reads("zero_points", Alias{at::kLong, at::kInt});
+
+Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales,
+                  const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
+  check_channels(call, "q", q, scales, zero_points, axis);
+  Tensor out = allocate(q.sym_sizes(), dtype, q.device());
+  if (call.computes(out)) {
+    launch_over_channels<kernels::Dequantize>(q, out, {scales, zero_points, axis});
+  }
+  return out;
+}
+
+const Operator kDequantize = declare<dequantize>(
+                                 "dequantize(Tensor q, Tensor scales, Tensor? zero_points=None, "
+                                 "int axis=1, ScalarType dtype=6) -> Tensor")
+                                 .accepts(kEveryProduct, {{"q", kCodes},
+                                                          {"scales", kFloats},
+                                                          {"zero_points", kNone | kCodes | kBF16},
+                                                          {"dtype", kFloats}})
+                                 .gradient(Gradient::kRefused);
+
+// The second result, made only if `WithMask`, marks the elements that pass a gradient.
+template <bool WithMask>
+TensorPair round_trip(Call& call, const Tensor& x, const Tensor& scales,
+                      const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
+  check_channels(call, "x", x, scales, zero_points, axis);
+  Tensor out = allocate(x.sym_sizes(), x.scalar_type(), x.device());
+  Tensor mask = WithMask ? allocate({mask_bytes(x.sym_numel())}, at::kByte, x.device()) : Tensor();
+  if (call.computes(out)) {
+    uint8_t* bits = WithMask ? mask.mutable_data_ptr<uint8_t>() : nullptr;
+    if (WithMask) std::memset(bits + mask.numel() - kMaskAlignment, 0, kMaskAlignment);
+    const auto [lowest, highest] = code_range(dtype);
+    launch_over_channels<kernels::FakeQuantize>(x, out, {scales, zero_points, axis}, lowest,
+                                                highest, bits);
+  }
+  return {out, mask};
+}
+
+const Operator kFakeQuantizeWithMask =
+    declare<round_trip<true>>(
+        "_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? zero_points, ScalarType dtype, "
+        "int axis) -> (Tensor, Tensor)")
+        .follows(kQuantize)
+        .reported_as("fake_quantize");
+
+Tensor fake_quantize(Call& call, const Tensor& x, const Tensor& scales,
+                     const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
+  return std::get<0>(round_trip<false>(call, x, scales, zero_points, dtype, axis));
+}
+
+Tensor straight_through(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
+                        Dtype dtype, int64_t axis) {
+  const auto [out, mask] =
+      kFakeQuantizeWithMask.call<TensorPair>(x, scales, zero_points, dtype, axis);
+  return with_gradient(x, out, "npu_emu::_keep_where", {mask});
+}
+
+const Operator kFakeQuantize = declare<fake_quantize>(
+                                   "fake_quantize(Tensor x, Tensor scales, Tensor? "
+                                   "zero_points=None, ScalarType dtype=1, int axis=1) -> Tensor")
+                                   .follows(kQuantize)
+                                   .differentiated_by<straight_through>();
+
+// No product restricts this: it is part of our gradient, not an operator of the device.
+Tensor keep_where(Call& call, const Tensor& gradient, const Tensor& mask) {
+  TORCH_CHECK(is_kernel_float(gradient.scalar_type()) && mask.scalar_type() == at::kByte &&
+                  has_shape(mask, {mask_bytes(gradient.sym_numel())}),
+              "fake_quantize: the gradient does not match the mask that forward saved");
+  Tensor out = allocate(gradient.sym_sizes(), gradient.scalar_type(), gradient.device());
+  if (call.computes(out)) {
+    const Tensor input = row_major(gradient);
+    const Tensor bits = row_major(mask);
+    launch(kernels::ApplyMask{source(input), bits.const_data_ptr<uint8_t>(), 1, target(out)},
+           out.numel());
+  }
+  return out;
+}
+
+const Operator kKeepWhere =
+    declare<keep_where>("_keep_where(Tensor gradient, Tensor mask) -> Tensor")
+        .gradient(Gradient::kSameOperator);
+
+const Operator kChannelPeaks =
+    declare<channel_peaks>("_channel_peaks(Tensor x, int? axis) -> Tensor").composite();
+
+}  // namespace
+}  // namespace npu_emu

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "ops/support/checks.h"
-
-namespace npu_emu {
-
-void fill_with_tensor(Tensor& self, const Tensor& value);
-
-}  // namespace npu_emu

@@ -1,0 +1,50 @@
+// torch_npu's dropout functions, over the core operators.
+#include <ATen/ops/randint.h>
+
+#include "dispatch/declaration.h"
+
+namespace npu_emu {
+namespace {
+
+Tensor random_mask(c10::SymIntArrayRef size, double p, at::Device device) {
+  static const Operator generate = Operator::named("_dropout_gen_mask_from");
+  return generate.call(size, p, at::randint(INT64_MAX, {}, at::device(device).dtype(at::kLong)));
+}
+
+Tensor npu_dropout_gen_mask(c10::SymIntArrayRef size, double p, std::optional<Dtype> /*dtype*/,
+                            std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
+                            std::optional<bool> /*pin_memory*/) {
+  return random_mask(size, p, device.value_or(at::kCPU));
+}
+
+const Operator kGenMask =
+    declare<npu_dropout_gen_mask>(
+        "npu_dropout_gen_mask(SymInt[] size, float p, *, ScalarType? dtype=None, Layout? "
+        "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor")
+        .composite()
+        .in_torch_npu(
+            "Return a packed uint8 mask, seeded from torch's generator.\n\n"
+            "``dtype``, ``layout`` and ``pin_memory`` do not change the mask.");
+
+TensorPair npu_dropout_do_mask(const Tensor& self, const Tensor& mask, double p) {
+  static const Operator apply = Operator::named("dropout_do_mask");
+  return {apply.call(self, mask, p), mask};
+}
+
+const Operator kDoMask =
+    declare<npu_dropout_do_mask>(
+        "npu_dropout_do_mask(Tensor self, Tensor mask, float p) -> (Tensor, Tensor)")
+        .composite()
+        .in_torch_npu("Return the result of :func:`npu_emu.dropout_do_mask`, and the mask.");
+
+TensorPair npu_dropout(const Tensor& self, double p) {
+  return npu_dropout_do_mask(self, random_mask(self.sym_sizes(), p, self.device()), p);
+}
+
+const Operator kDropout =
+    declare<npu_dropout>("_npu_dropout(Tensor self, float p) -> (Tensor, Tensor)")
+        .composite()
+        .in_torch_npu("Draw a mask and apply it. Return the result and the mask.");
+
+}  // namespace
+}  // namespace npu_emu

@@ -1,0 +1,176 @@
+// npu_quant_matmul: aclnnQuantMatmulV5.
+#include <algorithm>
+
+#include "dispatch/declaration.h"
+#include "kernels/int8_matmul.h"
+#include "ops/npu/matrices.h"
+#include "ops/npu/packed_scale.h"
+#include "ops/support/launch.h"
+#include "ops/support/memory.h"
+
+namespace npu_emu {
+namespace {
+
+void check_operand(Call& call, const char* name, const Tensor& x) {
+  check_rank(call, name, x, 2, 6);
+  check_not_empty(call, name, x);
+  check_extent(call, name, x, is_transposed(x) ? -2 : -1);
+}
+
+c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2) {
+  c10::SymDimVector shape{x1.sym_size(-2), x2.sym_size(-1)};
+  for (int64_t dim = -3; -dim <= std::max(x1.dim(), x2.dim()); --dim) {
+    const c10::SymInt left = -dim <= x1.dim() ? x1.sym_size(dim) : 1;
+    const c10::SymInt right = -dim <= x2.dim() ? x2.sym_size(dim) : 1;
+    call.require(is_one(left) || is_one(right) || may_hold(left.sym_eq(right)), "x1 has shape ",
+                 x1.sym_sizes(), " and x2 has shape ", x2.sym_sizes(),
+                 ", expected batches that broadcast");
+    shape.insert(shape.begin(), is_one(left) ? right : left);
+  }
+  return shape;
+}
+
+// The vectors of kernels::Int8Matmul. Each absent one is the identity of its operation.
+struct Scaling {
+  Scaling(const Tensor& scale, const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
+          const OptionalTensor& bias, const Tensor& out)
+      : int_biases(out.size(-1)), row_scales(spread_floats(pertoken_scale, out.size(-2), 1)) {
+    const int64_t columns = out.size(-1);
+    const bool bias_is_integer = bias && bias->scalar_type() == at::kInt;
+    if (bias_is_integer)
+      std::copy_n(row_major(*bias).const_data_ptr<int32_t>(), columns, int_biases.begin());
+    addends = spread_floats(bias_is_integer ? std::nullopt : bias, columns, -0.0F);
+    scales = spread_floats(scale, columns, 1);
+
+    // These outputs come from the unit that takes packed scales, so they lose mantissa bits.
+    const bool to_int8 = out.scalar_type() == at::kChar;
+    if (!to_int8 && (out.scalar_type() != at::kHalf || pertoken_scale)) return;
+    const std::vector<float> offsets = spread_floats(offset, columns, 0);
+    const Tensor given = row_major(scale);
+    const int64_t* words =
+        given.scalar_type() == at::kLong ? given.const_data_ptr<int64_t>() : nullptr;
+    const int64_t step = given.numel() == 1 ? 0 : 1;
+    for (int64_t i = 0; i < columns; ++i) {
+      const PackedScale packed = words != nullptr ? PackedScale(words[i * step])
+                                                  : PackedScale(scales[i], offsets[i], false);
+      scales[i] = packed.scale();
+      if (to_int8) addends[i] = packed.offset();
+    }
+  }
+
+  std::vector<int32_t> int_biases;
+  std::vector<float> row_scales;
+  std::vector<float> scales;
+  std::vector<float> addends;
+};
+
+kernels::ByteMatrix byte_matrix(const Tensor& matrix) {
+  return {matrix.const_data_ptr<int8_t>(), matrix.size(0), matrix.size(1), matrix.stride(0),
+          matrix.stride(1)};
+}
+
+// The operands have out's rank, with batch dimensions of its size or 1.
+void multiply(const Tensor& x1, const Tensor& x2, const Tensor& out, const Scaling& scaling) {
+  const int64_t depth = x2.size(-2);
+  const int64_t columns = x2.size(-1);
+  if (x2.numel() != depth * columns) {
+    for (int64_t i = 0; i < out.size(0); ++i)
+      multiply(x1[i % x1.size(0)], x2[i % x2.size(0)], out[i], scaling);
+    return;
+  }
+  // One weight serves all the remaining batches, so they are just more rows.
+  const Tensor left = row_major(x1).view({-1, depth});
+  const Tensor right = x2.reshape({depth, columns}).resolve_neg();
+  constexpr int64_t kProductsPerThread = 1 << 20;
+  launch(kernels::Int8Matmul{byte_matrix(left), byte_matrix(right), target(out),
+                             scaling.int_biases.data(), scaling.scales.data(),
+                             scaling.addends.data(), scaling.row_scales.data(), out.size(-2)},
+         columns, Split{32, kProductsPerThread / left.numel()});
+}
+
+Tensor with_rank(Tensor tensor, int64_t rank) {
+  while (tensor.dim() < rank) tensor = tensor.unsqueeze(0);
+  return tensor;
+}
+
+Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& scale,
+                        const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
+                        const OptionalTensor& bias, Dtype output_dtype) {
+  check_operand(call, "x1", x1);
+  check_operand(call, "x2", x2);
+  check_inner_sizes(call, "x1", x1, "x2", x2);
+  const c10::SymDimVector shape = product_shape(call, x1, x2);
+  check_one_or(call, "scale", scale, shape.back());
+  if (offset) check_one_or(call, "offset", *offset, shape.back());
+  if (bias) check_shape(call, "bias", *bias, {shape.back()});
+  if (pertoken_scale) check_shape(call, "pertoken_scale", *pertoken_scale, {x1.sym_size(-2)});
+  call.emulate_only_if(may_hold(x1.sym_size(-1).sym_le(kernels::Int8Matmul::kMaxDepth)), "K is ",
+                       x1.sym_size(-1),
+                       ", at which the int32 accumulator can overflow; that is not emulated");
+
+  Tensor out = allocate(shape, output_dtype, x1.device());
+  if (!call.computes(out)) return out;
+  multiply(with_rank(x1, out.dim()), with_rank(x2, out.dim()), out,
+           Scaling(scale, offset, pertoken_scale, bias, out));
+  return out;
+}
+
+const Operator kQuantMatmul =
+    declare<npu_quant_matmul>(
+        "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, Tensor? "
+        "pertoken_scale=None, Tensor? bias=None, ScalarType? output_dtype=None, int? "
+        "x1_dtype=None, int? x2_dtype=None, int? pertoken_scale_dtype=None, int? scale_dtype=None, "
+        "int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor")
+        .device_call("aclnnQuantMatmulV5")
+        .accepts(kA2 | k310P, {{"x1", kI8},
+                               {"x2", kI8},
+                               {"output_dtype", kF16},
+                               {"scale", kF32},
+                               {"pertoken_scale", kF32},
+                               {"bias", kNone | kI32}})
+        .accepts(kA2 | k310P, {{"x1", kI8},
+                               {"x2", kI8},
+                               {"output_dtype", kI8 | kF16},
+                               {"scale", kI64 | kF32},
+                               {"bias", kNone | kI32}})
+        .accepts(kA2 | k310P, {{"x1", kI8},
+                               {"x2", kI8},
+                               {"output_dtype", kI8},
+                               {"scale", kF32},
+                               {"bias", kNone | kI32},
+                               {"offset", kF32}})
+        .accepts(kA2, {{"x1", kI8},
+                       {"x2", kI8},
+                       {"output_dtype", kF16},
+                       {"scale", kF32},
+                       {"pertoken_scale", kF32},
+                       {"bias", kF16 | kF32}})
+        .accepts(kA2, {{"x1", kI8},
+                       {"x2", kI8},
+                       {"output_dtype", kBF16},
+                       {"scale", kF32 | kBF16},
+                       {"pertoken_scale", kNone | kF32},
+                       {"bias", kNone | kI32 | kBF16 | kF32}})
+        .accepts(kA2, {{"x1", kI8},
+                       {"x2", kI8},
+                       {"output_dtype", kI32},
+                       {"scale", kF32 | kBF16},
+                       {"bias", kNone | kI32}})
+        .advises(kEveryProduct, "scale", "Pass scale.float(), which every output dtype takes")
+        .advises(kEveryProduct, "pertoken_scale",
+                 "It needs a floating-point output_dtype; the default is int8")
+        .advises(k310P, "bias", "Leave a floating-point bias out, and add it to the result")
+        .advises(kEveryProduct, "offset",
+                 "It goes with int8 output and a float32 scale; npu_trans_quant_param packs it "
+                 "into an int64 one")
+        .reads("output_dtype", Alias{kOmitted, at::kChar})
+        .does_not_emulate({"x1_dtype", "x2_dtype", "pertoken_scale_dtype", "scale_dtype",
+                           "group_sizes", "y_scale"})
+        .gradient(Gradient::kMissing)
+        .in_torch_npu(
+            "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
+            "product.\n\n"
+            "The result is int8 unless ``output_dtype`` says otherwise.");
+
+}  // namespace
+}  // namespace npu_emu

@@ -1,0 +1,218 @@
+// torch_npu's quantizers.
+#include <algorithm>
+
+#include "dispatch/declaration.h"
+#include "kernels/dequantize.h"
+#include "kernels/dynamic_quantize.h"
+#include "kernels/quantize.h"
+#include "ops/npu/int4.h"
+#include "ops/npu/packed_scale.h"
+#include "ops/support/channels.h"
+
+namespace npu_emu {
+namespace {
+
+// Returns -1 or -2.
+int64_t checked_axis(Call& call, const Tensor& input, int64_t axis) {
+  if (axis >= -1) return -1;
+  call.require(axis == -2 && input.dim() >= 2, "axis is ", axis,
+               ", expected one of the last two axes of input, which has rank ", input.dim());
+  call.require_on(k310P, false, "axis is -2, expected -1");
+  return axis;
+}
+
+void check_scales(Call& call, const Tensor& input, const Tensor& scales, int64_t axis) {
+  const c10::SymInt channels = input.sym_size(axis);
+  if (scales.dim() != input.dim()) return check_one_or(call, "scales", scales, channels);
+  c10::SymDimVector shape(input.dim(), 1);
+  if (!is_one(scales.sym_numel())) shape[input.dim() + axis] = channels;
+  check_shape(call, "scales", scales, shape);
+}
+
+Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
+                          const OptionalTensor& zero_points, Dtype dtype, int64_t given_axis) {
+  check_rank(call, "input", input, 1);
+  const int64_t axis = checked_axis(call, input, given_axis);
+  check_scales(call, input, scales, axis);
+  if (zero_points) check_shape(call, "zero_points", *zero_points, scales.sym_sizes());
+
+  Tensor out = allocate_codes(call, input, dtype != at::kChar);
+  if (!call.computes(out)) return out;
+  const ChannelParameters parameters(scales, zero_points, axis);
+  const Tensor x = row_major(input);
+  launch(kernels::Quantize{source(x),
+                           {out.mutable_data_ptr(), code_type(out)},
+                           parameters.over(x.sizes()),
+                           kernels::Rule::kAscendMultiply},
+         x.numel());
+  return out;
+}
+
+const Operator kMultiplyAndRound = declare<multiply_and_round>(
+                                       "_npu_quantize(Tensor input, Tensor scales, Tensor? "
+                                       "zero_points, ScalarType dtype, int axis) -> Tensor")
+                                       .device_call("aclnnAscendQuantV3")
+                                       .accepts(kA2, {{"input", kFloats},
+                                                      {"scales", same_as("input")},
+                                                      {"zero_points", same_as("scales") | kNone},
+                                                      {"dtype", kI8 | kI32 | kI4}})
+                                       .accepts(k310P, {{"input", kF32 | kF16},
+                                                        {"scales", same_as("input")},
+                                                        {"zero_points", same_as("scales") | kNone},
+                                                        {"dtype", kI8}})
+                                       .reported_as("npu_quantize");
+
+// Two calls of the device. They get plain dtypes, since torch.export cannot save quantized ones.
+Tensor npu_quantize(const Tensor& input, const Tensor& scales, const OptionalTensor& zero_points,
+                    Dtype dtype, int64_t axis, bool div_mode) {
+  static const Operator quantize = Operator::named("quantize");
+  if (div_mode)
+    return quantize.call(input, scales, zero_points, meaning_of(dtype, kQuantizedNames), axis);
+  return kMultiplyAndRound.call(input, scales, zero_points,
+                                meaning_of(dtype, {kQInt8, {kInt4, at::kInt}}), axis);
+}
+
+const Operator kNpuQuantize =
+    declare<npu_quantize>(
+        "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
+        "axis=1, bool div_mode=True) -> Tensor")
+        .composite()
+        .in_torch_npu(
+            "Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.\n\n"
+            "``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, "
+            "every axis from -1 up means the last one, and int32 or quint4x2 mean packed int4.");
+
+Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
+                      const OptionalTensor& offset, Dtype dst_dtype,
+                      std::optional<Dtype> src_dtype) {
+  const Dtype told = meaning_of(src_dtype.value_or(x.scalar_type()), kQuantizedNames);
+  TORCH_CHECK(told == code_type(x) || told == x.scalar_type(),
+              "npu_anti_quant: src_dtype is torch.", torch_name(told), ", but x holds torch.",
+              torch_name(code_type(x)));
+  check_rank(call, "x", x, 1);
+  c10::SymDimVector shape(x.sym_sizes());
+  if (code_type(x) == kInt4) {
+    call.require(shape.back().maybe_as_int().value_or(0) <= INT64_MAX / kInt4PerWord,
+                 "x has shape ", x.sym_sizes(), ", which overflows when it is unpacked");
+    shape.back() *= kInt4PerWord;
+  }
+  check_one_or(call, "scale", scale, shape.back());
+  if (offset) check_shape(call, "offset", *offset, scale.sym_sizes());
+
+  Tensor out = allocate(shape, dst_dtype, x.device());
+  if (!call.computes(out)) return out;
+  const auto parameters = ChannelParameters(scale, offset, -1).with_negated_zero_points();
+  const Tensor codes = row_major(x);
+  launch(
+      kernels::Dequantize{
+          {codes.const_data_ptr(), code_type(codes)}, target(out), parameters.over(out.sizes())},
+      out.numel());
+  return out;
+}
+
+const Operator kAntiQuant =
+    declare<npu_anti_quant>(
+        "npu_anti_quant(Tensor x, Tensor scale, *, Tensor? offset=None, ScalarType? "
+        "dst_dtype=None, ScalarType? src_dtype=None) -> Tensor")
+        .device_call("aclnnAscendAntiQuant")
+        .accepts(kA2, {{"x", kI8 | kI32},
+                       {"scale", kF32 | kBF16},
+                       {"offset", same_as("scale") | kNone},
+                       {"dst_dtype", kF16 | kBF16}})
+        .accepts(k310P,
+                 {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
+        .reads("dst_dtype", Alias{kOmitted, at::kHalf})
+        .gradient(Gradient::kMissing)
+        .in_torch_npu(
+            "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
+            "int4.");
+
+TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTensor& smooth_scales,
+                             Dtype dst_type) {
+  check_rank(call, "input", input, 2);
+  const c10::SymInt length = input.sym_size(-1);
+  if (smooth_scales) check_shape(call, "smooth_scales", *smooth_scales, {length});
+  call.require_on(k310P, may_hold((length % 32).sym_eq(0)), "input has rows of length ", length,
+                  ", expected a multiple of 32");
+
+  Tensor codes = allocate_codes(call, input, dst_type == kInt4);
+  Tensor scales = allocate(input.sym_sizes().slice(0, input.dim() - 1), at::kFloat, input.device());
+  if (!call.computes(scales)) return {codes, scales};
+  const Tensor x = row_major(input);
+  const std::vector<float> smooth =
+      smooth_scales ? to_floats(*smooth_scales) : std::vector<float>();
+  const Split by_rows{1, kElementsPerThread / std::max<int64_t>(x.size(-1), 1)};
+  launch(kernels::DynamicQuantize{source(x),
+                                  smooth_scales ? smooth.data() : nullptr,
+                                  x.size(-1),
+                                  /*in_float16=*/call.runs_on(k310P),
+                                  {codes.mutable_data_ptr(), code_type(codes)},
+                                  scales.mutable_data_ptr<float>()},
+         scales.numel(), by_rows);
+  return {codes, scales};
+}
+
+const Operator kDynamicQuant =
+    declare<npu_dynamic_quant>(
+        "npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None, "
+        "ScalarType? dst_type=None, str quant_mode='pertoken') -> (Tensor, Tensor)")
+        .device_call("aclnnDynamicQuant")
+        .accepts(kA2, {{"input", kF16 | kBF16},
+                       {"smooth_scales", same_as("input") | kNone},
+                       {"dst_type", kI8 | kI4}})
+        .accepts(k310P, {{"input", kF16}, {"dst_type", kI8}})
+        .advises(k310P, "smooth_scales",
+                 "This product silently ignores smooth_scales: multiply the input by them first")
+        .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
+        .does_not_emulate({"group_index", "quant_mode"})
+        .gradient(Gradient::kMissing)
+        .in_torch_npu(
+            "Quantize each row by its largest magnitude, and return the codes and the float32 "
+            "scales.\n\n"
+            "``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round "
+            "differently.");
+
+void check_vector(Call& call, const char* name, const Tensor& tensor) {
+  call.require(tensor.dim() == 1 || (tensor.dim() == 2 && is_one(tensor.sym_size(0))), name,
+               " has shape ", tensor.sym_sizes(), ", expected [1], [N] or [1, N]");
+  check_not_empty(call, name, tensor);
+}
+
+Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTensor& offset,
+                             int64_t round_mode) {
+  call.require(round_mode == 0 || round_mode == 1, "round_mode is ", round_mode,
+               ", expected 0 or 1");
+  check_vector(call, "scale", scale);
+  c10::SymIntArrayRef shape = scale.sym_sizes();
+  if (offset) {
+    check_vector(call, "offset", *offset);
+    if (!is_one(offset->sym_numel())) {
+      if (is_one(scale.sym_numel())) shape = offset->sym_sizes();
+      call.require(may_hold(offset->sym_numel().sym_eq(shape.back())), "offset has shape ",
+                   offset->sym_sizes(), ", expected 1 or ", shape.back(), " values");
+    }
+  }
+
+  Tensor out = allocate(shape, at::kLong, scale.device());
+  if (!call.computes(out)) return out;
+  const std::vector<float> scales = spread_floats(scale, out.numel(), 1);
+  const std::vector<float> offsets = spread_floats(offset, out.numel(), 0);
+  auto* packed = out.mutable_data_ptr<int64_t>();
+  for (size_t i = 0; i < scales.size(); ++i)
+    packed[i] = PackedScale(scales[i], offsets[i], round_mode == 1).bits();
+  return out;
+}
+
+const Operator kTransQuantParam =
+    declare<npu_trans_quant_param>(
+        "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int round_mode=0) -> Tensor")
+        .device_call("aclnnTransQuantParamV2")
+        .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
+        .in_torch_npu(
+            "Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` "
+            "takes.\n\n"
+            "A scale keeps 10 mantissa bits. ``round_mode`` 0 truncates it, and 1 rounds it to "
+            "nearest.");
+
+}  // namespace
+}  // namespace npu_emu

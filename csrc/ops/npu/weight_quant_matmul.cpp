@@ -1,0 +1,113 @@
+// npu_weight_quant_batchmatmul: aclnnWeightQuantBatchMatmulV2.
+#include <c10/core/GradMode.h>
+
+#include <algorithm>
+
+#include "dispatch/declaration.h"
+#include "kernels/dequantize.h"
+#include "ops/npu/matrices.h"
+#include "ops/support/channels.h"
+
+namespace npu_emu {
+namespace {
+
+// Rows of the weight that are dequantized at a time, where no group size decides it.
+constexpr int64_t kSlab = 256;
+
+// [N], or [1, N].
+bool is_row(const Tensor& tensor, const c10::SymInt& length) {
+  return tensor.dim() == 1 ? has_shape(tensor, {length}) : has_shape(tensor, {1, length});
+}
+
+void check_scale(Call& call, const Tensor& scale, const Tensor& weight, int64_t group_size) {
+  const c10::SymInt depth = weight.sym_size(0);
+  const c10::SymInt columns = weight.sym_size(1);
+  if (group_size == 0) {
+    return call.require(is_row(scale, is_one(scale.sym_numel()) ? 1 : columns),
+                        "antiquant_scale has shape ", scale.sym_sizes(),
+                        ", expected [1], [1, 1], [", columns, "] or [1, ", columns,
+                        "], or else an antiquant_group_size");
+  }
+  call.require(group_size > 0 && group_size % 32 == 0 && may_hold(depth.sym_gt(group_size)),
+               "antiquant_group_size is ", group_size,
+               ", expected 0, or a multiple of 32 below K, which is ", depth);
+  check_shape(call, "antiquant_scale", scale, {(depth + group_size - 1) / group_size, columns});
+}
+
+// As the device rounds it in `dtype`, then widened to float32.
+Tensor dequantize(const Tensor& slab, const Tensor& scale, const OptionalTensor& offset,
+                  Dtype dtype) {
+  const bool transposed = is_transposed(slab);
+  const Tensor codes = transposed ? slab.t() : slab;
+  const ChannelParameters parameters(scale, offset, transposed ? 0 : 1);
+  const Tensor values = allocate(codes.sym_sizes(), dtype, at::kCPU);
+  launch_over_channels<kernels::Dequantize>(codes, values, parameters.with_negated_zero_points(),
+                                            dtype == at::kHalf);
+  return (transposed ? values.t() : values).to(at::kFloat);
+}
+
+void compute(const Tensor& x, const Tensor& weight, const Tensor& scale,
+             const OptionalTensor& offset, const OptionalTensor& bias, int64_t group_size,
+             const Tensor& out) {
+  // Autocast would narrow the float32 products.
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  const c10::NoGradGuard no_gradients;
+  const Tensor inputs = x.to(at::kFloat);
+  const Tensor sums = allocate(out.sym_sizes(), at::kFloat, at::kCPU).zero_();
+  const int64_t step = group_size > 0 ? group_size : kSlab;
+  for (int64_t k = 0; k < weight.size(0); k += step) {
+    const auto of_slab = [&](const Tensor& all) { return group_size > 0 ? all[k / step] : all; };
+    sums.addmm_(inputs.slice(1, k, k + step),
+                dequantize(weight.slice(0, k, k + step), of_slab(scale),
+                           offset ? of_slab(*offset) : offset, x.scalar_type()));
+  }
+  out.copy_(bias ? sums.add_(*bias) : sums);
+}
+
+Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& weight,
+                                    const Tensor& scale, const OptionalTensor& offset,
+                                    const OptionalTensor& bias, int64_t group_size) {
+  check_rank(call, "x", x, 2, 2);
+  check_rank(call, "weight", weight, 2, 2);
+  check_inner_sizes(call, "x", x, "weight", weight);
+  check_extent(call, "weight", weight, 0);
+  check_extent(call, "weight", weight, 1);
+  check_scale(call, scale, weight, group_size);
+  if (offset) check_shape(call, "antiquant_offset", *offset, scale.sym_sizes());
+  const c10::SymInt columns = weight.sym_size(1);
+  if (bias)
+    call.require(is_row(*bias, columns), "bias has shape ", bias->sym_sizes(), ", expected [",
+                 columns, "] or [1, ", columns, "]");
+
+  Tensor out = allocate({x.sym_size(0), columns}, x.scalar_type(), x.device());
+  if (call.computes(out)) compute(x, weight, scale, offset, bias, group_size, out);
+  return out;
+}
+
+const Operator kWeightQuantMatmul =
+    declare<npu_weight_quant_batchmatmul>(
+        "npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, Tensor? "
+        "antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None, Tensor? "
+        "bias=None, int antiquant_group_size=0, int inner_precise=0, int? weight_dtype=None) -> "
+        "Tensor")
+        .device_call("aclnnWeightQuantBatchMatmulV2")
+        .accepts(kA2 | k310P, {{"x", kF16},
+                               {"weight", kI8},
+                               {"antiquant_scale", kF16},
+                               {"antiquant_offset", kNone | kF16},
+                               {"bias", kNone | kF16}})
+        .accepts(kA2, {{"x", kBF16},
+                       {"weight", kI8},
+                       {"antiquant_scale", kBF16},
+                       {"antiquant_offset", kNone | kBF16},
+                       {"bias", kNone | kF32}})
+        .advises(kEveryProduct, "bias",
+                 "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
+        .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})
+        .gradient(Gradient::kMissing)
+        .in_torch_npu(
+            "Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 "
+            "weight.");
+
+}  // namespace
+}  // namespace npu_emu

@@ -1,0 +1,26 @@
+// The wording of refusals: what the device logs, and then what it never tells.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "rules/rules.h"
+
+namespace npu_emu {
+
+// For printf: the call, the code and the reason.
+inline constexpr const char* kDeviceError = "call %s failed, error code is %d (EZ1001): %s.";
+inline constexpr int kInvalidParameter = 161002;
+
+// The device's own sentence.
+std::string invalid_parameter(const Rules& rules, const std::string& reason);
+
+std::string lacks_operator(const Rules& rules, Product product);
+
+// For dtypes that none of the product's rows holds.
+std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given);
+
+// " Emulating atlas_inference; atlas_a2 and atlas_a3 accept it."
+std::string accepted_elsewhere(Product product, Products others, std::string_view what = "it");
+
+}  // namespace npu_emu

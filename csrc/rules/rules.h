@@ -1,0 +1,69 @@
+// The dtypes that each product accepts for one operator.
+#pragma once
+
+#include <c10/util/ArrayRef.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rules/dtypes.h"
+#include "rules/product.h"
+
+namespace npu_emu {
+
+// What a row takes for an argument: some dtypes, and perhaps whichever an earlier argument has.
+struct Takes {
+  Takes(Dtypes dtypes, std::string_view twin = {}) : dtypes(dtypes), twin(twin) {}
+  Takes operator|(Dtypes more) const { return {dtypes | more, twin}; }
+
+  Dtypes dtypes;
+  std::string_view twin;
+};
+
+inline Takes same_as(std::string_view argument) {
+  return {{}, argument};
+}
+
+struct ArgumentRule {
+  std::string_view argument;
+  Takes takes;
+};
+
+// Combinations that work: on these products, any choice of one dtype from each argument's set.
+struct Row {
+  // The number of arguments that the row does not hold as given.
+  size_t mismatches(c10::ArrayRef<Dtype> given) const;
+
+  Products products;
+  std::vector<Dtypes> dtypes;
+};
+
+// A sentence that these products' refusals of this argument end with.
+struct Advice {
+  std::string_view argument;
+  Products products;
+  std::string_view text;
+};
+
+// A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.
+// `given` is always one dtype for each of `arguments`.
+struct C10_EXPORT Rules {
+  // An argument that only other rows name must be left out in this one.
+  void accept(Products products, c10::ArrayRef<ArgumentRule> by_name);
+
+  Products accepting(c10::ArrayRef<Dtype> given) const;
+  Dtypes supported(size_t argument, Product product) const;
+
+  // Throws std::invalid_argument, with the valid names, for an unknown one.
+  size_t index_of(std::string_view argument) const;
+
+  std::string name;         // in reports and in the support matrix
+  std::string device_call;  // in refusals
+  Products owners;          // the products that have the operator
+  std::vector<std::string_view> arguments;
+  std::vector<Row> rows;
+  std::vector<Advice> advice;
+};
+
+}  // namespace npu_emu

@@ -1,0 +1,55 @@
+// What each product says to one call.
+#pragma once
+
+#include <c10/util/FunctionRef.h>
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "rules/rules.h"
+
+namespace npu_emu {
+
+enum class Outcome : uint8_t { kAccepted, kRefused, kNotEmulated, kUnchecked };
+
+// What a refusal is thrown as. Python sees a RuntimeError.
+struct C10_EXPORT Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Why a product does not accept a call.
+struct Objection {
+  // Throws a Refusal, or for kNotEmulated a c10::NotImplementedError.
+  [[noreturn]] void raise() const;
+
+  Product product;
+  Outcome outcome;
+  std::string message;
+  std::string cause;  // the same for calls that fail alike, whatever their sizes
+};
+
+// Starts with all the judged products accepting, and each check narrows them. A product's first
+// objection is its only one, and products that are not judged cost no message.
+class Verdict {
+ public:
+  explicit Verdict(Products judged) : accepting_(judged) {}
+
+  // An empty `cause` says that the message holds no sizes, and is its own cause.
+  void object(Products products, Outcome outcome, c10::function_ref<std::string(Product)> message,
+              const std::string& cause = {});
+
+  void check_presence(const Rules& rules);
+  void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given);
+
+  Outcome of(Product product) const;
+  Products accepting() const { return accepting_; }
+  const std::vector<Objection>& objections() const { return objections_; }
+  const Objection* objection_of(Product product) const;
+
+ private:
+  Products accepting_;
+  std::vector<Objection> objections_;
+};
+
+}  // namespace npu_emu

@@ -1,0 +1,27 @@
+import pytest
+
+from helpers import ROOT, output_of, run_python, run_two_processes
+
+
+@pytest.mark.parametrize("scenario", ["data_parallel", "sharded_operators", "sharded_module"])
+def test_two_processes(scenario):
+    printed = output_of(run_two_processes(ROOT / "tests/distributed_worker.py", scenario))
+    assert printed.count("finished") == 2
+
+
+def test_importing_loads_no_more_of_torch_and_starts_nothing():
+    program = """
+import sys, torch
+before = set(sys.modules)
+import npu_emu
+print([name for name in set(sys.modules) - before if name.startswith(("torch", "sympy"))])
+print(torch.distributed.is_initialized())
+"""
+    assert output_of(run_python("-c", program)).split() == ["[]", "False"]
+
+
+def test_dtensor_may_be_imported_first():
+    program = (
+        "import sys, torch.distributed.tensor, npu_emu; print('npu_emu._torch.dtensor' in sys.modules)"
+    )
+    assert output_of(run_python("-c", program)) == "True\n"

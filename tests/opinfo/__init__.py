@@ -1,0 +1,13 @@
+"""One OpInfo for each operator. The tests in generic/ treat them all alike."""
+
+import pytest
+
+from . import core, mobile, npu
+
+OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS]
+
+
+def every_op(where=lambda info: True):
+    """Runs a test once for each `info`."""
+    chosen = [info for info in OPINFOS if where(info)]
+    return pytest.mark.parametrize("info", chosen, ids=lambda info: info.name)

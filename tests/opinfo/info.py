@@ -1,0 +1,62 @@
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from helpers import assert_same, random_values
+
+A2 = ("atlas_a2", "atlas_a3")
+INFERENCE = ("atlas_inference",)
+TRAINING = ("atlas_training",)
+
+
+@dataclass(frozen=True)
+class OpInfo:
+    """A call is a dictionary: the schema's argument names, in the order that `reference` takes."""
+
+    name: str
+    sample: Callable
+    """A call that A2 accepts, of (rows, columns). The columns are a multiple of 8."""
+    draw: Callable
+    """A random call, of a Chance. Unless that spoils it, its product accepts it."""
+    reference: Callable
+    bad_calls: dict
+    """For each pattern of a message, the arguments that earn it when they replace the sample's."""
+    products: Sequence[str] = A2 + INFERENCE + TRAINING
+    compare: Callable = assert_same
+    differentiable: bool = False
+    through: Sequence[str] = ()
+    """The private operators that are tested as parts of this one."""
+    made_of_aten: bool = False
+    """It has torch's own temporaries, errors and layouts."""
+
+    @property
+    def op(self):
+        packet, _, overload = self.name.partition(".")
+        return getattr(getattr(torch.ops.npu_emu, packet), overload or "default")
+
+    @property
+    def written(self):
+        """The names of the arguments that it overwrites."""
+        return [a.name for a in self.op._schema.arguments if a.alias_info and a.alias_info.is_write]
+
+    def make(self, rows=5, columns=24):
+        """The same values every time."""
+        torch.manual_seed(0)
+        return self.sample(rows, columns)
+
+    def run(self, call):
+        """The results, or for an operator that returns none, what it wrote."""
+        return tensors_in(self.op(**call)) or [call[name] for name in self.written]
+
+    def expect(self, call):
+        return tensors_in(self.reference(*call.values()))
+
+
+def tensors_in(tree):
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def matrix(rows, columns, dtype=torch.float32):
+    return random_values((rows, columns), dtype)

@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT, output_of, run_python
+from npu_emu._tools.tables import support_table
+
+EXAMPLE = "examples/bfloat16_model.py"
+
+
+def command(*arguments, cwd=ROOT):
+    return run_python("-m", "npu_emu", *arguments, cwd=cwd)
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(source):
+        (tmp_path / "script.py").write_text(source)
+        return tmp_path / "script.py"
+
+    return write
+
+
+def test_info_is_the_default():
+    installed = subprocess.run(
+        [Path(sys.executable).with_name("npu-emu")], capture_output=True, text=True
+    )
+    assert output_of(installed) == output_of(command("info"))
+    assert "Instruction set: " in installed.stdout
+    assert support_table() in installed.stdout
+
+
+def test_check_prints_what_the_readme_shows():
+    process = command("check", EXAMPLE)
+    assert process.returncode == 1
+    readme = (ROOT / "README.md").read_text()
+    assert f"$ npu-emu check {EXAMPLE}\n{process.stdout}```" in readme
+    assert (ROOT / EXAMPLE).read_text() in readme
+
+
+@pytest.mark.parametrize(
+    ("products", "status"),
+    [(["a2", "910c"], 0), (["a2", "a3", "910"], 1), (["910", "--product", "a2"], 1)],
+)
+def test_check_fails_only_for_named_products(products, status, script):
+    path = script("import torch\nprint('noise')\ntorch.ones(1).bfloat16().fill_(2)\nexit()")
+    process = command("check", "--product", *products, "--json", path)
+    report = json.loads(process.stdout)
+    assert (process.returncode, report["covered"]) == (status, ["fill_"])
+    assert [name for name, ok in report["ok"].items() if ok] == ["atlas_a2", "atlas_a3"]
+    assert {refusal["location"] for refusal in report["refusals"]} == {f"{path}:3"}
+
+
+def test_run_behaves_as_python_does(script, tmp_path):
+    (tmp_path / "sibling.py").write_text("import torch_npu")
+    path = script(
+        "import sys, sibling, npu_emu\n"
+        "print(__name__, npu_emu.get_product(), *sys.argv[1:])\n"
+        "sys.exit(7)"
+    )
+    process = command("run", "--product", "310p", path, "--product", "-h")
+    assert (process.returncode, process.stdout) == (7, "__main__ atlas_inference --product -h\n")
+
+
+def test_run_refuses_as_the_product_does():
+    process = command("run", "--product", "910", EXAMPLE)
+    assert process.returncode == 1
+    assert process.stderr.splitlines()[-1].startswith(
+        "RuntimeError: call aclnnDropoutDoMask failed"
+    )
+
+
+@pytest.mark.parametrize("name", ["run", "check"])
+@pytest.mark.parametrize(
+    "source", ["def f():\n    raise KeyError(3)\nf()", "def f(:", "exit('why')"]
+)
+def test_a_failing_script_is_shown_as_it_is(name, source, script):
+    process = command(name, script(source))
+    assert process.returncode == 1
+    assert process.stderr.startswith(run_python(script(source)).stderr)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "absent.py"], "no such script: absent.py"),
+        (["check"], "required: script\n"),
+        (["check", "--product", "h100", EXAMPLE], "unknown product 'h100'; the valid ones"),
+    ],
+)
+def test_bad_usage(arguments, message):
+    process = command(*arguments)
+    assert process.returncode == 2
+    assert message in process.stderr
+    assert "Traceback" not in process.stderr

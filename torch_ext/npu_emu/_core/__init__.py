@@ -1,0 +1,1 @@
+"""Loading, products, and the typed twins of the core operators."""

@@ -1,0 +1,1 @@
+"""Ways to run code that was not written for npu_emu."""

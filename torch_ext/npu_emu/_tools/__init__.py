@@ -1,0 +1,1 @@
+"""``check``, its report, and the command."""

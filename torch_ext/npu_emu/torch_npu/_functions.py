@@ -1,0 +1,30 @@
+"""A function for each operator that is declared ``in_torch_npu``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .._core.native import _C
+from .._torch.schemas import name_and_signature
+
+
+def _function(schema: str, doc: str) -> Callable[..., Any]:
+    name, signature = name_and_signature(schema)
+    op = getattr(torch.ops.npu_emu, name).default
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return op(*args, **kwargs)
+
+    # Tracebacks show the code's name, and torch.compile counts recompilations by code.
+    function.__code__ = function.__code__.replace(co_name=name)
+    function.__name__ = function.__qualname__ = name
+    function.__module__, function.__doc__ = "npu_emu.torch_npu", doc
+    function.__signature__ = signature  # type: ignore[attr-defined]
+    return function
+
+
+FUNCTIONS = {
+    function.__name__: function
+    for function in (_function(*declared) for declared in _C.torch_npu_functions())
+}
