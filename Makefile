@@ -9,7 +9,7 @@ NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
 INSTALL := pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test bench lint fuzz huge sanitize other-processors installs clean
+.PHONY: build demo test bench generated lint fuzz huge sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -21,6 +21,9 @@ test: $(VENV)/.extra-test
 
 bench: $(VENV)/.extra-bench
 	python -m benchmarks
+
+generated: $(VENV)/.extra-test
+	python tests/project/generated.py
 
 lint: $(VENV)/.extra-lint
 	ruff check .

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from helpers import ROOT, output_of, run_python
-from npu_emu._tools.tables import support_table
 
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,7 +26,3 @@ def test_example(code, printed, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_support_matrix_is_current():
-    assert support_table() in (ROOT / "docs/support-matrix.md").read_text()

@@ -1,0 +1,131 @@
+# Written by `make generated`. Do not edit.
+"""The ``torch_npu`` functions behind int8 linear layers and dropout, under their own signatures.
+
+A call that the current product would refuse raises ``RuntimeError``. A call that the device may run
+but we do not emulate raises ``NotImplementedError``. Packed int4 holds eight values of the last
+axis in each int32.
+"""
+
+from collections.abc import Sequence
+
+import torch
+
+__all__ = [
+    "_npu_dropout",
+    "npu_anti_quant",
+    "npu_dropout_do_mask",
+    "npu_dropout_gen_mask",
+    "npu_dynamic_quant",
+    "npu_format_cast",
+    "npu_quant_matmul",
+    "npu_quantize",
+    "npu_trans_quant_param",
+    "npu_weight_quant_batchmatmul",
+]
+
+def _npu_dropout(self: torch.Tensor, p: float) -> tuple[torch.Tensor, torch.Tensor]:
+    """Draw a mask and apply it. Return the result and the mask."""
+
+def npu_anti_quant(
+    x: torch.Tensor,
+    scale: torch.Tensor,
+    *,
+    offset: torch.Tensor | None = None,
+    dst_dtype: torch.dtype | None = None,
+    src_dtype: torch.dtype | None = None,
+) -> torch.Tensor:
+    """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4."""
+
+def npu_dropout_do_mask(
+    self: torch.Tensor, mask: torch.Tensor, p: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the result of :func:`npu_emu.dropout_do_mask`, and the mask."""
+
+def npu_dropout_gen_mask(
+    size: Sequence[int],
+    p: float,
+    *,
+    dtype: torch.dtype | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | str | None = None,
+    pin_memory: bool | None = None,
+) -> torch.Tensor:
+    """Return a packed uint8 mask, seeded from torch's generator.
+
+    ``dtype``, ``layout`` and ``pin_memory`` do not change the mask.
+    """
+
+def npu_dynamic_quant(
+    input: torch.Tensor,
+    *,
+    smooth_scales: torch.Tensor | None = None,
+    group_index: torch.Tensor | None = None,
+    dst_type: torch.dtype | None = None,
+    quant_mode: str = "pertoken",
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Quantize each row by its largest magnitude, and return the codes and the float32 scales.
+
+    ``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round differently.
+    """
+
+def npu_format_cast(
+    input: torch.Tensor, acl_format: int, customize_dtype: int | None = None
+) -> torch.Tensor:
+    """Return a copy. ``acl_format`` is 2 (ND) or 29 (FRACTAL_NZ); the layout is not emulated."""
+
+def npu_quant_matmul(
+    x1: torch.Tensor,
+    x2: torch.Tensor,
+    scale: torch.Tensor,
+    *,
+    offset: torch.Tensor | None = None,
+    pertoken_scale: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    output_dtype: torch.dtype | None = None,
+    x1_dtype: int | None = None,
+    x2_dtype: int | None = None,
+    pertoken_scale_dtype: int | None = None,
+    scale_dtype: int | None = None,
+    group_sizes: Sequence[int] | None = None,
+    y_scale: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the product.
+
+    The result is int8 unless ``output_dtype`` says otherwise.
+    """
+
+def npu_quantize(
+    input: torch.Tensor,
+    scales: torch.Tensor,
+    zero_points: torch.Tensor | None,
+    dtype: torch.dtype,
+    axis: int = 1,
+    div_mode: bool = True,
+) -> torch.Tensor:
+    """Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.
+
+    ``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, every axis
+    from -1 up means the last one, and int32 or quint4x2 mean packed int4.
+    """
+
+def npu_trans_quant_param(
+    scale: torch.Tensor, offset: torch.Tensor | None = None, round_mode: int = 0
+) -> torch.Tensor:
+    """Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` takes.
+
+    A scale keeps 10 mantissa bits. ``round_mode`` 0 truncates it, and 1 rounds it to nearest.
+    """
+
+def npu_weight_quant_batchmatmul(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    antiquant_scale: torch.Tensor,
+    antiquant_offset: torch.Tensor | None = None,
+    quant_scale: torch.Tensor | None = None,
+    quant_offset: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    antiquant_group_size: int = 0,
+    inner_precise: int = 0,
+    weight_dtype: int | None = None,
+) -> torch.Tensor:
+    """Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 weight."""
