@@ -9,6 +9,11 @@ import npu_emu
 
 pytest.register_assert_rewrite("helpers")
 
+# Programs that tests start may use the helpers too.
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(__file__)])
+)
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch import nn
+from torch.nn.utils import parametrize
 
 import npu_emu
 
@@ -164,3 +166,15 @@ def accepts(product, function, *arguments, **keywords):
     assert message.startswith("call aclnn")
     assert f"Emulating {product};" in message
     return False
+
+
+def network():
+    """It has both of our modules."""
+    layers = nn.Linear(8, 32), nn.ReLU(), npu_emu.nn.Dropout(0.1), nn.Linear(32, 1)
+    parametrize.register_parametrization(layers[0], "weight", npu_emu.nn.FakeQuantize())
+    return nn.Sequential(*layers)
+
+
+def assert_all_same(actual, expected):
+    for pair in zip(actual, expected, strict=True):
+        assert_same(*pair)

@@ -14,7 +14,7 @@ bool holds(const SiteLog::Site& site, const Objection& objection) {
 }  // namespace
 
 void SiteLog::hear(std::string_view op, const Verdict& verdict, bool in_gradient) {
-  if (verdict.of(Product::kA2) == Outcome::kUnchecked) return;
+  if (verdict.is_unchecked()) return;
   // A gradient would repeat the verdict on its forward call, at the line of backward().
   if (in_gradient && is_known(op, verdict)) return;
 

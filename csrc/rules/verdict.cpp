@@ -31,12 +31,6 @@ void Verdict::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given) {
          [&](Product product) { return wrong_dtypes(rules, product, given); });
 }
 
-Outcome Verdict::of(Product product) const {
-  if (accepting_.contains(product)) return Outcome::kAccepted;
-  const Objection* objection = objection_of(product);
-  return objection != nullptr ? objection->outcome : Outcome::kUnchecked;
-}
-
 const Objection* Verdict::objection_of(Product product) const {
   for (const Objection& objection : objections_) {
     if (objection.product == product) return &objection;

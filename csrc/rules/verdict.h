@@ -11,7 +11,8 @@
 
 namespace npu_emu {
 
-enum class Outcome : uint8_t { kAccepted, kRefused, kNotEmulated, kUnchecked };
+// The two ways not to accept a call.
+enum class Outcome : uint8_t { kRefused, kNotEmulated };
 
 // What a refusal is thrown as. Python sees a RuntimeError.
 struct C10_EXPORT Refusal : std::runtime_error {
@@ -30,7 +31,7 @@ struct Objection {
 };
 
 // Starts with all the judged products accepting, and each check narrows them. A product's first
-// objection is its only one, and products that are not judged cost no message.
+// objection is its only one. Products that are not judged are unchecked, and cost no message.
 class Verdict {
  public:
   explicit Verdict(Products judged) : accepting_(judged) {}
@@ -42,7 +43,7 @@ class Verdict {
   void check_presence(const Rules& rules);
   void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given);
 
-  Outcome of(Product product) const;
+  bool is_unchecked() const { return accepting_.empty() && objections_.empty(); }
   Products accepting() const { return accepting_; }
   const std::vector<Objection>& objections() const { return objections_; }
   const Objection* objection_of(Product product) const;

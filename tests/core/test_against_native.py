@@ -36,8 +36,8 @@ def test_some_native_builds_add_the_zero_point_after_rounding():
     before, after = [2, 2, 4], [1, 3, 3]
     measured = {"2.9.1+cu128": after, "2.13.0+cpu": before, "2.14.1+cu130": after}
     assert ours == before
-    assert native in (before, after)
-    assert native == measured.get(str(torch.__version__), native)
+    assert str(torch.__version__) in measured, f"list this torch here and in fidelity.md: {native}"
+    assert native == measured[str(torch.__version__)]
 
 
 def test_native_turns_nan_into_the_lowest_code():

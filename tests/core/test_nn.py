@@ -1,16 +1,9 @@
 import pytest
 import torch
 from torch import nn
-from torch.nn.utils import parametrize
 
 import npu_emu
-from helpers import FLOATS, assert_same, random_values, refused
-
-
-def network():
-    model = nn.Sequential(nn.Linear(8, 32), nn.ReLU(), npu_emu.nn.Dropout(0.1), nn.Linear(32, 1))
-    parametrize.register_parametrization(model[0], "weight", npu_emu.nn.FakeQuantize())
-    return model
+from helpers import FLOATS, assert_same, network, random_values, refused
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -5,7 +5,7 @@ from helpers import ROOT, output_of, run_python, run_two_processes
 
 @pytest.mark.parametrize("scenario", ["data_parallel", "sharded_operators", "sharded_module"])
 def test_two_processes(scenario):
-    printed = output_of(run_two_processes(ROOT / "tests/distributed_worker.py", scenario))
+    printed = output_of(run_two_processes(ROOT / "tests/distributed/worker.py", scenario))
     assert printed.count("finished") == 2
 
 
@@ -21,7 +21,5 @@ print(torch.distributed.is_initialized())
 
 
 def test_dtensor_may_be_imported_first():
-    program = (
-        "import sys, torch.distributed.tensor, npu_emu; print('npu_emu._torch.dtensor' in sys.modules)"
-    )
+    program = "import sys, torch.distributed.tensor, npu_emu; print('npu_emu._torch.dtensor' in sys.modules)"
     assert output_of(run_python("-c", program)) == "True\n"

@@ -13,8 +13,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 
-from helpers import assert_same, random_scales, random_values, random_zero_points, refused
-from test_nn import network
+from helpers import assert_same, network, random_scales, random_values, random_zero_points, refused
 
 
 def data_parallel():

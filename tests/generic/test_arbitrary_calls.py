@@ -1,4 +1,4 @@
-"""Any call gives the reference's result or a clear error, and Meta agrees on which.
+"""A legal call gives the reference's result. Any other gives that or a clear error, as on Meta.
 
 `make fuzz` is the long form.
 """
@@ -8,62 +8,66 @@ import re
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 import npu_emu
-from arbitrary_calls import CALLS, WRITERS, Chance
 from helpers import assert_same
+from opinfo import OPINFOS, every_op
+from opinfo.chance import Chance
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:Casting complex values")]
 
-CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "4000")) // len(CALLS))
-CLEAR = re.compile(r"call \S+ failed.*|\w+( / \w+)? (is|has) .*, expected .*")
+CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // len(OPINFOS))
+CLEAR = re.compile(r"call \S+ failed.*|.*(, expected| must| is empty| not emulated).*")
 
 
-def outcome(function, arguments):
+def outcome(info, call, seed):
+    torch.manual_seed(seed)
     try:
-        return tree_leaves(function(*arguments))
-    except (RuntimeError, ValueError) as error:
+        return info.run(call)
+    except (RuntimeError, ValueError, TypeError) as error:
         return str(error)
 
 
-def on_meta(tensor):
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+def on_meta(call):
+    def stand_in(x):
+        return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
+
+    call = tree_map_only(torch.Tensor, stand_in, call)
+    return tree_map_only(torch.device, lambda _: torch.device("meta"), call)
 
 
-def is_accepted(draw, chance):
-    ours, reference, arguments = draw(chance)
-    before = tree_map_only(torch.Tensor, torch.clone, arguments)
-    vetted = outcome(ours, tree_map_only(torch.Tensor, on_meta, arguments))
-    results = outcome(ours, arguments)
+def try_call(info, seed):
+    """Whether it was meant to be legal."""
+    torch.manual_seed(seed)
+    chance = Chance(seed)
+    call = info.draw(chance)
+    is_legal = chance.product in info.products and not chance.spoiled
+    before = tree_map_only(torch.Tensor, torch.clone, call)
+    with npu_emu.product(chance.product):
+        vetted, results = outcome(info, on_meta(call), seed), outcome(info, call, seed)
+        is_refused = isinstance(results, str)
+        if is_refused:
+            assert not is_legal, results
+            assert CLEAR.fullmatch(results)
+            assert vetted == results or info.checks_values
+        else:
+            torch.manual_seed(seed)
+            for result, meta, expected in zip(results, vetted, info.expect(before), strict=True):
+                info.compare(result, expected)
+                assert (meta.shape, meta.dtype) == (result.shape, result.dtype)
+    for name, value in call.items():
+        if isinstance(value, torch.Tensor) and (is_refused or name not in info.written):
+            assert_same(value, before[name])
+    return is_legal
 
-    accepted = not isinstance(results, str)
-    if accepted:
-        for result, meta, expected in zip(
-            results, vetted, tree_leaves(reference(*before)), strict=True
-        ):
-            assert_same(result, expected)
-            assert (meta.shape, meta.dtype) == (result.shape, result.dtype)
-    else:
-        assert CLEAR.fullmatch(results)
-        assert vetted == results
-    written = int(accepted and draw in WRITERS)
-    for now, then in zip(arguments[written:], before[written:], strict=True):
-        if isinstance(now, torch.Tensor):
-            assert_same(now, then)
-    return accepted
 
-
-@pytest.mark.parametrize("draw", CALLS, ids=lambda draw: draw.__name__)
-def test_arbitrary_calls(draw, record_property):
-    accepted = 0
+@every_op()
+def test_arbitrary_calls(info):
+    legal = 0
     for seed in range(CALLS_EACH):
-        torch.default_generator.manual_seed(seed)
-        chance = Chance(seed)
-        with npu_emu.product(chance.choice(npu_emu.PRODUCTS)):
-            try:
-                accepted += is_accepted(draw, chance)
-            except Exception as error:
-                raise AssertionError(f"the call with seed {seed} failed") from error
-    record_property("accepted", accepted)
-    assert CALLS_EACH / 20 < accepted < CALLS_EACH
+        try:
+            legal += try_call(info, seed)
+        except Exception as error:
+            raise AssertionError(f"the call with seed {seed} failed") from error
+    assert legal > CALLS_EACH / 10

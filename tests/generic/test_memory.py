@@ -1,27 +1,62 @@
-"""For contiguous input, an operator allocates its result and nothing of the input's size."""
+"""For contiguous input, an operator allocates its result and nothing of the input's size.
+
+torch's profiler sees only tensors, so this file runs itself with a counter under malloc.
+"""
+
+import ctypes
+import json
+import subprocess
 
 import pytest
 import torch
 
-from samples import SAMPLES
+from helpers import ROOT, output_of, run_python
+from opinfo import OPINFOS, every_op
+from opinfo.info import tensors_in
 
-ROWS, COLUMNS = 1024, 512
-
-
-def allocated_bytes(function):
-    with torch.profiler.profile(profile_memory=True) as profile:
-        result = function()
-    events = profile.profiler.kineto_results.events()
-    return result, sum(max(event.nbytes(), 0) for event in events if event.name() == "[memory]")
+ROWS, COLUMNS = 2048, 1024
+SMALLEST_INPUT = ROWS * COLUMNS  # in bytes
 
 
-# The weight-only product works in float32, which torch's matmul needs.
-@pytest.mark.parametrize(
-    "sample", [s for s in SAMPLES if "weight_quant" not in s.name], ids=lambda sample: sample.name
-)
-def test_no_temporary(sample):
-    arguments, keywords = sample.make(ROWS, COLUMNS)
-    results, allocated = allocated_bytes(lambda: sample.op(*arguments, **keywords))
-    results = results if isinstance(results, tuple) else [results]
-    fresh = 0 if sample.op._schema.is_mutable else sum(result.nbytes for result in results)
-    assert fresh <= allocated <= fresh + 16 * COLUMNS
+def peak_and_results(function):
+    function()  # whatever is set up once
+    take_peak = ctypes.CDLL(None).take_peak
+    take_peak.restype = ctypes.c_long
+    take_peak()
+    results = function()
+    return take_peak(), [(result.data_ptr(), result.nbytes) for result in tensors_in(results)]
+
+
+def temporary_bytes(info, call):
+    peak, results = peak_and_results(lambda: info.run(call))
+    given = {tensor.data_ptr() for tensor in tensors_in(call)}
+    return peak - sum(size for address, size in results if address not in given)
+
+
+def measure():
+    found = {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in OPINFOS}
+    # The operator keeps its scales in a std::vector.
+    long = torch.ones(SMALLEST_INPUT)
+    return found | {"vector": temporary_bytes(OPINFOS[0], {"x": long, "scales": long, "axis": 0})}
+
+
+@pytest.fixture(scope="module")
+def temporaries(tmp_path_factory):
+    counter = tmp_path_factory.mktemp("counter") / "heap_peak.so"
+    source = ROOT / "tests/native/heap_peak.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-O2", source, "-o", counter], check=True)
+    process = run_python(__file__, LD_PRELOAD=str(counter), OMP_NUM_THREADS="1")
+    return json.loads(output_of(process))
+
+
+def test_the_counter_sees_a_vector(temporaries):
+    assert temporaries["vector"] >= 4 * SMALLEST_INPUT
+
+
+@every_op(lambda info: not info.made_of_aten)
+def test_no_temporary(info, temporaries):
+    assert -4096 < temporaries[info.name] < SMALLEST_INPUT / 4
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure()))

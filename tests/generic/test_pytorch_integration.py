@@ -5,78 +5,52 @@ import io
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 import npu_emu
-from helpers import assert_same, random_mask, refused
-from samples import SAMPLES
+from helpers import assert_all_same, assert_same, random_mask, refused
+from opinfo import every_op
+from opinfo.info import Calls, tensors_in
 
 pytestmark = pytest.mark.usefixtures("fresh_compiler")
-every_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 
 
-def tensors_in(tree):
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
-class Calls(torch.nn.Module):
-    """Calls a sample's operator on new tensors, and keeps its other arguments as constants."""
-
-    def __init__(self, sample):
-        super().__init__()
-        self.op = sample.op
-        arguments, keywords = sample.make()
-        self.constants = tree_map_only(
-            torch.Tensor, lambda _: ..., [*arguments, *keywords.values()]
-        )
-        self.names = list(keywords)
-
-    def forward(self, tensors):
-        remaining = list(tensors)
-        values = [remaining.pop(0) if value is ... else value for value in self.constants]
-        split = len(values) - len(self.names)
-        return self.op(*values[:split], **dict(zip(self.names, values[split:], strict=True)))
-
-
-def behaves_as_eager(function, sample, *size):
+def behaves_as_eager(function, info, *size):
     """The same results, and the same changes to the arguments."""
-    ours, eager = tensors_in(sample.make(*size)), tensors_in(sample.make(*size))
-    actual, expected = (function(ours), ours), (Calls(sample)(eager), eager)
-    for pair in zip(tensors_in(actual), tensors_in(expected), strict=True):
-        assert_same(*pair)
+    ours, eager = tensors_in(info.make(*size)), tensors_in(info.make(*size))
+    actual, expected = (function(ours), ours), (Calls(info)(eager), eager)
+    assert_all_same(tensors_in(actual), tensors_in(expected))
 
 
-@every_sample
-def test_opcheck(sample):
-    arguments, keywords = sample.make()
-    if sample.differentiable:
-        arguments[0].requires_grad_()
-    results = torch.library.opcheck(sample.op, arguments, keywords)
-    assert set(results.values()) == {"SUCCESS"}
+@every_op()
+def test_opcheck(info):
+    call = info.make()
+    if info.differentiable:
+        tensors_in(call)[0].requires_grad_()
+    assert set(torch.library.opcheck(info.op, *info.split(call)).values()) == {"SUCCESS"}
 
 
-@every_sample
-def test_inductor_compiles_once_for_all_sizes(sample):
-    compiled = torch.compile(Calls(sample), fullgraph=True, dynamic=True)
-    behaves_as_eager(compiled, sample)
+@every_op()
+def test_inductor_compiles_once_for_all_sizes(info):
+    compiled = torch.compile(Calls(info), fullgraph=True, dynamic=True)
+    behaves_as_eager(compiled, info)
     with torch.compiler.set_stance("fail_on_recompile"):
-        behaves_as_eager(compiled, sample, 9, 40)
-        behaves_as_eager(compiled, sample, 33, 136)
+        behaves_as_eager(compiled, info, 9, 40)
+        behaves_as_eager(compiled, info, 33, 136)
 
 
-@every_sample
-def test_export_saves_and_loads(sample):
-    inputs = tensors_in(sample.make())
+@every_op()
+def test_export_saves_and_loads(info):
+    inputs = tensors_in(info.make())
     dynamic = [(torch.export.Dim.AUTO,) * tensor.dim() for tensor in inputs]
     program = torch.export.export(
-        Calls(sample), (inputs,), dynamic_shapes=(dynamic,) if inputs else None
+        Calls(info), (inputs,), dynamic_shapes=(dynamic,) if inputs else None
     )
     assert "npu_emu" in str(program.graph)
     for form in program, program.run_decompositions():
         file = io.BytesIO()
         torch.export.save(form, file)
         file.seek(0)
-        behaves_as_eager(torch.export.load(file).module(), sample, 9, 40)
+        behaves_as_eager(torch.export.load(file).module(), info, 9, 40)
 
 
 def test_export_takes_a_declared_range_of_sizes():
@@ -148,20 +122,16 @@ def test_a_mask_of_dynamic_shape_and_seed_compiles_once():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "sample",
-    [s for s in SAMPLES if not s.op._schema.is_mutable and tensors_in(s.make())],
-    ids=lambda sample: sample.name,
-)
-def test_vmap_over_each_argument(sample):
-    function, inputs = Calls(sample), tensors_in(sample.make())
+@every_op(lambda info: not info.written and tensors_in(info.make()))
+def test_vmap_over_each_argument(info):
+    function, inputs = Calls(info), tensors_in(info.make())
     for index, tensor in enumerate(inputs):
         variants = [tensor, tensor.roll(1), tensor.flip(-1)]
 
         def call(variant, index=index):
             return function([*inputs[:index], variant, *inputs[index + 1 :]])
 
-        batched = torch.vmap(call, in_dims=-1)(torch.stack(variants, dim=-1))
+        batched = torch.vmap(call, in_dims=-1, randomness="same")(torch.stack(variants, dim=-1))
         for position, variant in enumerate(variants):
             for ours, alone in zip(tensors_in(batched), tensors_in(call(variant)), strict=True):
                 assert_same(ours[position], alone)

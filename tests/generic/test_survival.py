@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 import npu_emu
 from helpers import (
     accepts,
+    assert_all_same,
     assert_same,
     output_of,
     random_mask,
@@ -19,20 +20,13 @@ from helpers import (
     refused,
     run_python,
 )
+from opinfo import OPINFOS, every_op
+from opinfo.info import tensors_in
 from reference import core
-from samples import SAMPLES
-
-every_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
 
 
-def call(sample, transform=lambda tensor: tensor):
-    arguments, keywords = tree_map_only(torch.Tensor, transform, sample.make())
-    return tree_leaves(sample.op(*arguments, **keywords))
-
-
-def assert_all_same(actual, expected):
-    for pair in zip(actual, expected, strict=True):
-        assert_same(*pair)
+def results_of(info, transform=lambda tensor: tensor):
+    return info.run(tree_map_only(torch.Tensor, transform, info.make()))
 
 
 @pytest.mark.kernel
@@ -64,9 +58,12 @@ def test_out_overlaps_the_parameters_or_its_own_transpose():
 
 
 @pytest.mark.kernel
-@every_sample
-def test_lazily_negated_arguments(sample):
-    assert_all_same(call(sample, lambda tensor: (-tensor)._neg_view()), call(sample))
+@every_op()
+def test_lazily_negated_arguments(info):
+    def lazy(tensor):
+        return tensor if tensor.dtype == torch.bool else (-tensor)._neg_view()
+
+    assert_all_same(results_of(info, lazy), results_of(info))
 
 
 @pytest.mark.kernel
@@ -80,39 +77,32 @@ def test_lazily_conjugated_arguments():
     assert z.tolist() == [-5j] * 3
 
 
-@every_sample
-def test_inference_mode(sample):
+@every_op()
+def test_inference_mode(info):
     with torch.inference_mode():
-        actual = call(sample)
-        arguments, keywords = sample.make()
-    assert_all_same(actual, call(sample))
-    if sample.op._schema.is_mutable:
-        written = keywords.get("out", arguments[0])
-        before = written.clone()
+        actual = results_of(info)
+        call = info.make()
+    assert_all_same(actual, results_of(info))
+    if info.written and not info.name.startswith("_"):
+        before = [call[name].clone() for name in info.written]
         with refused("outside inference mode"):
-            sample.op(*arguments, **keywords)
-        assert_same(written, before)
+            info.run(call)
+        assert_all_same([call[name] for name in info.written], before)
 
 
-@pytest.mark.parametrize(
-    "sample", [s for s in SAMPLES if s.name != "dropout_gen_mask"], ids=lambda sample: sample.name
-)
-def test_a_tensor_whose_storage_was_freed(sample):
-    arguments, keywords = sample.make()
-    arguments[0].untyped_storage().resize_(0)
+@every_op(lambda info: tensors_in(info.make()) and not info.made_of_aten)
+def test_a_tensor_whose_storage_was_freed(info):
+    call = info.make()
+    tensors_in(call)[0].untyped_storage().resize_(0)
     with refused("reaches outside its storage"):
-        sample.op(*arguments, **keywords)
+        info.run(call)
 
 
-@pytest.mark.parametrize(
-    "sample",
-    [s for s in SAMPLES if s.differentiable and "cast" not in s.name],
-    ids=lambda sample: sample.name,
-)
-def test_a_forward_mode_tangent_is_not_dropped(sample):
-    (x, *rest), _ = sample.make()
+@every_op(lambda info: info.differentiable and not info.made_of_aten)
+def test_a_forward_mode_tangent_is_not_dropped(info):
+    (x, *rest), _ = info.split(info.make())
     with torch.autograd.forward_ad.dual_level(), refused("forward-mode"):
-        sample.op(torch.autograd.forward_ad.make_dual(x, x), *rest)
+        info.op(torch.autograd.forward_ad.make_dual(x, x), *rest)
 
 
 def test_many_threads_on_different_products():
@@ -161,7 +151,7 @@ class HeapUse(ctypes.Structure):
 
 
 def test_memory_is_flat_over_a_million_calls():
-    calls = [(sample.op, *sample.make(2, 8)) for sample in SAMPLES]
+    calls = [(info.op, *info.split(info.make(2, 8))) for info in OPINFOS]
     heap_use = ctypes.CDLL(None).mallinfo2
     heap_use.restype = HeapUse
 

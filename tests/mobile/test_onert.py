@@ -1,13 +1,13 @@
 import itertools
 import random
 
+import litert
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import int8, int16, uint8
 
-import litert
 from helpers import (
     INF,
     NAN,

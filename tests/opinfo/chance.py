@@ -68,7 +68,7 @@ class Chance(random.Random):
         if kind < 0.45 and tensor.dim() and (not written or self.spoils(0.5)):
             return tensor[:1].expand(tensor.shape)
         if kind < 0.5 and tensor.dtype not in (torch.bool, torch.uint16):
-            return tensor.conj() if tensor.is_complex() else tensor._neg_view()
+            return tensor.conj() if tensor.is_complex() else (-tensor)._neg_view()
         return tensor
 
     def optional(self, *description, **options):

@@ -1,8 +1,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from helpers import assert_same, random_values
 
@@ -28,6 +29,8 @@ class OpInfo:
     differentiable: bool = False
     through: Sequence[str] = ()
     """The private operators that are tested as parts of this one."""
+    checks_values: bool = False
+    """It refuses some values, which meta tensors do not have."""
     made_of_aten: bool = False
     """It has torch's own temporaries, errors and layouts."""
 
@@ -46,12 +49,36 @@ class OpInfo:
         torch.manual_seed(0)
         return self.sample(rows, columns)
 
+    def split(self, call):
+        """As positional and keyword arguments."""
+        arguments = self.op._schema.arguments
+        leading = takewhile(lambda a: a.name in call and not a.kwarg_only, arguments)
+        keywords = dict(call)
+        return tuple(keywords.pop(argument.name) for argument in list(leading)), keywords
+
     def run(self, call):
         """The results, or for an operator that returns none, what it wrote."""
         return tensors_in(self.op(**call)) or [call[name] for name in self.written]
 
     def expect(self, call):
         return tensors_in(self.reference(*call.values()))
+
+
+class Calls(torch.nn.Module):
+    """Calls an operator on a list of new tensors, with its sample's other arguments."""
+
+    def __init__(self, info):
+        super().__init__()
+        self.op = info.op
+        self.arguments, self.keywords = tree_map_only(
+            torch.Tensor, lambda _: ..., info.split(info.make())
+        )
+
+    def forward(self, tensors):
+        remaining = list(tensors)
+        arguments = [remaining.pop(0) if value is ... else value for value in self.arguments]
+        keywords = {n: remaining.pop(0) if v is ... else v for n, v in self.keywords.items()}
+        return self.op(*arguments, **keywords)
 
 
 def tensors_in(tree):

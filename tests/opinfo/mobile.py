@@ -117,5 +117,6 @@ OPINFOS = [
         draw_scales,
         lambda scales, dim: scales.float(),
         {"greater than zero": {"scales": torch.zeros(3)}},
+        checks_values=True,
     ),
 ]

@@ -1,13 +1,17 @@
 import contextlib
 import inspect
+import os
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import npu_emu
 from helpers import assert_same, refused
-from samples import SAMPLES
+from npu_emu import torch_npu
+from opinfo import every_op
 
 
 def here(offset=0):
@@ -44,17 +48,17 @@ def test_one_run_finds_every_refusal_at_its_own_line(running, compiled, fresh_co
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
-def test_verdicts_are_those_of_real_calls(sample, mode):
-    arguments, keywords = sample.make()
-    report = npu_emu.check(mode()(sample.op), *arguments, **keywords)
+@every_op()
+def test_verdicts_are_those_of_real_calls(info, mode):
+    call = info.make()
+    report = npu_emu.check(mode()(info.run), call)
     messages = {}
     for product in npu_emu.PRODUCTS:
         try:
-            npu_emu.product(product)(sample.op)(*arguments, **keywords)
+            npu_emu.product(product)(info.run)(call)
         except RuntimeError as error:
             messages[product] = str(error)
-    assert {refusal.product: refusal.message for refusal in report.refusals} == messages
+    assert {refusal.product: refusal.message for refusal in report.refusals[::-1]} == messages
 
 
 def test_a_call_that_no_product_accepts_ends_the_run():
@@ -89,3 +93,91 @@ def test_the_report_does_not_grow_with_the_steps():
 
     short, long = (pickle.dumps(npu_emu.check(train, steps)) for steps in (2, 300))
     assert len(short) == len(long)
+
+
+def verdicts(report):
+    return [report.ok(product) for product in npu_emu.PRODUCTS]
+
+
+ONLY_A2 = [True, True, False, False]
+
+
+def only_on_a2(x):
+    return torch_npu.npu_dynamic_quant(x.bfloat16())[0]
+
+
+@torch.library.custom_op("test_check::quantize", mutates_args=())
+def custom_operator(x: torch.Tensor) -> torch.Tensor:
+    return only_on_a2(x)
+
+
+def in_cond(x):
+    return torch.cond(x.sum() > 0, only_on_a2, lambda x: x.char(), (x,))
+
+
+def nested(x):
+    assert verdicts(npu_emu.check(only_on_a2, x)) == ONLY_A2
+
+
+@pytest.mark.parametrize("function", [custom_operator, in_cond, nested])
+def test_hidden_calls_are_seen(function, fresh_compiler):
+    assert verdicts(npu_emu.check(function, torch.ones(2, 32))) == ONLY_A2
+
+
+def test_concurrent_checks_hear_only_their_own_calls():
+    together = threading.Barrier(2, timeout=60)
+
+    def work(dtype):
+        together.wait()
+        torch.ones(2, dtype=dtype).fill_(1)
+        together.wait()
+
+    with ThreadPoolExecutor(2) as pool:
+        reports = pool.map(lambda dtype: npu_emu.check(work, dtype), [torch.bfloat16, torch.half])
+    assert list(map(verdicts, reports)) == [ONLY_A2, [True] * 4]
+
+
+def test_a_refusal_that_depends_on_values():
+    def run(zero_point):
+        ones = torch.ones(1)
+        npu_emu.quantize_per_channel(ones, ones, torch.tensor([zero_point]), 0, torch.int8)
+
+    assert npu_emu.check(run, 2**31 - 1).ok("a2")
+    assert not npu_emu.check(run, 2**31).ok("a2")
+
+
+def test_what_is_not_emulated_is_neither_ok_nor_refused():
+    x = torch.ones(2, 32).half()
+    report = npu_emu.check(torch_npu.npu_dynamic_quant, x, quant_mode="pertensor")
+    assert not report.ok("a2")
+    assert "atlas_a2" not in [refusal.product for refusal in report.refusals]
+    assert "quant_mode is not emulated" in str(report)
+
+
+def test_an_interrupt_leaves_nothing_behind(fresh_compiler):
+    def interrupted():
+        npu_emu.product("310p").__enter__()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        npu_emu.check(interrupted)
+    assert npu_emu.get_product() == "atlas_a2"
+    assert torch.compile(lambda x: x + torch.compiler.is_compiling(), backend="eager")(
+        torch.zeros(1)
+    )
+    with npu_emu.product("310p"), refused("Emulating atlas_inference"):
+        only_on_a2(torch.ones(2, 32))
+
+
+def test_a_forked_child_raises_its_refusals():
+    def run():
+        if (child := os.fork()) == 0:
+            try:
+                npu_emu.fill_(torch.empty(1, dtype=torch.bfloat16), 1)
+            except RuntimeError:
+                os._exit(7)
+            os._exit(0)
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+    with npu_emu.product("310p"):
+        npu_emu.check(run)

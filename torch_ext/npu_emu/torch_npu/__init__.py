@@ -5,13 +5,11 @@ but we do not emulate raises ``NotImplementedError``. Packed int4 holds eight va
 axis in each int32.
 """
 
-from typing import Any
+from . import _functions
 
-from ._functions import FUNCTIONS
-
-__all__ = sorted(FUNCTIONS)
-globals().update(FUNCTIONS)
+__all__ = sorted(_functions.FUNCTIONS)
+globals().update(_functions.FUNCTIONS)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     raise AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {', '.join(__all__)}")

@@ -1,0 +1,69 @@
+"""Each operator has an OpInfo, gives its reference's result, and refuses its bad calls."""
+
+import pytest
+import torch
+
+import npu_emu
+from helpers import accepts, assert_same, refused
+from opinfo import OPINFOS, every_op
+from opinfo.info import tensors_in
+
+# Only stored programs call these, and compatibility/test_stored.py runs them.
+RELEASED = {
+    f"_npu_{name}"
+    for name in (
+        *("anti_quant", "dynamic_quant", "format_cast", "quant_matmul", "trans_quant_param"),
+        "weight_quant_batchmatmul",
+    )
+}
+
+
+def test_every_operator_has_an_opinfo():
+    registered = {
+        name.removeprefix("npu_emu::")
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith("npu_emu::")
+    }
+    assert registered - RELEASED == {n for info in OPINFOS for n in (info.name, *info.through)}
+
+
+@every_op(lambda info: info.through)
+def test_the_parts_are_reached(info):
+    call = info.make()
+    if info.differentiable:
+        tensors_in(call)[0].requires_grad_()
+    with torch.profiler.profile() as profile:
+        result = info.run(call)[0]
+        if info.differentiable:
+            result.sum().backward()
+    assert {event.name for event in profile.events()} >= {f"npu_emu::{n}" for n in info.through}
+
+
+@pytest.mark.kernel
+@every_op()
+def test_the_sample(info):
+    for pair in zip(info.run(info.make()), info.expect(info.make()), strict=True):
+        info.compare(*pair)
+
+
+@every_op()
+def test_bad_calls(info):
+    for pattern, replacements in info.bad_calls.items():
+        call = info.make() | replacements
+        with refused(pattern, *tensors_in(call), error=Exception):
+            info.run(call)
+
+
+@every_op(lambda info: set(info.products) != set(npu_emu.PRODUCTS))
+def test_other_products_lack_it(info):
+    for product in set(npu_emu.PRODUCTS) - set(info.products):
+        assert not accepts(product, info.run, info.make())
+
+
+@every_op(lambda info: info.differentiable)
+def test_a_gradient_changes_no_value(info):
+    call = info.make()
+    tensors_in(call)[0].requires_grad_()
+    result = info.run(call)[0]
+    assert result.requires_grad
+    assert_same(result, info.run(info.make())[0])
