@@ -86,7 +86,9 @@ class Build(BuildExtension):
             compiled = pool.map(lambda group: self.compile_group(*group), groups)
             return [path for objects in compiled for path in objects]
 
-    def compile_group(self, name: str, header: str, files: list[str], flags: list[str]) -> list[str]:
+    def compile_group(
+        self, name: str, header: str, files: list[str], flags: list[str]
+    ) -> list[str]:
         folder = ROOT / f"{self.build_temp}.{name}"
 
         def compiled(files: list[str], into: Path, *more_flags: str) -> list[str]:

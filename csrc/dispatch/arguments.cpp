@@ -69,6 +69,8 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
   for (const std::string_view name : traits.rules.arguments) {
     std::optional<Slot>& slot = judged_.emplace_back();
     const auto position = schema.argumentIndexWithName(name_in_schema(traits, name));
+    TORCH_INTERNAL_ASSERT(position || traits.follows || name == "out", schema.name(),
+                          " has a rule for ", name, ", but no such argument");
     if (!position || !(is_tensor(arguments[*position]) || is_dtype(arguments[*position]))) continue;
     slot = slot_at(*position);
     for (const auto& [argument, alias] : traits.aliases) {
@@ -127,7 +129,7 @@ void Arguments::check_emulated(Call& call, const c10::IValue* values) const {
     const c10::IValue& value = values[slot.position];
     const c10::IValue& usual = *schema_.arguments()[slot.position].default_value();
     call.emulate_only_if(usual.isNone() ? value.isNone() : value == usual, slot.name,
-                         " is not emulated; leave it at ", usual);
+                         " is not emulated; leave it at its default, ", usual);
   }
   for (const Slot& slot : never_float8_) {
     const Dtype dtype = dtype_of(values[slot.position]);

@@ -25,11 +25,13 @@ Declaration& Declaration::accepts(Products products, std::initializer_list<Argum
 
 Declaration& Declaration::advises(Products products, std::string_view argument,
                                   std::string_view text) {
+  traits_.rules.index_of(argument);  // throws for a misspelt name
   traits_.rules.advice.push_back({argument, products, text});
   return *this;
 }
 
 Declaration& Declaration::reads(std::string_view argument, c10::ArrayRef<Alias> aliases) {
+  traits_.rules.index_of(argument);  // throws for a misspelt name
   for (const Alias alias : aliases) traits_.aliases.emplace_back(argument, alias);
   return *this;
 }
@@ -43,6 +45,7 @@ Declaration& Declaration::follows(const Operator& other) {
   Rules rules = other.entry_->traits.rules;
   rules.name = traits_.rules.name;
   traits_.rules = std::move(rules);
+  traits_.follows = true;
   traits_.aliases = other.entry_->traits.aliases;
   return *this;
 }

@@ -39,6 +39,7 @@ struct Traits {
   std::vector<std::pair<std::string_view, std::string_view>> renamed;  // the rules', the schema's
   std::vector<std::pair<std::string_view, Alias>> aliases;
   std::vector<std::string_view> not_emulated;
+  bool follows = false;
   bool is_composite = false;
   Gradient gradient = Gradient::kNone;
   Body differentiable_body{};

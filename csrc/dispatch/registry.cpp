@@ -76,7 +76,8 @@ void add(torch::Library& library, const Entry& entry, std::initializer_list<Key>
 }
 
 void add_composite(torch::Library& library, const Entry& entry, Serve* serve) {
-  add(library, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchBatchedDecomposition}, serve);
+  // vmap must see the parts even if no argument is batched: they may draw random numbers.
+  add(library, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchVmapMode}, serve);
 }
 
 void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
@@ -97,9 +98,8 @@ void add_opaque(torch::Library& library, const Entry& entry) {
     // The body resolves lazy conjugate and negative views itself. torch's own way of doing it
     // reads a result, which an operator of Note [Mutating operators] does not have.
     add(library, entry, {Key::Conjugate, Key::Negative}, nullptr);
-  } else {
-    add(library, entry, {Key::FuncTorchBatched}, run_per_sample);
   }
+  add(library, entry, {Key::FuncTorchBatched}, run_per_sample);
 }
 
 }  // namespace

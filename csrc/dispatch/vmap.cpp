@@ -1,6 +1,7 @@
 #include "dispatch/vmap.h"
 
 #include <ATen/functorch/BatchedTensorImpl.h>
+#include <ATen/ops/arange.h>
 #include <ATen/ops/stack.h>
 
 namespace npu_emu {
@@ -18,32 +19,52 @@ int64_t innermost_level(const Stack& arguments) {
   return level;
 }
 
-}  // namespace
-
-void run_per_sample(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+// For each result, those of all samples at this level, stacked.
+std::vector<Tensor> stacked_results(const Entry& entry, const Stack& arguments, int64_t level) {
   const c10::impl::ExcludeDispatchKeyGuard below_vmap(c10::DispatchKey::FuncTorchBatched);
-  const Stack arguments = torch::jit::pop(stack, entry.schema.arguments().size());
-  const int64_t level = innermost_level(arguments);
-  std::vector<std::pair<size_t, std::vector<Tensor>>> samples_by_position;
+  std::vector<Stack> calls;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto* batch = batch_in(arguments[i]);
-    if (batch == nullptr || batch->level() != level) continue;
-    samples_by_position.emplace_back(i, batch->value().unbind(batch->bdim()));
+    if (batch == nullptr || batch->level() != level) {
+      TORCH_CHECK(!entry.schema.is_mutable({c10::SchemaArgType::input, i}), "vmap of ",
+                  entry.traits.rules.name, " cannot write many samples to one tensor");
+      continue;
+    }
+    const std::vector<Tensor> samples = batch->value().unbind(batch->bdim());
+    calls.resize(samples.size(), arguments);
+    for (size_t sample = 0; sample < samples.size(); ++sample) calls[sample][i] = samples[sample];
   }
-  TORCH_CHECK(!samples_by_position.empty(), "vmap of ", entry.schema.name(),
-              " cannot batch a list of tensors");
+  TORCH_CHECK(!calls.empty(), "vmap of ", entry.schema.name(), " needs at least one sample");
+  for (Stack& call : calls) entry.handle.callBoxed(call);
 
-  const size_t count = samples_by_position.front().second.size();
-  TORCH_CHECK(count > 0, "vmap of ", entry.schema.name(), " needs at least one sample");
-  std::vector<std::vector<Tensor>> results(entry.schema.returns().size());
-  for (size_t sample = 0; sample < count; ++sample) {
-    Stack one = arguments;
-    for (const auto& [position, samples] : samples_by_position) one[position] = samples[sample];
-    entry.handle.callBoxed(one);
-    for (size_t i = 0; i < results.size(); ++i) results[i].push_back(one[i].toTensor());
+  std::vector<Tensor> results;
+  for (size_t i = 0; i < entry.schema.returns().size(); ++i) {
+    std::vector<Tensor> parts;
+    parts.reserve(calls.size());
+    for (const Stack& call : calls) parts.push_back(call[i].toTensor());
+    results.push_back(at::stack(parts));
   }
-  for (const std::vector<Tensor>& parts : results) {
-    stack.emplace_back(at::functorch::makeBatched(at::stack(parts), 0, level));
+  return results;
+}
+
+// [i] in sample i.
+Tensor sample_index(int64_t count, at::Device device, int64_t level) {
+  const c10::impl::ExcludeDispatchKeyGuard below_transforms(
+      c10::DispatchKeySet({c10::DispatchKey::FuncTorchDynamicLayerFrontMode,
+                           c10::DispatchKey::FuncTorchDynamicLayerBackMode}));
+  return at::functorch::makeBatched(at::arange(count, device).unsqueeze(1), 0, level);
+}
+
+}  // namespace
+
+// The level need not be that of the running transform, which torch's headers do not tell. Picking
+// by index is right at any level, where wrapping the results is not.
+void run_per_sample(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  const Stack arguments = torch::jit::pop(stack, entry.schema.arguments().size());
+  const int64_t level = innermost_level(arguments);
+  for (const Tensor& all : stacked_results(entry, arguments, level)) {
+    stack.emplace_back(
+        all.index_select(0, sample_index(all.size(0), all.device(), level)).squeeze(0));
   }
 }
 

@@ -21,5 +21,8 @@ print(torch.distributed.is_initialized())
 
 
 def test_dtensor_may_be_imported_first():
-    program = "import sys, torch.distributed.tensor, npu_emu; print('npu_emu._torch.dtensor' in sys.modules)"
+    program = """
+import sys, torch.distributed.tensor, npu_emu
+print("npu_emu._torch.dtensor" in sys.modules)
+"""
     assert output_of(run_python("-c", program)) == "True\n"

@@ -81,6 +81,11 @@ def sharded_operators():
     crossed = everything(spread(x, Shard(0)), spread(incoming, Shard(3)), scales, None, 0)
     assert_same(crossed[5].full_tensor(), everything(x, incoming, scales, None, 0)[5])
 
+    with torch.inference_mode():
+        codes = npu_emu.torch_npu.npu_quantize(spread(x, Shard(0)), scales, None, torch.qint8, 0)
+        assert_same(codes.full_tensor(), npu_emu.quantize(x, scales, axis=0))
+        assert npu_emu.fill_(codes, 3).full_tensor().unique().tolist() == [3]
+
     with refused("scales has length 3, expected 1 or 5"):
         npu_emu.quantize(spread(x, Shard(0)), torch.ones(3), axis=0)
     with refused("partial DTensor"):

@@ -143,6 +143,49 @@ def test_gradients_pass_through_vmap():
     assert x.grad.tolist() == [[1, 0], [0, 1]]
 
 
+def test_vmap_with_another_transform_between_its_levels():
+    def gradient(x, scale):
+        def inner(z):
+            return torch.vmap(lambda y: npu_emu.quantize(z.detach(), scale) * z + y)(x).sum()
+
+        return torch.func.grad(inner)(x)
+
+    x, scales = torch.randn(3, 4) * 9, torch.rand(3, 1) + 0.1
+    assert_same(torch.vmap(gradient)(x, scales), torch.stack(list(map(gradient, x, scales))))
+
+
+def test_vmap_governs_random_masks():
+    def drop(_):
+        return npu_emu.dropout(torch.ones(64))
+
+    for randomness, distinct in ("different", 4), ("same", 1):
+        assert len(torch.vmap(drop, randomness=randomness)(torch.ones(4)).unique(dim=0)) == distinct
+    with pytest.raises(RuntimeError, match="randomness"):
+        torch.vmap(drop)(torch.ones(4))
+
+
+@every_op(lambda info: info.written)
+def test_vmap_writes_each_sample(info):
+    batch = [torch.stack([tensor, tensor.flip(-1)]) for tensor in tensors_in(info.make())]
+    samples = [[tensor[i].clone() for tensor in batch] for i in range(2)]
+    function = Calls(info)
+    torch.vmap(lambda tensors: (function(tensors), tensors)[1])(batch)
+    for i, sample in enumerate(samples):
+        function(sample)
+        assert_all_same([tensor[i] for tensor in batch], sample)
+
+
+def test_vmap_does_not_write_many_samples_to_one_tensor():
+    x = torch.zeros(3)
+    with refused("cannot write many samples", x):
+        torch.vmap(lambda value: npu_emu.fill_(x, value))(torch.ones(2))
+
+
+def test_dropout_in_eval_mode_compiles_with_dynamic_shapes():
+    dropout = torch.compile(npu_emu.nn.Dropout(0.1).eval(), fullgraph=True, dynamic=True)
+    assert_same(dropout(torch.ones(3)), torch.ones(3))
+
+
 def test_the_mobile_fronts_compile_whole():
     layer = npu_emu.onert.QuantizeLayer(0.3, 5, torch.uint8, arch="aarch64")
 

@@ -53,6 +53,13 @@ def test_what_is_not_emulated_is_no_refusal(function, arguments, name, value):
         function(*arguments, **{name: value})
 
 
+def test_a_call_that_does_not_fit_the_signature():
+    with refused("missing a required argument: 'scale'", error=TypeError):
+        torch_npu.npu_anti_quant(CODES)
+    with refused("unexpected keyword argument 'axis'", error=TypeError):
+        torch_npu.npu_anti_quant(CODES, ONE, axis=1)
+
+
 def test_src_dtype_must_describe_x():
     with refused("src_dtype is torch.quint4x2, but x holds torch.int8"):
         torch_npu.npu_anti_quant(CODES, ONE, src_dtype=torch.quint4x2)

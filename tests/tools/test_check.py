@@ -106,22 +106,35 @@ def only_on_a2(x):
     return torch_npu.npu_dynamic_quant(x.bfloat16())[0]
 
 
-@torch.library.custom_op("test_check::quantize", mutates_args=())
-def custom_operator(x: torch.Tensor) -> torch.Tensor:
-    return only_on_a2(x)
+def dropout_only_on_a2(x):
+    return torch.nn.functional.dropout(x.bfloat16()).char()
 
 
-def in_cond(x):
-    return torch.cond(x.sum() > 0, only_on_a2, lambda x: x.char(), (x,))
+def in_a_custom_operator(function, x):
+    name = f"test_check::{function.__name__}"
+    torch.library.custom_op(name, function, mutates_args=(), schema="(Tensor x) -> Tensor")(x)
 
 
-def nested(x):
-    assert verdicts(npu_emu.check(only_on_a2, x)) == ONLY_A2
+def in_cond(function, x):
+    torch.cond(x.sum() > 0, function, lambda x: x.char(), (x,))
 
 
-@pytest.mark.parametrize("function", [custom_operator, in_cond, nested])
-def test_hidden_calls_are_seen(function, fresh_compiler):
-    assert verdicts(npu_emu.check(function, torch.ones(2, 32))) == ONLY_A2
+def nested(function, x):
+    assert verdicts(npu_emu.check(function, x)) == ONLY_A2
+
+
+@pytest.mark.parametrize("function", [only_on_a2, dropout_only_on_a2])
+@pytest.mark.parametrize("hidden", [in_a_custom_operator, in_cond, nested])
+def test_hidden_calls_are_seen(hidden, function, fresh_compiler):
+    if function is dropout_only_on_a2 and not hasattr(torch.overrides, "redispatch_function"):
+        pytest.skip("this torch cannot keep a function mode alive there")
+    assert verdicts(npu_emu.check(hidden, function, torch.ones(2, 32))) == ONLY_A2
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_the_end_of_a_run_crosses_torchscript():
+    traced = torch.jit.trace(lambda x: torch_npu.npu_dynamic_quant(x), torch.ones(2, 32).half())
+    assert "no product accepts it" in str(npu_emu.check(traced, torch.ones(2, 32)))
 
 
 def test_concurrent_checks_hear_only_their_own_calls():

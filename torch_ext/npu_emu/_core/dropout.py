@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from .._torch.compiler import runs_while_tracing
 from .native import _C
 
 
@@ -56,7 +55,7 @@ def dropout(x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = Fa
     return x.copy_(dropped) if inplace else dropped
 
 
-@runs_while_tracing
 def check_probability(p: float) -> None:
-    """For where no operator runs that would check it."""
-    _C.check_probability(p)
+    """For where no operator runs that would check it. A compiler may know no value of ``p``."""
+    if not torch.compiler.is_compiling():
+        _C.check_probability(p)

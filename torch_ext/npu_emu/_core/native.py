@@ -36,8 +36,6 @@ from .. import _C  # noqa: E402
 _C.current_product()
 
 # DTensor is slow to import, and most programs never use it.
-when_imported(
-    "torch.distributed.tensor", lambda: importlib.import_module("npu_emu._torch.dtensor")
-)
+when_imported("torch.distributed.tensor", lambda: importlib.import_module("npu_emu._torch.dtensor"))
 
 __all__ = ["PACKAGE", "_C"]

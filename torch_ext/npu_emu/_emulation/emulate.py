@@ -13,7 +13,7 @@ from .._core.dropout import dropout
 from .._core.fill import fill_
 from .._core.native import _C
 from .._core.quantization import quantize_per_channel
-from .._torch.modes import past_function_modes
+from .._torch.modes import call_past_modes, may_run_python
 from .._torch.quantized import per_channel_tensor
 
 EMULATED = "F.dropout, torch.dropout, nn.Dropout, Tensor.fill_ and torch.quantize_per_channel"
@@ -63,11 +63,11 @@ class _Emulation(TorchFunctionMode):
         kwargs = kwargs or {}
         if func in _REPLACEMENTS:
             return _REPLACEMENTS[func](*args, **kwargs)
-        if func in _BACKWARD_PASSES:
-            # torch suspends a mode while it handles a call, but backward reruns checkpointed
-            # blocks, and those must draw the masks that they drew in forward.
+        if func in _BACKWARD_PASSES or (not torch.compiler.is_compiling() and may_run_python(func)):
+            # torch suspends a mode while it handles a call, but these run more of the program.
+            # Backward reruns checkpointed blocks, which must draw the masks of their forward.
             with self:
-                return past_function_modes(func)(*args, **kwargs)
+                return call_past_modes(func, args, kwargs)
         return func(*args, **kwargs)
 
 

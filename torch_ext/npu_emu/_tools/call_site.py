@@ -4,6 +4,7 @@ import inspect
 import os
 import site
 import sysconfig
+from typing import Literal
 
 import torch
 
@@ -17,18 +18,28 @@ _INSTALLED = tuple(
 _STANDARD = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<frozen ", "<eval_with_key>")
 
 
+_Owner = Literal["user", "package", "neither"]
+
+
+class _Owners(dict[str, _Owner]):
+    """Whose each file is. A lookup is all that a frame may cost."""
+
+    def __missing__(self, file: str) -> _Owner:
+        if file.startswith(_INSTALLED) and not file.startswith(_OURS):
+            return self.setdefault(file, "package")
+        return self.setdefault(file, "neither" if file.startswith(_OURS + _STANDARD) else "user")
+
+
+_OWNERS = _Owners()
+
+
 def call_site() -> bytes:
     """``file:line`` of the innermost frame outside installed packages, or else outside torch."""
     in_a_package = None
     frame = inspect.currentframe()
-    while frame is not None:
-        file = frame.f_code.co_filename
-        if file.startswith(_OURS):
-            pass
-        elif file.startswith(_INSTALLED):
-            in_a_package = in_a_package or frame
-        elif not file.startswith(_STANDARD):
-            break
+    while frame is not None and (owner := _OWNERS[frame.f_code.co_filename]) != "user":
+        if in_a_package is None and owner == "package":
+            in_a_package = frame
         frame = frame.f_back
     frame = frame or in_a_package
     return os.fsencode(f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "<unknown>:0")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._core.native import _C
+from .._core.products import PRODUCTS
 from .._emulation.emulate import emulate
 from .._torch.compiler import run_eagerly
 from .call_site import call_site
@@ -20,6 +21,7 @@ def _report_of(log: _C.SiteLog) -> Report:
     sites = []
     for encoded, op, objections in log.sites():
         site = Site(os.fsdecode(encoded), op)
+        objections.sort(key=lambda objection: PRODUCTS.index(objection[0]))
         for product, is_refused, message in objections:
             kind = site.refusals if is_refused else site.not_emulated
             kind.append(Refusal(product, op, message, site.location))
@@ -39,8 +41,12 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
     """
 
     def run() -> None:
-        with suppress(_RunEnded), emulate():
-            fn(*args, **kwargs)
+        try:
+            with suppress(_RunEnded), emulate():
+                fn(*args, **kwargs)
+        except RuntimeError:  # what TorchScript makes of _RunEnded
+            if not log.stopped_at():
+                raise
 
     log = _C.SiteLog(call_site, _RunEnded)
     run_eagerly(lambda: log.run(run))

@@ -101,6 +101,11 @@ def _quantize_into(op: Any, *args: Any) -> None:
     out.copy_(_quantizer(_ops.quantize.default, *inputs))
 
 
+def _composite(op: Any, *args: Any, **kwargs: Any) -> Any:
+    """Autograd takes these apart, but under ``inference_mode`` they arrive whole."""
+    return op.decompose(*args, **kwargs)
+
+
 def _register(rule: Callable[..., Any], *names: str) -> None:
     def dispatch(_class: Any, op: Any, _types: Any, args: Any, kwargs: Any) -> Any:
         return rule(op, *args, **kwargs)
@@ -114,3 +119,5 @@ _register(_quantizer, "fake_quantize", "_fake_quantize_with_mask")
 _register(_quantize_into, "_quantize_into")
 _register(_keep_where, "_keep_where")
 _register(_fill, "_fill_with_tensor", "_fill_with_scalar")
+_register(_composite, "npu_quantize", "quantize.out", "fill_.Tensor", "fill_.Scalar")
+_register(_composite, "_channel_peaks")

@@ -14,13 +14,19 @@ def _function(schema: str, doc: str) -> Callable[..., Any]:
     op = getattr(torch.ops.npu_emu, name).default
 
     def function(*args: Any, **kwargs: Any) -> Any:
-        return op(*args, **kwargs)
+        try:
+            return op(*args, **kwargs)
+        except RuntimeError:
+            signature.bind(*args, **kwargs)  # a call that does not fit is a TypeError
+            raise
 
     # Tracebacks show the code's name, and torch.compile counts recompilations by code.
     function.__code__ = function.__code__.replace(co_name=name)
     function.__name__ = function.__qualname__ = name
     function.__module__, function.__doc__ = "npu_emu.torch_npu", doc
     function.__signature__ = signature  # type: ignore[attr-defined]
+    function.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
+    function.__annotations__["return"] = signature.return_annotation
     return function
 
 
