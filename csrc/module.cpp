@@ -59,6 +59,11 @@ void bind_catalogue(py::module_& module) {
     }
     return names;
   });
+  module.def("dtype_numbers", [] {
+    py::dict numbers;
+    for (const DtypeNumber& known : dtype_numbers()) numbers[known.name] = known.number;
+    return numbers;
+  });
   module.def("torch_npu_functions", [] {
     py::list functions;
     for (const auto& [schema, doc] : torch_npu_functions())

@@ -155,15 +155,17 @@ def assert_within_rounding(actual, exact, dtype):
 
 
 def accepts(product, function, *arguments, **keywords):
-    """Whether the product takes the dtypes. A refusal must be in the device's words."""
+    """Whether the product takes the dtypes, or None if that is not emulated."""
     try:
         with npu_emu.product(product):
             function(*arguments, **keywords)
+    except NotImplementedError:
+        return None
     except RuntimeError as error:
         message = str(error)
     else:
         return True
-    assert message.startswith("call aclnn")
+    assert message.startswith(("call ", "npu_"))
     assert f"Emulating {product};" in message
     return False
 

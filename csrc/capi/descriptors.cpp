@@ -39,6 +39,35 @@ int64_t count_elements(at::IntArrayRef sizes, int64_t width, const char* name) {
   return elements;
 }
 
+at::Tensor to_tensor(const aclTensor& view, const char* name) {
+  require(ACL_FORMAT_NCHW <= view.format && view.format <= ACL_FORMAT_ND, name, " has the format ",
+          view.format, ", expected ACL_FORMAT_ND, _NCHW or _NHWC");
+  const at::ScalarType dtype = to_dtype(view.dtype, name);
+  const auto width = static_cast<int64_t>(c10::elementSize(dtype));
+  const int64_t capacity = count_elements(view.storage_sizes, width, name);
+  const bool empty = count_elements(view.sizes, width, name) == 0;
+  const at::DimVector strides =
+      view.strides ? at::DimVector(*view.strides) : c10::contiguous_strides(view.sizes);
+
+  require(view.offset >= 0, name, " has the offset ", view.offset, ", expected at least 0");
+  int64_t last = view.offset;
+  for (size_t i = 0; i < strides.size(); ++i) {
+    require(strides[i] >= 0, name, " has the strides ", at::IntArrayRef(strides),
+            ", expected none to be negative");
+    if (!empty) last = multiply_add(view.sizes[i] - 1, strides[i], last, name);
+  }
+  if (empty) return at::from_blob(view.data, view.sizes, dtype);
+
+  require(last < capacity, name, " reaches element ", last, ", outside its storage of ", capacity);
+  require_pointer(view.data, c10::str("the data of ", name));
+  const int64_t alignment = at::isComplexType(dtype) ? width / 2 : width;
+  require(reinterpret_cast<uintptr_t>(view.data) % alignment == 0, "the data of ", name,
+          " is not aligned to ", alignment, " bytes");
+  const auto hold = [block = view.memory.claim((last + 1) * width, name)](void*) {};
+  return at::from_blob(static_cast<char*>(view.data) + view.offset * width, view.sizes, strides,
+                       hold, dtype);
+}
+
 }  // namespace
 
 at::ScalarType to_dtype(aclDataType dtype, const char* name) {
@@ -64,33 +93,11 @@ at::ScalarType to_dtype(aclDataType dtype, const char* name) {
   throw BadArgument(c10::str(name, " has the data type ", dtype, ", expected an aclDataType"));
 }
 
-at::Tensor to_tensor(const aclTensor* handle, const char* name) {
-  const auto view = Handles<aclTensor>::get(handle, name);
-  require(ACL_FORMAT_NCHW <= view->format && view->format <= ACL_FORMAT_ND, name,
-          " has the format ", view->format, ", expected ACL_FORMAT_ND, _NCHW or _NHWC");
-  const at::ScalarType dtype = to_dtype(view->dtype, name);
-  const auto width = static_cast<int64_t>(c10::elementSize(dtype));
-  const int64_t capacity = count_elements(view->storage_sizes, width, name);
-  const bool empty = count_elements(view->sizes, width, name) == 0;
-  const at::DimVector strides =
-      view->strides ? at::DimVector(*view->strides) : c10::contiguous_strides(view->sizes);
+Operand::Operand(const aclTensor* handle, const char* name)
+    : view_(Handles<aclTensor>::get(handle, name)), name_(name) {}
 
-  require(view->offset >= 0, name, " has the offset ", view->offset, ", expected at least 0");
-  int64_t last = view->offset;
-  for (size_t i = 0; i < strides.size(); ++i) {
-    require(strides[i] >= 0, name, " has the strides ", at::IntArrayRef(strides),
-            ", expected none to be negative");
-    if (!empty) last = multiply_add(view->sizes[i] - 1, strides[i], last, name);
-  }
-  if (empty) return at::from_blob(view->data, view->sizes, dtype);
-
-  require(last < capacity, name, " reaches element ", last, ", outside its storage of ", capacity);
-  require_pointer(view->data, c10::str("the data of ", name));
-  const int64_t alignment = at::isComplexType(dtype) ? width / 2 : width;
-  require(reinterpret_cast<uintptr_t>(view->data) % alignment == 0, "the data of ", name,
-          " is not aligned to ", alignment, " bytes");
-  return at::from_blob(static_cast<char*>(view->data) + view->offset * width, view->sizes, strides,
-                       dtype);
+at::Tensor Operand::tensor() const {
+  return to_tensor(*view_, name_);
 }
 
 std::vector<int64_t> to_values(const aclIntArray* handle, const char* name) {
@@ -112,7 +119,8 @@ aclTensor* aclCreateTensor(const int64_t* viewDims, uint64_t viewDimsNum, aclDat
                    offset,
                    dataType,
                    format,
-                   data};
+                   data,
+                   Memory(data)};
     if (stride != nullptr) view.strides = read_array(stride, viewDimsNum, "stride");
     handle = Handles<aclTensor>::add(std::make_shared<aclTensor>(std::move(view)));
   });

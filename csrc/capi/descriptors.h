@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aclnn/acl_meta.h"
+#include "capi/memory.h"
 
 struct aclTensor {
   std::vector<int64_t> sizes;
@@ -16,6 +17,7 @@ struct aclTensor {
   aclDataType dtype;
   aclFormat format;
   void* data;
+  npu_emu::capi::Memory memory;
 };
 
 struct aclIntArray {
@@ -26,8 +28,18 @@ namespace npu_emu::capi {
 
 at::ScalarType to_dtype(aclDataType dtype, const char* name);
 
-// A CPU tensor over the program's memory, once the description is known to be sound.
-at::Tensor to_tensor(const aclTensor* handle, const char* name);
+// A tensor argument. It outlives its descriptor, which a program may destroy between the phases.
+class Operand {
+ public:
+  Operand(const aclTensor* handle, const char* name);
+
+  // A CPU tensor over the program's memory, once that and the description are known to be sound.
+  at::Tensor tensor() const;
+
+ private:
+  std::shared_ptr<const aclTensor> view_;
+  const char* name_;
+};
 
 std::vector<int64_t> to_values(const aclIntArray* handle, const char* name);
 

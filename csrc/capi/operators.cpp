@@ -15,10 +15,14 @@
 using namespace npu_emu;
 using namespace npu_emu::capi;
 
+struct Work {
+  Operand out;
+  std::function<void(const Tensor& out)> write;
+};
+
 struct aclOpExecutor {
   std::string_view op;
-  Tensor out;
-  std::function<void(const Tensor& out)> write;
+  Work work;
 };
 
 namespace {
@@ -29,13 +33,11 @@ aclnnStatus prepare(const char* op, uint64_t* workspace_size, aclOpExecutor** ex
   return operator_status(op, [&] {
     require_pointer(workspace_size, "workspaceSize");
     require_pointer(static_cast<void*>(executor), "executor");
-    auto work = std::make_shared<aclOpExecutor>();
-    work->op = op;
-    describe(*work);
-    const Tensor nowhere = at::empty_strided(work->out.sizes(), work->out.strides(),
-                                             work->out.options().device(at::kMeta));
-    work->write(nowhere);
-    *executor = Handles<aclOpExecutor>::add(std::move(work));
+    Work work = describe();
+    const Tensor out = work.out.tensor();
+    work.write(at::empty_strided(out.sizes(), out.strides(), out.options().device(at::kMeta)));
+    *executor = Handles<aclOpExecutor>::add(
+        std::make_shared<aclOpExecutor>(aclOpExecutor{op, std::move(work)}));
     *workspace_size = 0;
   });
 }
@@ -43,10 +45,10 @@ aclnnStatus prepare(const char* op, uint64_t* workspace_size, aclOpExecutor** ex
 // No workspace is ever asked for, so none can be too small.
 aclnnStatus execute(const char* op, aclOpExecutor* executor, aclrtStream stream) {
   return operator_status(op, [&] {
-    const auto work = Handles<aclOpExecutor>::take(executor, "executor");
-    require(work->op == op, "executor was made for ", work->op);
+    const auto prepared = Handles<aclOpExecutor>::take(executor, "executor");
+    require(prepared->op == op, "executor was made for ", prepared->op);
     check_stream(stream);
-    work->write(work->out);
+    prepared->work.write(prepared->work.out.tensor());
   });
 }
 
@@ -56,52 +58,54 @@ aclnnStatus aclnnQuantizeGetWorkspaceSize(const aclTensor* x, const aclTensor* s
                                           const aclTensor* zeroPoints, aclDataType dtype,
                                           int32_t axis, aclTensor* out, uint64_t* workspaceSize,
                                           aclOpExecutor** executor) {
-  return prepare("aclnnQuantize", workspaceSize, executor, [&](aclOpExecutor& work) {
-    work.out = to_tensor(out, "out");
-    work.write = [x = to_tensor(x, "x"), scales = to_tensor(scales, "scales"),
-                  zero_points = zeroPoints != nullptr ? to_tensor(zeroPoints, "zeroPoints")
-                                                      : OptionalTensor(),
-                  dtype = to_dtype(dtype, "dtype"), axis](const Tensor& out) {
+  return prepare("aclnnQuantize", workspaceSize, executor, [&] {
+    const auto write = [x = Operand(x, "x"), scales = Operand(scales, "scales"),
+                        zero_points = zeroPoints != nullptr
+                                          ? std::optional(Operand(zeroPoints, "zeroPoints"))
+                                          : std::nullopt,
+                        dtype = to_dtype(dtype, "dtype"), axis](const Tensor& out) {
       static const Operator quantize = Operator::named("_quantize_into");
-      quantize.call<void>(x, scales, zero_points, dtype, axis, out);
+      quantize.call<void>(x.tensor(), scales.tensor(),
+                          zero_points ? zero_points->tensor() : OptionalTensor(), dtype, axis, out);
     };
+    return Work{{out, "out"}, write};
   });
 }
 
 aclnnStatus aclnnDropoutDoMaskGetWorkspaceSize(const aclTensor* self, const aclTensor* mask,
                                                double prob, aclTensor* out, uint64_t* workspaceSize,
                                                aclOpExecutor** executor) {
-  return prepare("aclnnDropoutDoMask", workspaceSize, executor, [&](aclOpExecutor& work) {
-    work.out = to_tensor(out, "out");
-    work.write = [self = to_tensor(self, "self"), mask = to_tensor(mask, "mask"),
-                  prob](const Tensor& out) {
+  return prepare("aclnnDropoutDoMask", workspaceSize, executor, [&] {
+    const auto write = [self = Operand(self, "self"), mask = Operand(mask, "mask"),
+                        prob](const Tensor& out) {
       static const Operator apply = Operator::named("_dropout_do_mask_into");
-      apply.call<void>(self, mask, prob, out);
+      apply.call<void>(self.tensor(), mask.tensor(), prob, out);
     };
+    return Work{{out, "out"}, write};
   });
 }
 
 aclnnStatus aclnnDropoutGenMaskGetWorkspaceSize(const aclIntArray* shape, double prob, int64_t seed,
                                                 int64_t offset, aclTensor* out,
                                                 uint64_t* workspaceSize, aclOpExecutor** executor) {
-  return prepare("aclnnDropoutGenMask", workspaceSize, executor, [&](aclOpExecutor& work) {
-    work.out = to_tensor(out, "out");
-    work.write = [shape = to_values(shape, "shape"), prob, seed, offset](const Tensor& out) {
+  return prepare("aclnnDropoutGenMask", workspaceSize, executor, [&] {
+    const auto write = [shape = to_values(shape, "shape"), prob, seed, offset](const Tensor& out) {
       static const Operator generate = Operator::named("_dropout_gen_mask_into");
       generate.call<void>(shape, prob, seed, offset, out);
     };
+    return Work{{out, "out"}, write};
   });
 }
 
 aclnnStatus aclnnInplaceFillTensorGetWorkspaceSize(aclTensor* selfRef, const aclTensor* value,
                                                    uint64_t* workspaceSize,
                                                    aclOpExecutor** executor) {
-  return prepare("aclnnInplaceFillTensor", workspaceSize, executor, [&](aclOpExecutor& work) {
-    work.out = to_tensor(selfRef, "selfRef");
-    work.write = [value = to_tensor(value, "value")](const Tensor& self) {
+  return prepare("aclnnInplaceFillTensor", workspaceSize, executor, [&] {
+    const auto write = [value = Operand(value, "value")](const Tensor& self) {
       static const Operator fill = Operator::named("_fill_with_tensor");
-      fill.call<void>(self, value);
+      fill.call<void>(self, value.tensor());
     };
+    return Work{{selfRef, "selfRef"}, write};
   });
 }
 

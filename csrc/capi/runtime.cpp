@@ -1,16 +1,14 @@
 // acl/acl.h: devices, streams and memory.
-#include <cstdlib>
 #include <cstring>
 
 #include "acl/acl.h"
 #include "capi/handles.h"
+#include "capi/memory.h"
 #include "dispatch/scope.h"
 
 using namespace npu_emu::capi;
 
 namespace {
-
-constexpr size_t kAlignment = 64;
 
 aclError check_device(const char* function, int32_t device) {
   return runtime_status(
@@ -55,14 +53,12 @@ aclError aclrtMalloc(void** ptr, size_t size, aclrtMemMallocPolicy policy) {
     require_pointer(static_cast<void*>(ptr), "ptr");
     require(ACL_MEM_MALLOC_HUGE_FIRST <= policy && policy <= ACL_MEM_MALLOC_NORMAL_ONLY,
             "policy is ", policy, ", expected an aclrtMemMallocPolicy");
-    void* memory = nullptr;
-    if (posix_memalign(&memory, kAlignment, size) != 0) throw std::bad_alloc();
-    *ptr = Handles<void>::add(std::shared_ptr<void>(memory, std::free));
+    *ptr = allocate_block(size);
   });
 }
 
 aclError aclrtFree(void* ptr) {
-  return runtime_status(__func__, [&] { Handles<void>::take(ptr, "ptr"); });
+  return runtime_status(__func__, [&] { free_block(ptr); });
 }
 
 aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count,
@@ -74,6 +70,8 @@ aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count,
     if (count == 0) return;
     require_pointer(dst, "dst");
     require_pointer(src, "src");
+    Memory(dst).claim(count, "dst");
+    Memory(src).claim(count, "src");
     std::memmove(dst, src, count);
   });
 }

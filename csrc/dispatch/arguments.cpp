@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "rules/prose.h"
+
 namespace npu_emu {
 namespace {
 
@@ -61,7 +63,7 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
       not_emulated_.push_back(slot_at(i));
       continue;
     }
-    if (is_dtype(arguments[i]) && in_torch_npu) never_float8_.push_back(slot_at(i));
+    if (is_dtype(arguments[i]) && in_torch_npu) torch_npu_dtypes_.push_back(slot_at(i));
     if (!is_tensor(arguments[i])) continue;
     const bool is_written = schema.is_mutable({c10::SchemaArgType::input, i});
     tensors_.insert(is_written ? tensors_.begin() : tensors_.end(), slot_at(i));
@@ -76,7 +78,7 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
     for (const auto& [argument, alias] : traits.aliases) {
       if (argument == name) slot->aliases.push_back(alias);
     }
-    if (is_tensor(arguments[*position]) && in_torch_npu) never_float8_.push_back(*slot);
+    if (is_tensor(arguments[*position]) && in_torch_npu) torch_npu_dtypes_.push_back(*slot);
   }
   TORCH_INTERNAL_ASSERT(traits.body.arity + traits.not_emulated.size() == arguments.size() &&
                             not_emulated_.size() == traits.not_emulated.size(),
@@ -102,10 +104,12 @@ void Arguments::check_dense(const c10::IValue* values) const {
 }
 
 void Arguments::judge(Call& call, c10::IValue* values) const {
-  check_emulated(call, values);
+  check_defaults(call, values);
+  read_dtype_numbers(call, values);
   if (traits_.rules.rows.empty()) return;
   c10::SmallVector<Dtype, 8> given;
   for (const std::optional<Slot>& slot : judged_) given.push_back(read(slot, values));
+  check_gaps(call, given);
   call.check_dtypes(given);
 }
 
@@ -124,17 +128,43 @@ Dtype Arguments::read(const std::optional<Slot>& slot, c10::IValue* values) cons
   return meant;
 }
 
-void Arguments::check_emulated(Call& call, const c10::IValue* values) const {
+void Arguments::check_defaults(Call& call, const c10::IValue* values) const {
   for (const Slot& slot : not_emulated_) {
     const c10::IValue& value = values[slot.position];
-    const c10::IValue& usual = *schema_.arguments()[slot.position].default_value();
-    call.emulate_only_if(usual.isNone() ? value.isNone() : value == usual, slot.name,
+    const c10::IValue usual =
+        schema_.arguments()[slot.position].default_value().value_or(c10::IValue());
+    call.emulate_only_if(kEveryProduct, usual.isNone() ? value.isNone() : value == usual, slot.name,
                          " is not emulated; leave it at its default, ", usual);
   }
-  for (const Slot& slot : never_float8_) {
-    const Dtype dtype = dtype_of(values[slot.position]);
-    if (!c10::isFloat8Type(dtype) && dtype != Dtype::Float4_e2m1fn_x2) continue;
-    call.emulate_only_if(false, slot.name, " is ", torch_name(dtype), ", which is not emulated");
+}
+
+void Arguments::read_dtype_numbers(Call& call, c10::IValue* values) const {
+  for (const Slot& slot : torch_npu_dtypes_) {
+    c10::IValue& value = values[slot.position];
+    const auto dtype = value.isInt() ? dtype_numbered(value.toInt()) : dtype_of(value);
+    if (!dtype || c10::isFloat8Type(*dtype) || dtype == Dtype::Float4_e2m1fn_x2) {
+      call.emulate_only_if(kEveryProduct, false, slot.name,
+                           " is a float8 or float4 type, which is not emulated");
+    } else if (value.isInt()) {
+      value = *dtype;
+    }
+  }
+}
+
+void Arguments::check_gaps(Call& call, c10::ArrayRef<Dtype> given) const {
+  const auto dtype_in = [&](const ArgumentRule& rule) {
+    return given[traits_.rules.index_of(rule.argument)];
+  };
+  const auto holds = [&](const ArgumentRule& rule) {
+    return rule.takes.dtypes.contains(dtype_in(rule));
+  };
+  const auto spell = [&](const ArgumentRule& rule) {
+    return joined(rule.argument, " is ", torch_name(dtype_in(rule)));
+  };
+  for (const auto& [products, by_name] : traits_.gaps) {
+    if (!std::all_of(by_name.begin(), by_name.end(), holds)) continue;
+    call.emulate_only_if(products, false, in_words(by_name, "and", spell),
+                         ", which is not emulated");
   }
 }
 

@@ -29,14 +29,16 @@ class Arguments {
   };
 
   Dtype read(const std::optional<Slot>& slot, c10::IValue* values) const;
-  void check_emulated(Call& call, const c10::IValue* values) const;
+  void check_defaults(Call& call, const c10::IValue* values) const;
+  void read_dtype_numbers(Call& call, c10::IValue* values) const;
+  void check_gaps(Call& call, c10::ArrayRef<Dtype> given) const;
 
   const Traits& traits_;
   const c10::FunctionSchema& schema_;
   std::vector<Slot> tensors_;                // the first decides where the result lives
   std::vector<std::optional<Slot>> judged_;  // one for each argument of the rules
   std::vector<Slot> not_emulated_;
-  std::vector<Slot> never_float8_;
+  std::vector<Slot> torch_npu_dtypes_;  // its dtype arguments, and its tensors that have rules
 };
 
 }  // namespace npu_emu

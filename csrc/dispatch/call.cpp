@@ -42,19 +42,15 @@ void Call::conclude() {
   running_ = verdict_.accepting().members().front();
 }
 
-void Call::refuse(Products products, const Reason& reason) {
+void Call::object(Products products, Kind kind, const Reason& reason) {
   const Products others = rules_.owners - products;
   const auto message = [&](Product product) {
-    return invalid_parameter(rules_, reason.text) +
+    if (kind == Kind::kGap) return reason.text + ".";
+    return (kind == Kind::kDevice ? invalid_parameter : own_limit)(rules_, reason.text) +
            (others.empty() ? "" : accepted_elsewhere(product, others));
   };
-  verdict_.object(products, Outcome::kRefused, message, reason.cause);
-  conclude_if_lost();
-}
-
-void Call::give_up(const Reason& reason) {
-  const auto message = [&](Product) { return reason.text + "."; };
-  verdict_.object(kEveryProduct, Outcome::kNotEmulated, message, reason.cause);
+  verdict_.object(products, kind == Kind::kGap ? Outcome::kNotEmulated : Outcome::kRefused, message,
+                  reason.cause);
   conclude_if_lost();
 }
 

@@ -28,13 +28,19 @@ class Call {
 
   template <typename... Pieces>
   void require_on(Products products, bool holds, const Pieces&... reason) {
-    if (!holds) refuse(products, reason_of(reason...));
+    if (!holds) object(products, Kind::kDevice, reason_of(reason...));
   }
 
-  // The device may run the call, but we lack it unless this holds.
+  // The same for a limit that is ours or torch's, whose message has no error code.
   template <typename... Pieces>
-  void emulate_only_if(bool holds, const Pieces&... reason) {
-    if (!holds) give_up(reason_of(reason...));
+  void limit(Products products, bool holds, const Pieces&... reason) {
+    if (!holds) object(products, Kind::kOwnLimit, reason_of(reason...));
+  }
+
+  // These products may run the call, but we lack it unless this holds.
+  template <typename... Pieces>
+  void emulate_only_if(Products products, bool holds, const Pieces&... reason) {
+    if (!holds) object(products, Kind::kGap, reason_of(reason...));
   }
 
   // Ends the checks, and tells whether `result` needs values: a meta or empty one does not.
@@ -48,6 +54,8 @@ class Call {
   void conclude();
 
  private:
+  enum class Kind : uint8_t { kDevice, kOwnLimit, kGap };
+
   struct Reason {
     std::string text;
     std::string cause;
@@ -64,8 +72,7 @@ class Call {
     return reason;
   }
 
-  void refuse(Products products, const Reason& reason);
-  void give_up(const Reason& reason);
+  void object(Products products, Kind kind, const Reason& reason);
   void conclude_if_lost();
 
   const Rules& rules_;

@@ -10,7 +10,6 @@ Declaration::Declaration(const char* schema, Body body) {
   traits_.schema = schema;
   traits_.body = body;
   traits_.rules.name.assign(schema, std::strcspn(schema, ".("));
-  traits_.rules.device_call = "npu_emu::" + traits_.rules.name;
 }
 
 Declaration& Declaration::device_call(const char* name) {
@@ -38,6 +37,17 @@ Declaration& Declaration::reads(std::string_view argument, c10::ArrayRef<Alias> 
 
 Declaration& Declaration::does_not_emulate(std::initializer_list<std::string_view> arguments) {
   traits_.not_emulated = arguments;
+  return *this;
+}
+
+Declaration& Declaration::does_not_emulate(Products products,
+                                           std::initializer_list<ArgumentRule> by_name) {
+  traits_.gaps.push_back({products, by_name});
+  return *this;
+}
+
+Declaration& Declaration::also_takes_self() {
+  traits_.also_takes_self = true;
   return *this;
 }
 

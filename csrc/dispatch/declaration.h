@@ -25,10 +25,17 @@ namespace npu_emu {
 
 enum class Gradient : uint8_t {
   kNone,          // the results need none, whatever the arguments do
+  kDetached,      // the same for floating-point results, where a tangent is refused
   kMissing,       // an inference operator: arguments may require one, and backward warns
   kRefused,       // no argument may require one
   kSameOperator,  // the first argument's is this operator, applied to the incoming gradient
   kOwn,           // see differentiated_by
+};
+
+// Dtypes that these products may take together, but we do not.
+struct Gap {
+  Products products;
+  std::vector<ArgumentRule> by_name;
 };
 
 // What a declaration has said.
@@ -39,6 +46,8 @@ struct Traits {
   std::vector<std::pair<std::string_view, std::string_view>> renamed;  // the rules', the schema's
   std::vector<std::pair<std::string_view, Alias>> aliases;
   std::vector<std::string_view> not_emulated;
+  std::vector<Gap> gaps;
+  bool also_takes_self = false;
   bool follows = false;
   bool is_composite = false;
   Gradient gradient = Gradient::kNone;
@@ -52,7 +61,7 @@ class Declaration {
  public:
   Declaration(const char* schema, Body body);
 
-  // The name that refusals give. By default it is the operator's own.
+  // The name that refusals give. Without one they carry no error code of the device's.
   Declaration& device_call(const char* name);
 
   // Adds a combination of dtypes that works. See Rules::accept.
@@ -66,6 +75,12 @@ class Declaration {
 
   // These arguments must be left at their defaults, and the body does not take them.
   Declaration& does_not_emulate(std::initializer_list<std::string_view> arguments);
+
+  // A call whose named arguments all have such dtypes is not emulated, whatever the others are.
+  Declaration& does_not_emulate(Products products, std::initializer_list<ArgumentRule> by_name);
+
+  // Adds the overload NAME.self, whose first argument is named as in torch_npu's own schema.
+  Declaration& also_takes_self();
 
   // Takes over the rules of an operator that stands earlier in this file. An argument of theirs
   // that this schema has no dtype for counts as left out.

@@ -2,6 +2,7 @@
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/VariableHooksInterface.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "dispatch/registry.h"
@@ -36,7 +37,8 @@ struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
-    Stack stack{gradients[0]};
+    const Tensor& incoming = gradients[0];
+    Stack stack{incoming.is_sparse() ? incoming.to_dense() : incoming};
     for (const Tensor& tensor : context->get_saved_variables()) stack.emplace_back(tensor);
     const auto& constants = context->saved_data["constants"].toTupleRef().elements();
     stack.insert(stack.end(), constants.begin() + 1, constants.end());
@@ -46,7 +48,8 @@ struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
     const ScopeGuard guard(std::move(scope));
     const std::string& op = constants[0].toStringRef();
     c10::Dispatcher::singleton().findSchemaOrThrow(op.c_str(), "").callBoxed(stack);
-    return {stack[0].toTensor(), {}};
+    const Tensor& dense = stack[0].toTensor();
+    return {incoming.is_sparse() ? dense.sparse_mask(incoming.coalesce()) : dense, {}};
   }
 };
 
@@ -55,6 +58,12 @@ bool needs_gradient(const Tensor& tensor) {
   TORCH_CHECK(!tensor._fw_grad(/*level=*/0).defined(),
               "npu_emu: forward-mode differentiation is not supported");
   return tensor.requires_grad() && c10::GradMode::is_enabled();
+}
+
+// torch has one functionalization in C++ and one in Python.
+bool is_traced(const Tensor& tensor) {
+  return tensor.key_set().has(c10::DispatchKey::Functionalize) ||
+         c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FUNCTIONAL);
 }
 
 Tensor with_gradient(const Tensor& input, const Tensor& result, const std::string& op,
@@ -69,6 +78,7 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
   bool is_recorded = false;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].isTensor() || !needs_gradient(arguments[i].toTensor())) continue;
+    if (kind == Gradient::kDetached) continue;
     const std::string& name = entry.schema.arguments()[i].name();
     TORCH_CHECK(kind == Gradient::kMissing || (i == 0 && kind != Gradient::kRefused),
                 entry.traits.rules.name, ": ", name, " gets no gradient, but requires one; pass ",

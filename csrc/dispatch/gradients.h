@@ -18,12 +18,23 @@ Tensor with_gradient(const Tensor& input, const Tensor& result, const std::strin
 // Serves each kind of Gradient.
 void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack);
 
-// Runs `write`, which changes `tensor` behind autograd's back, and moves the version counter.
+// Note [Traced writes]
+// torch misplaces a custom operator's write to a view of a tensor that has a storage offset. So
+// while it traces, we write to a fresh tensor, and an operator of torch's copies that in.
+bool is_traced(const Tensor& tensor);
+
+// Has `write` set every element of its argument, which then are those of `tensor`. It does so
+// behind autograd's back, so this moves the version counter.
 template <typename Write>
 Tensor overwrite(const Tensor& tensor, Write write) {
+  if (is_traced(tensor)) {
+    const Tensor fresh = tensor.new_empty_symint(tensor.sym_sizes());
+    write(fresh);
+    return tensor.copy_(fresh);
+  }
   TORCH_CHECK(!tensor.is_inference() || c10::InferenceMode::is_enabled(),
               "npu_emu: an inference tensor cannot be updated in place outside inference mode");
-  write();
+  write(tensor);
   tensor.unsafeGetTensorImpl()->bump_version();
   return tensor;
 }

@@ -32,10 +32,12 @@ torch::Library& our_library() {
   return library;
 }
 
-// torch.export cannot save a quantized dtype as a ScalarType, but it can as an int. Both take a
-// torch.dtype.
-std::string with_dtypes_as_int(std::string schema) {
+// Both a ScalarType and an int take a torch.dtype. But only an int takes torch_npu's dtype numbers,
+// and lets torch.export save a quantized dtype.
+std::string registered_schema(const Traits& traits) {
   constexpr std::string_view kWord = "ScalarType";
+  std::string schema = traits.schema;
+  if (traits.torch_npu_doc.empty()) return schema;
   for (size_t at = schema.find(kWord); at != std::string::npos; at = schema.find(kWord, at)) {
     schema.replace(at, kWord.size(), "int");
   }
@@ -43,9 +45,7 @@ std::string with_dtypes_as_int(std::string schema) {
 }
 
 c10::OperatorHandle define(const Traits& traits, const c10::FunctionSchema& schema) {
-  const std::string text =
-      traits.torch_npu_doc.empty() ? traits.schema : with_dtypes_as_int(traits.schema);
-  our_library().def(text.c_str(), {at::Tag::pt2_compliant_tag});
+  our_library().def(registered_schema(traits).c_str(), {at::Tag::pt2_compliant_tag});
   return c10::Dispatcher::singleton().findSchemaOrThrow(("npu_emu::" + schema.name()).c_str(),
                                                         schema.overload_name().c_str());
 }
@@ -63,9 +63,8 @@ struct Kernel : c10::OperatorKernel {
 };
 
 // A null `serve` makes the dispatcher skip these keys.
-void add(torch::Library& library, const Entry& entry, std::initializer_list<Key> keys,
-         Serve* serve) {
-  const std::string name = c10::toString(entry.schema.operator_name());
+void add(torch::Library& library, const std::string& name, const Entry& entry,
+         std::initializer_list<Key> keys, Serve* serve) {
   for (const Key key : keys) {
     auto kernel =
         serve == nullptr
@@ -75,10 +74,13 @@ void add(torch::Library& library, const Entry& entry, std::initializer_list<Key>
   }
 }
 
-void add_composite(torch::Library& library, const Entry& entry, Serve* serve) {
-  // vmap must see the parts even if no argument is batched: they may draw random numbers.
-  add(library, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchVmapMode}, serve);
+void add(const Entry& entry, std::initializer_list<Key> keys, Serve* serve) {
+  add(our_library(), c10::toString(entry.schema.operator_name()), entry, keys, serve);
 }
+
+// vmap must see the parts even if no argument is batched: they may draw random numbers.
+constexpr std::initializer_list<Key> kComposite{Key::CompositeImplicitAutograd,
+                                                Key::FuncTorchVmapMode};
 
 void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.run(stack);
@@ -88,18 +90,28 @@ void forward(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.handle.callBoxed(stack);
 }
 
-void add_opaque(torch::Library& library, const Entry& entry) {
+void define_alias(torch::Library& library, const std::string& schema, const Entry& entry) {
+  library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
+  add(library, schema.substr(0, schema.find('(')), entry, kComposite, forward);
+}
+
+void define_self_overload(torch::Library& library, const Entry& entry) {
+  if (!entry.traits.also_takes_self) return;
+  const std::string schema = registered_schema(entry.traits);
+  define_alias(library, entry.schema.name() + ".self(Tensor self" + schema.substr(schema.find(',')),
+               entry);
+}
+
+void add_opaque(const Entry& entry) {
   // Other backends get the body too, for its clear error.
-  add(library, entry, {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd},
-      run_body);
-  add(library, entry, {Key::Autograd},
-      entry.traits.gradient == Gradient::kNone ? nullptr : run_autograd);
+  add(entry, {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd}, run_body);
+  add(entry, {Key::Autograd}, entry.traits.gradient == Gradient::kNone ? nullptr : run_autograd);
   if (entry.schema.is_mutable()) {
     // The body resolves lazy conjugate and negative views itself. torch's own way of doing it
     // reads a result, which an operator of Note [Mutating operators] does not have.
-    add(library, entry, {Key::Conjugate, Key::Negative}, nullptr);
+    add(entry, {Key::Conjugate, Key::Negative}, nullptr);
   }
-  add(library, entry, {Key::FuncTorchBatched}, run_per_sample);
+  add(entry, {Key::FuncTorchBatched}, run_per_sample);
 }
 
 }  // namespace
@@ -124,10 +136,11 @@ void Entry::run(Stack& stack) const {
 const Entry& enter(const Traits& traits) {
   const Entry& entry = mutable_entries().emplace_back(traits);
   if (traits.is_composite) {
-    add_composite(our_library(), entry, run_body);
+    add(entry, kComposite, run_body);
   } else {
-    add_opaque(our_library(), entry);
+    add_opaque(entry);
   }
+  define_self_overload(our_library(), entry);
   return entry;
 }
 
@@ -140,8 +153,8 @@ void define_torch_npu_operators() {
     torch::Library& library = new_fragment("npu");
     for (const Entry& entry : entries()) {
       if (entry.traits.torch_npu_doc.empty()) continue;
-      library.def(entry.traits.schema.c_str(), {at::Tag::pt2_compliant_tag});
-      add_composite(library, entry, forward);
+      define_alias(library, registered_schema(entry.traits), entry);
+      define_self_overload(library, entry);
     }
     return library;
   }();

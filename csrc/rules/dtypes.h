@@ -5,6 +5,7 @@
 #include <c10/util/ArrayRef.h>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,19 @@ inline Dtype meaning_of(Dtype given, c10::ArrayRef<Alias> aliases) {
   }
   return given;
 }
+
+// torch_npu's own number for a dtype. torch lacks some of them.
+struct DtypeNumber {
+  const char* name;
+  int64_t number;
+  std::optional<Dtype> dtype;
+};
+
+C10_EXPORT c10::ArrayRef<DtypeNumber> dtype_numbers();
+
+// Reads torch's number for a dtype, or torch_npu's. Nothing, for a dtype that torch lacks. Throws
+// for a number that is neither.
+std::optional<Dtype> dtype_numbered(int64_t number);
 
 // As torch spells it: "bfloat16".
 C10_EXPORT std::string torch_name(Dtype dtype);

@@ -66,7 +66,12 @@ std::string other_arguments(const Rules& rules, c10::ArrayRef<Dtype> given, size
 
 }  // namespace
 
+std::string own_limit(const Rules& rules, const std::string& reason) {
+  return joined(rules.name, ": ", reason, ".");
+}
+
 std::string invalid_parameter(const Rules& rules, const std::string& reason) {
+  if (rules.device_call.empty()) return own_limit(rules, reason);
   // The conversions in the format take as much room as the code's digits.
   std::string text(std::strlen(kDeviceError) + rules.device_call.size() + reason.size(), '\0');
   text.resize(std::snprintf(text.data(), text.size() + 1, kDeviceError, rules.device_call.c_str(),
@@ -75,7 +80,8 @@ std::string invalid_parameter(const Rules& rules, const std::string& reason) {
 }
 
 std::string lacks_operator(const Rules& rules, Product product) {
-  return joined("call ", rules.device_call, " failed: the product lacks this operator.",
+  return joined("call ", rules.device_call.empty() ? rules.name : rules.device_call,
+                " failed: the product lacks this operator.",
                 emulating(product, rules.owners, "support", "it"));
 }
 

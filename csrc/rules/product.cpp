@@ -15,10 +15,10 @@ struct Names {
 
 // In the order of Product.
 constexpr std::array<Names, kProducts.size()> kNames{{
-    {"atlas_a2", "910b", "(atlas_)?a2|910b[1-4]?"},
+    {"atlas_a2", "910b", "(atlas_)?a2|910b([1-4]|2c|4_1)?"},
     {"atlas_a3", "910c", "(atlas_)?a3|910c|910_93([0-9]{2})?"},
     {"atlas_inference", "310p", "(atlas_)?inference|310p[1-7]?"},
-    {"atlas_training", "910", "(atlas_)?training|910a?"},
+    {"atlas_training", "910", "(atlas_)?training|910(a|proa|prob|premiuma)?"},
 }};
 
 const Names& names_of(Product product) {

@@ -59,7 +59,7 @@ struct C10_EXPORT Rules {
   size_t index_of(std::string_view argument) const;
 
   std::string name;         // in reports and in the support matrix
-  std::string device_call;  // in refusals
+  std::string device_call;  // in refusals; empty if the device has no such call
   Products owners;          // the products that have the operator
   std::vector<std::string_view> arguments;
   std::vector<Row> rows;

@@ -60,15 +60,15 @@ def test_keep_rates_are_within_five_standard_errors(prob):
 @pytest.mark.parametrize(
     ("shape", "prob", "message"),
     [
-        ([4], 1.5, "prob is 1.5"),
-        ([4], NAN, "prob is nan"),
-        ([-2, -2], 0.5, "no negative size"),
-        ([2**32, 2**32], 0.5, "at most"),
-        ([2**63 - 1], 0.5, "at most"),
+        ([4], 1.5, "161002.*prob is 1.5"),
+        ([4], NAN, "161002.*prob is nan"),
+        ([-2, -2], 0.5, "^dropout_gen_mask: .*no negative size"),
+        ([2**32, 2**32], 0.5, "^dropout_gen_mask: .*at most"),
+        ([2**63 - 1], 0.5, "^dropout_gen_mask: .*at most"),
     ],
 )
 def test_bad_arguments(shape, prob, message):
-    with refused(f"call aclnnDropoutGenMask failed, error code is 161002 .*{message}"):
+    with refused(message):
         npu_emu.dropout_gen_mask(shape, prob, 0)
 
 

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 import torch
 
@@ -99,7 +100,7 @@ def test_a_number_converts_as_native_fill_does(dtype, number):
         expected = target.clone().fill_(number)
     except RuntimeError:
         for view in target, target.to("meta"):
-            with refused("call aclnnInplaceFillScalar failed.*161002.*without overflow", view):
+            with refused("^fill_: value is .*without overflow", view):
                 npu_emu.fill_(view, number)
     else:
         assert_same(npu_emu.fill_(target, number), expected)
@@ -174,3 +175,26 @@ def test_value_gets_the_sum_of_the_gradient(shape, dtype):
 def test_an_integer_tensor_takes_a_value_that_requires_a_gradient():
     filled = npu_emu.fill_(torch.zeros(2, dtype=torch.int32), torch.tensor(3.0, requires_grad=True))
     assert (filled.tolist(), filled.requires_grad) == ([3, 3], False)
+
+
+@pytest.mark.parametrize(
+    "value", [np.float32(2), np.float16(2), np.int64(2), np.uint8(2), np.True_]
+)
+def test_numpy_scalars_are_numbers(value):
+    assert npu_emu.fill_(torch.zeros(2), value).tolist() == [float(value)] * 2
+
+
+@pytest.mark.parametrize("bits", [16, 32, 64])
+def test_wide_unsigned_integers(bits):
+    x = torch.zeros(70, dtype=getattr(torch, f"uint{bits}"))
+    assert npu_emu.fill_(x, 2**bits - 1).tolist() == [2**bits - 1] * 70
+
+
+def test_a_view_that_autograd_refuses_is_not_written():
+    base = torch.zeros(4, requires_grad=True).clone()
+    with torch.no_grad():
+        made_without_gradients = base[:2]
+    for view in base.unbind()[0], made_without_gradients:
+        for value in 1, torch.ones(()), torch.ones((), requires_grad=True):
+            with refused("view", base):
+                npu_emu.fill_(view, value)

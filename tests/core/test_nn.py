@@ -66,3 +66,17 @@ def test_training_under_autocast():
     assert losses[-1] < losses[0] / 10
     with npu_emu.product("910"), torch.autocast("cpu"), refused("DoMask.*DT_BFLOAT16"):
         nn.Sequential(nn.Linear(8, 8), npu_emu.nn.Dropout())(x)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("codes", [torch.int8, torch.int32])
+def test_the_largest_finite_value_stays_finite(dtype, codes):
+    largest = torch.finfo(dtype).max
+    y = npu_emu.nn.FakeQuantize(dtype=codes)(torch.tensor([[largest, -largest]], dtype=dtype))
+    assert (y.abs() <= largest).all()
+    assert (y.abs() > 0.98 * largest).all()
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_an_empty_batch(axis):
+    assert npu_emu.nn.FakeQuantize(axis)(torch.ones(0, 3)).shape == (0, 3)

@@ -215,12 +215,12 @@ def test_bad_shapes(device, x, scales, zero_points, axis, message):
 @pytest.mark.parametrize(
     ("out", "message"),
     [
-        (torch.ones(3, 2, dtype=torch.int8), r"out has shape \[3, 2\], expected \[2, 3\]"),
-        (torch.ones(2, 3, dtype=torch.uint8), "out has dtype DT_UINT8, expected DT_INT8"),
-        (torch.ones(3, dtype=torch.int8).expand(2, 3), "do not overlap"),
-        (torch.ones(9, dtype=torch.int8).as_strided((2, 3), (4, 2)), "do not overlap"),
+        (torch.ones(3, 2, dtype=torch.int8), r"161002.*out has shape \[3, 2\], expected \[2, 3\]"),
+        (torch.ones(2, 3, dtype=torch.uint8), "161002.*out has dtype DT_UINT8, expected DT_INT8"),
+        (torch.ones(3, dtype=torch.int8).expand(2, 3), "^quantize: .*do not overlap"),
+        (torch.ones(9, dtype=torch.int8).as_strided((2, 3), (4, 2)), "^quantize: .*do not overlap"),
     ],
 )
 def test_bad_out(out, message):
-    with refused(f"161002.*{message}", out):
+    with refused(message, out):
         npu_emu.quantize(torch.zeros(2, 3), torch.ones(3), out=out)

@@ -86,6 +86,10 @@ def sharded_operators():
         assert_same(codes.full_tensor(), npu_emu.quantize(x, scales, axis=0))
         assert npu_emu.fill_(codes, 3).full_tensor().unique().tolist() == [3]
 
+    with npu_emu.emulate():
+        ones = spread(torch.zeros(4, 99), Shard(0)).fill_(1)
+        assert torch.nn.functional.dropout(ones).full_tensor().unique().tolist() == [0, 2]
+
     with refused("scales has length 3, expected 1 or 5"):
         npu_emu.quantize(spread(x, Shard(0)), torch.ones(3), axis=0)
     with refused("partial DTensor"):

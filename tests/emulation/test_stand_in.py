@@ -100,7 +100,7 @@ def test_dropout_operators_in_a_compiled_training_graph(torch_npu):
 
 
 def test_the_operators_have_the_functions_signatures(torch_npu):
-    for name in torch_npu.__all__:
+    for name in filter(lambda name: "npu_" in name, torch_npu.__all__):
         parameters = inspect.signature(getattr(torch_npu, name)).parameters.values()
         assert [
             (

@@ -18,7 +18,9 @@ from opinfo.chance import Chance
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:Casting complex values")]
 
 CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // len(OPINFOS))
-CLEAR = re.compile(r"call \S+ failed.*|.*(, expected| must| is empty| not emulated).*")
+CLEAR = re.compile(
+    r"call \S+ failed.*|.*(, expected|, should be|would silently| must| is empty| not emulated).*"
+)
 
 
 def outcome(info, call, seed):

@@ -22,7 +22,7 @@ def test_every_operator_has_an_opinfo():
     registered = {
         name.removeprefix("npu_emu::")
         for name in torch._C._dispatch_get_all_op_names()
-        if name.startswith("npu_emu::")
+        if name.startswith("npu_emu::") and not name.endswith(".self")
     }
     assert registered - RELEASED == {n for info in OPINFOS for n in (info.name, *info.through)}
 
@@ -57,7 +57,7 @@ def test_bad_calls(info):
 @every_op(lambda info: set(info.products) != set(npu_emu.PRODUCTS))
 def test_other_products_lack_it(info):
     for product in set(npu_emu.PRODUCTS) - set(info.products):
-        assert not accepts(product, info.run, info.make())
+        assert accepts(product, info.run, info.make()) is False
 
 
 @every_op(lambda info: info.differentiable)

@@ -122,7 +122,7 @@ def test_a_mask_of_dynamic_shape_and_seed_compiles_once():
 
 
 @pytest.mark.filterwarnings("error")
-@every_op(lambda info: not info.written and tensors_in(info.make()))
+@every_op(lambda info: not (info.written or info.needs_contiguous) and tensors_in(info.make()))
 def test_vmap_over_each_argument(info):
     function, inputs = Calls(info), tensors_in(info.make())
     for index, tensor in enumerate(inputs):

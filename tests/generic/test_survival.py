@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.utils._pytree import tree_map_only
 
 import npu_emu
@@ -98,11 +99,35 @@ def test_a_tensor_whose_storage_was_freed(info):
         info.run(call)
 
 
-@every_op(lambda info: info.differentiable and not info.made_of_aten)
+class Subclass(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        return super().__torch_dispatch__(func, types, args, kwargs or {})
+
+
+@every_op(lambda info: tensors_in(info.make()) and not info.made_of_aten)
+def test_a_subclass_whose_storage_was_freed(info):
+    call = tree_map_only(torch.Tensor, lambda x: x.as_subclass(Subclass), info.make())
+    tensors_in(call)[0].untyped_storage().resize_(0)
+    with refused("reaches outside its storage"):
+        info.run(call)
+
+
+def has_float_result(info):
+    return not info.written and info.run(info.make())[-1 + info.differentiable].is_floating_point()
+
+
+@every_op(
+    lambda info: not info.name.startswith(("_channel", "npu_format")) and has_float_result(info)
+)
 def test_a_forward_mode_tangent_is_not_dropped(info):
-    (x, *rest), _ = info.split(info.make())
-    with torch.autograd.forward_ad.dual_level(), refused("forward-mode"):
-        info.op(torch.autograd.forward_ad.make_dual(x, x), *rest)
+    call = info.make()
+    for name, x in call.items():
+        if isinstance(x, torch.Tensor) and x.is_floating_point():
+            with forward_ad.dual_level(), refused("forward-mode"):
+                info.run(call | {name: forward_ad.make_dual(x, torch.ones_like(x))})
 
 
 def test_many_threads_on_different_products():

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <thread>
@@ -154,7 +155,7 @@ void bad_views() {
   refuses({data, ACL_FLOAT, {2}, {8}, {}, 0, ACL_FORMAT_FRACTAL_NZ}, "format 29");
   refuses({data, ACL_FLOAT, {2}, {8}, {}, 0, ACL_FORMAT_NC1HWC0}, "format 3");
   refuses({data, aclDataType{5}, {2}, {8}}, "data type 5");
-  refuses({data, ACL_UINT32, {2}, {8}}, "DT_UINT32");
+  refuses({data, ACL_UINT32, {2}, {8}}, "when self is uint32");
   refuses({data, ACL_FLOAT, Sizes(9, 1), {8}}, "rank 9");
   refuses({reinterpret_cast<char*>(data) + 1, ACL_FLOAT, {2}, {2}}, "not aligned");
   expect(x == std::vector<float>(8));
@@ -188,7 +189,21 @@ void runtime() {
   expect_error(aclrtFree(memory), kBadParameter, "already freed");
 }
 
+void blocks_of_device_memory() {
+  void* block = nullptr;
+  expect(aclrtMalloc(&block, 16, ACL_MEM_MALLOC_HUGE_FIRST) == 0);
+  auto* floats = static_cast<float*>(block);
+  expect_error(prepare_fill(View(floats, ACL_FLOAT, {5}, {5})), kInvalid, "block has 16");
+  expect_error(prepare_fill(View(floats + 1, ACL_FLOAT, {4}, {4})), kInvalid, "block has 12");
+  expect_error(aclrtMemcpy(block, 32, "twenty bytes of text", 20, ACL_MEMCPY_HOST_TO_DEVICE),
+               kBadParameter, "block has 16");
+  expect(prepare_fill(View(floats, ACL_FLOAT, {4}, {4})) == 0);
+  expect(aclrtFree(block) == 0);
+  expect_error(aclnnInplaceFillTensor(nullptr, size, executor, nullptr), kInvalid, "was freed");
+}
+
 void all_calls() {
+  blocks_of_device_memory();
   strided_and_offset_views();
   dropout();
   null_pointers();
@@ -200,6 +215,12 @@ void all_calls() {
 }  // namespace
 
 int main() {
+  // Registered first, so it runs after whatever the library sets up has been torn down.
+  std::atexit([] {
+    all_calls();
+    std::fflush(stdout);
+    if (failures > 0) std::_Exit(1);
+  });
   expect(aclInit(nullptr) == 0);
   for (int i = 0; i < 100 && failures == 0; ++i) all_calls();
 

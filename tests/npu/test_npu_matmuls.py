@@ -108,6 +108,60 @@ def test_batches_broadcast(layout, left, right):
     agrees(layout(codes(*left, 5, 9)), layout(codes(*right, 9, 6)), random_scales(6), **options)
 
 
+@pytest.mark.parametrize("bias_dtype", [int32, float32])
+def test_a_bias_per_batch(bias_dtype):
+    bias = random_values((3, 1, 6), float32, 900).to(bias_dtype)
+    for x1, x2 in (codes(3, 5, 9), codes(9, 6)), (codes(5, 9), codes(3, 9, 6)):
+        agrees(x1, x2, random_scales(6), bias=bias, output_dtype=bfloat16)
+
+
+def test_an_offset_beside_a_packed_scale_is_ignored():
+    arguments = codes(5, 9), codes(9, 6), npu_trans_quant_param(torch.ones(6) / 99, torch.ones(6))
+    assert_same(
+        npu_quant_matmul(*arguments, offset=torch.ones(6) * 9), npu_quant_matmul(*arguments)
+    )
+
+
+def int4_weights(depth, columns):
+    """The values as int8, and both packed forms."""
+    values = torch.randint(-8, 8, (depth, columns), dtype=int32)
+    pack = npu_emu.torch_npu.npu_convert_weight_to_int4pack
+    return values.char(), (pack(values), pack(values.t().contiguous()).t())
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(8, 8), (64, 8), (8, 64), (136, 72)])
+def test_int4_gives_the_product_of_the_unpacked_operands(depth, columns):
+    x = random_values((5, depth), float16)
+    x1, per_token = npu_emu.torch_npu.npu_dynamic_quant(x, dst_type=torch.quint4x2)
+    unpacked = torch.from_numpy(reference.unpacked(x1)).char()
+    values, packed_forms = int4_weights(depth, columns)
+    scale, options = random_scales(columns), {"pertoken_scale": per_token, "output_dtype": float16}
+    for x2 in packed_forms:
+        expected = reference.npu_quant_matmul(unpacked, values, scale, **options)
+        assert_same(npu_quant_matmul(x1, x2, scale, **options), expected)
+        exact = reference.weight_quant_product(x, values, scale.half())
+        assert_within_rounding(npu_weight_quant_batchmatmul(x, x2, scale.half()), exact, float16)
+
+
+def test_int4_forms_that_are_not_emulated():
+    words, one = torch.ones(8, 1, dtype=int32), torch.ones(1)
+    for arguments in (
+        (codes(2, 8), words, one),
+        (words[None], words, one),
+        (words, words, one[None]),
+    ):
+        with refused("not emulated", error=NotImplementedError):
+            npu_quant_matmul(*arguments, output_dtype=float16)
+
+
+@npu_emu.product("310p")
+def test_weight_only_on_310p_takes_batches_and_any_size():
+    for x, weight in [((2, 1, 3, 40), (40, 5)), ((1, 65536), (65536, 2)), ((2, 2), (2, 65536))]:
+        arguments = random_values(x, float16, 0.1), codes(*weight), random_scales(1, float16)
+        exact = reference.weight_quant_product(*arguments)
+        assert_within_rounding(npu_weight_quant_batchmatmul(*arguments), exact, float16)
+
+
 def test_only_the_stored_innermost_dimension_is_limited():
     tall, one = codes(65536, 2), torch.ones(1)
     agrees(tall, codes(2, 2), one)
@@ -126,10 +180,11 @@ def test_only_the_stored_innermost_dimension_is_limited():
         ({"x1": (3,)}, "x1 has rank 1, expected 2 to 6"),
         ({"x2": (1, 1, 1, 1, 1, 3, 4)}, "x2 has rank 7"),
         ({"x1": (0, 3)}, "not empty"),
-        ({"x2": (4, 3)}, r"expected \[M, K\] and \[K, N\]"),
+        ({"x2": (4, 3)}, r"expected \[K, N\] with K = 3"),
         ({"x1": (2, 2, 3), "x2": (3, 3, 4)}, "broadcast"),
         ({"scale": (1, 4)}, "scale has shape"),
         ({"bias": (1,)}, "bias has shape"),
+        ({"x1": (2, 2, 3), "bias": (1, 1, 4)}, r"expected \[2, 1, 4\]"),
         ({"pertoken_scale": (2, 1)}, r"pertoken_scale has shape \[2, 1\], expected \[2\]"),
     ],
 )
@@ -171,7 +226,7 @@ def test_weight_only(layout, dtype, bias_dtype, shape, group):
     ("shapes", "group", "message"),
     [
         ({"x": (1, 2, 64)}, 0, "x has rank 3"),
-        ({"x": (2, 63)}, 0, r"expected \[M, K\] and \[K, N\]"),
+        ({"x": (2, 63)}, 0, r"expected \[K, N\] with K = 63"),
         ({"weight": (64, 65536)}, 0, "at most 65535"),
         ({"antiquant_scale": (2, 4)}, 0, "antiquant_scale has shape"),
         ({}, 32, r"antiquant_scale has shape \[4\], expected \[2, 4\]"),

@@ -145,6 +145,20 @@ def test_trans_quant_param(mode):
         )
 
 
+def test_rounding_flushes_a_subnormal_scale_and_truncating_keeps_it():
+    scale = torch.tensor([0x007FFFFF, 0x00800000, 0x00002000 - 2**31]).int().view(torch.float32)
+    for mode, expected in (0, [0x007FE000, 0x00800000, 0x80002000]), (1, [0, 0x00800000, 2**31]):
+        assert (torch_npu.npu_trans_quant_param(scale, None, mode) % 2**32).tolist() == expected
+    assert_same(
+        torch_npu.npu_trans_quant_param(scale, None, None), torch_npu.npu_trans_quant_param(scale)
+    )
+
+
+def test_dynamic_quant_has_the_name_that_devices_log():
+    with refused("call aclnnDynamicQuantV2 failed"):
+        torch_npu.npu_dynamic_quant(torch.ones(2, 32))
+
+
 def test_the_packed_bits():
     packed = torch_npu.npu_trans_quant_param(torch.tensor([-1.9999]), torch.tensor([-2.0]))
     assert packed.item() == 1 << 46 | 0b111111110 << 37 | 0xBFFFE000
@@ -179,11 +193,7 @@ ones = torch.ones
             "smooth_scales has shape",
         ),
         ("310p", lambda: torch_npu.npu_dynamic_quant(ones(2, 48).half()), "multiple of 32"),
-        (
-            "310p",
-            lambda: torch_npu.npu_dynamic_quant(ones(2, 32).half(), smooth_scales=ones(32).half()),
-            "silently ignores smooth_scales",
-        ),
+        ("910", lambda: torch_npu.npu_dynamic_quant(ones(2, 48).half()), "multiple of 32"),
         ("a2", lambda: torch_npu.npu_trans_quant_param(ones(2, 2)), "scale has shape"),
         ("a2", lambda: torch_npu.npu_trans_quant_param(ones(2), ones(3)), "offset has shape"),
         ("a2", lambda: torch_npu.npu_trans_quant_param(ones(2), None, 2), "round_mode is 2"),

@@ -123,7 +123,7 @@ def draw_fill_with_tensor(chance):
 def draw_fill_with_number(chance):
     number = chance.choice([True, 3, 2.5, chance.integer(1), chance.real(7.0)])
     return {
-        "self": chance.tensor(chance.shape(0), *fillable(chance)),
+        "self": chance.tensor(chance.shape(0), *fillable(chance), *chance.only_a2(torch.uint16)),
         "value": 1j if chance.spoils() else number,
     }
 

@@ -31,6 +31,7 @@ class OpInfo:
     """The private operators that are tested as parts of this one."""
     checks_values: bool = False
     """It refuses some values, which meta tensors do not have."""
+    needs_contiguous: bool = False
     made_of_aten: bool = False
     """It has torch's own temporaries, errors and layouts."""
 

@@ -23,10 +23,12 @@ def draw_quantize(chance):
     shape = chance.shape(2, last=chance.choice([8, 40, 264, 5 if codes == int8 else 16]))
     axis = chance.choice([-1, *chance.only_a2(-2)]) if len(shape) > 1 else -1
     count = [chance.choice([1, *shape[axis:][:1]])]
+    narrower = (float16, *chance.only_a2(bfloat16)) if dtype == float32 else ()
+    scale_dtype = chance.choice([dtype, *narrower])
     return {
         "input": chance.tensor(shape, dtype),
-        "scales": chance.tensor(count, dtype, spread=1),
-        "zero_points": chance.optional(count, dtype, spread=2),
+        "scales": chance.tensor(count, scale_dtype, spread=1),
+        "zero_points": chance.optional(count, scale_dtype, spread=2),
         "dtype": codes,
         "axis": chance.integer(axis),
         "div_mode": False,
@@ -34,7 +36,8 @@ def draw_quantize(chance):
 
 
 def draw_anti_quant(chance):
-    x = chance.tensor(chance.shape(), int8, *chance.only_a2(int32))
+    shape = chance.shape(0)
+    x = chance.tensor(shape, int8, *(chance.only_a2(int32) if shape else ()))
     dtype = chance.choice([float32, *chance.only_a2(bfloat16)])
     count = [chance.choice([1, *(n * (8 if x.dtype == int32 else 1) for n in x.shape[-1:])])]
     return {
@@ -88,23 +91,34 @@ def w8a8_sample(rows, columns):
     }
 
 
+def draw_int4_weight(chance, k, n):
+    if chance.random() < 0.5:
+        return chance.tensor([k, n // 8], int32, spread=1e8)
+    return chance.tensor([n, k // 8], int32, spread=1e8).contiguous().transpose(0, -1)
+
+
 def draw_w8a8(chance):
     m, k, n = (chance.choice([1, 2, 5, 19, 40]) for _ in range(3))
     left, right = (chance.choice([[], [], [1], [3], [2, 1]]) for _ in range(2))
     output = chance.dtype(int8, float16, *chance.only_a2(bfloat16, int32))
+    if chance.on_a2 and output.is_floating_point and chance.random() < 0.3:
+        left, right, k, n = [], [], 8 * k, 8 * n
+        x1, x2 = chance.tensor([m, k // 8], int32, spread=1e8), draw_int4_weight(chance, k, n)
+    else:
+        x1, x2 = chance.tensor([*left, m, k], int8), chance.tensor([*right, k, n], int8)
+    batch = torch.broadcast_shapes(left, right)
+    bias_shape = chance.choice([[n], [*batch, 1, n]]) if len(batch) == 1 else [n]
     per_token = chance.optional([m], float32, spread=0.3) if output.is_floating_point else None
     packs = output == int8 or (output == float16 and per_token is None)
     other_scale = int64 if packs else float32 if output == float16 else bfloat16
-    scale = chance.tensor([chance.choice([1, n])], float32, other_scale, spread=0.3)
-    takes_offset = (output, scale.dtype) == (int8, float32) or chance.spoils()
     float_biases = () if packs or output == int32 else chance.only_a2(output, float32)
     return {
-        "x1": chance.tensor([*left, m, k], int8),
-        "x2": chance.tensor([*right, k, n], int8),
-        "scale": scale,
-        "offset": chance.optional([n], float32) if takes_offset else None,
+        "x1": x1,
+        "x2": x2,
+        "scale": chance.tensor([chance.choice([1, n])], float32, other_scale, spread=0.3),
+        "offset": chance.optional([n], float32) if output == int8 or chance.spoils() else None,
         "pertoken_scale": per_token,
-        "bias": chance.optional([n], int32, *float_biases),
+        "bias": chance.optional(bias_shape, int32, *float_biases),
         "output_dtype": output,
     }
 
@@ -122,13 +136,21 @@ def w8a16_sample(rows, columns):
 
 def draw_w8a16(chance):
     k, n = chance.choice([1, 33, 70, 300]), chance.choice([1, 5, 40])
+    if chance.on_a2 and chance.random() < 0.3:
+        k, n = 8 * k, 8 * n
+        weight = draw_int4_weight(chance, k, n)
+    else:
+        weight = chance.tensor([k, n], int8)
+    x = torch.eye(k)[:: chance.choice([7, 31])]
+    if not chance.on_a2 and chance.random() < 0.3:
+        x = torch.stack([x, -x])
     dtype = chance.choice([float16, *chance.only_a2(bfloat16)])
     group = chance.choice([0, 32]) if k > 32 else 0
     shape = [-(-k // 32), n] if group else chance.choice([[1], [1, 1], [n], [1, n]])
     finite = {"spread": 2, "extremes": False}
     return {
-        "x": chance.laid_out(torch.eye(k)[:: chance.choice([7, 31])].to(chance.dtype(dtype))),
-        "weight": chance.tensor([k, n], int8),
+        "x": chance.laid_out(x.to(chance.dtype(dtype))),
+        "weight": weight,
         "antiquant_scale": chance.tensor(shape, dtype, **finite),
         "antiquant_offset": chance.optional(shape, dtype, **finite),
         "bias": chance.optional([n], float16 if dtype == float16 else float32, **finite),
@@ -139,6 +161,12 @@ def draw_w8a16(chance):
 def rounded_product(x, *rest):
     sums = rounded_to(int8_linear.weight_quant_product(x, *rest), float32)
     return torch.from_numpy(sums).to(x.dtype)
+
+
+def draw_int4_values(chance):
+    shape = [chance.randint(1, 5), chance.choice([8, 24, 72, *[5] * chance.spoils()])]
+    values = torch.randint(-8, 9 if chance.spoils() else 8, shape).to(chance.dtype(int32))
+    return {"weight": chance.laid_out(values) if chance.spoils() else values}
 
 
 def with_p(call):
@@ -183,7 +211,6 @@ OPINFOS = [
         draw_dynamic_quant,
         lambda *call: int8_linear.npu_dynamic_quant(*call, npu_emu.get_product() not in A2),
         {"input has rank 1": {"input": torch.ones(24, dtype=float16)}},
-        products=A2 + INFERENCE,
     ),
     OpInfo(
         "npu_trans_quant_param",
@@ -208,6 +235,29 @@ OPINFOS = [
         rounded_product,
         {"a multiple of 32": {"antiquant_group_size": 8}},
         products=A2 + INFERENCE,
+        made_of_aten=True,
+    ),
+    OpInfo(
+        "npu_convert_weight_to_int4pack",
+        lambda *size: {"weight": matrix(*size, int32) >> 28},
+        draw_int4_values,
+        int8_linear.npu_convert_weight_to_int4pack,
+        {
+            "expected -8 to 7": {"weight": torch.full((2, 8), 8, dtype=int32)},
+            "expected a contiguous": {"weight": torch.ones(8, 8, dtype=int32).t()},
+        },
+        products=A2,
+        checks_values=True,
+        needs_contiguous=True,
+        made_of_aten=True,
+    ),
+    OpInfo(
+        "npu_format_cast.Tensor",
+        lambda *size: {"self": matrix(*size), "dst": matrix(*size)},
+        lambda chance: {name: chance.tensor(chance.shape(0), *DTYPES) for name in ("self", "dst")},
+        lambda x, _: x,
+        {"input_dtype is not emulated": {"input_dtype": 1}},
+        differentiable=True,
         made_of_aten=True,
     ),
     OpInfo(
@@ -250,6 +300,15 @@ OPINFOS = [
         lambda *size: {"self": matrix(*size), "p": 0.0},
         draw_dropout,
         lambda x, p: masked_and_mask(x, seeded_mask(x.shape, p), p),
+        {"prob is 2": {"p": 2.0}},
+        products=A2 + TRAINING,
+        differentiable=True,
+    ),
+    OpInfo(
+        "_dropout",
+        lambda *size: {"x": matrix(*size), "p": 0.0},
+        lambda chance: dict(zip("xp", draw_dropout(chance).values(), strict=True)),
+        lambda x, p: core.dropout_do_mask(x, seeded_mask(x.shape, p), p) if x.numel() else x,
         {"prob is 2": {"p": 2.0}},
         products=A2 + TRAINING,
         differentiable=True,

@@ -40,6 +40,15 @@ def unpacked(x):
     )
 
 
+def weight_matrix(weight, depth):
+    """int4 is packed along N, or else along K."""
+    return unpacked(weight) if weight.size(-2) == depth else unpacked(weight.t()).T
+
+
+def npu_convert_weight_to_int4pack(weight, _=0):
+    return codes(floats(weight), packed=True)
+
+
 @ieee
 def npu_quantize(x, scales, zero_points, dtype, axis):
     axis = min(axis, -1)
@@ -68,6 +77,8 @@ def npu_dynamic_quant(x, smooth_scales=None, dst_type=torch.int8, on_310p=False)
 def npu_trans_quant_param(scale, offset=None, round_mode=0):
     steps = array(scale.contiguous()).view(np.uint32) / 2**13
     top = np.where(np.isnan(array(scale)) | (round_mode == 0), np.floor(steps), np.rint(steps))
+    if round_mode == 1:
+        top = np.where(steps % 2**18 < 2**10, steps // 2**18 * 2**18, top)  # subnormals
     nine_bits = 0 if offset is None else whole(floats(offset), -256, 255).astype(np.int64) % 512
     return tensor(top.astype(np.int64) * 2**13 + nine_bits * 2**37 + 2**46)
 
@@ -77,7 +88,8 @@ def npu_quant_matmul(
     x1, x2, scale, offset=None, pertoken_scale=None, bias=None, output_dtype=torch.int8
 ):
     # float64 holds these sums exactly.
-    acc = (array(x1).astype(np.float64) @ array(x2).astype(np.float64)).astype(np.int64)
+    left = unpacked(x1).astype(np.float64)
+    acc = (left @ weight_matrix(x2, left.shape[-1])).astype(np.int64)
     if bias is not None and bias.dtype == torch.int32:
         acc, bias = acc + array(bias), None
     acc = acc.astype(np.int32)
@@ -97,12 +109,14 @@ def npu_quant_matmul(
 
 
 @ieee
-def dequantized_weight(weight, scale, offset, group_size=0):
+def dequantized_weight(weight, scale, offset, group_size=0, depth=None):
+    weight = weight_matrix(weight, depth or len(weight))
+
     def per_element(parameters):
         values = floats(parameters)
         return values.repeat(group_size, axis=0)[: len(weight)] if group_size else values
 
-    shifted = floats(weight) + (0 if offset is None else per_element(offset))
+    shifted = weight + (0 if offset is None else per_element(offset))
     if scale.dtype == torch.float16:
         shifted = rounded_to(shifted, torch.float16)
     return rounded_to(shifted * per_element(scale), scale.dtype)
@@ -111,5 +125,6 @@ def dequantized_weight(weight, scale, offset, group_size=0):
 @ieee
 def weight_quant_product(x, weight, scale, offset=None, bias=None, group_size=0):
     """In float64, before any rounding of the result."""
-    product = floats(x).astype(np.float64) @ dequantized_weight(weight, scale, offset, group_size)
+    weights = dequantized_weight(weight, scale, offset, group_size, x.size(-1))
+    product = floats(x).astype(np.float64) @ weights
     return tensor(product + (0 if bias is None else floats(bias)))

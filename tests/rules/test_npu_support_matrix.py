@@ -25,10 +25,11 @@ def on(product, a2, inference):
 
 
 def test_npu_quantize(product):
+    narrower = {float32: on(product, a2=[float16, bfloat16], inference=[float16]) or []}
     for x, scale, zero, dtype in itertools.product(TYPES, TYPES, OPTIONAL, [*TYPES, quint4x2]):
         expected = (
-            scale == x
-            and zero in (None, x)
+            scale in (x, *narrower.get(x, ()))
+            and zero in (None, scale)
             and on(
                 product,
                 a2=x in (float32, float16, bfloat16) and dtype in (int8, int32, quint4x2),
@@ -58,7 +59,7 @@ def test_npu_anti_quant(product):
 def test_npu_dynamic_quant(product):
     for x, smooth, dst in itertools.product(TYPES, OPTIONAL, [*OPTIONAL, quint4x2]):
         expected = on(
-            product,
+            product.replace("training", "inference"),
             a2=x in (float16, bfloat16) and smooth in (None, x) and dst in (None, int8, quint4x2),
             inference=x == float16 and smooth is None and dst in (None, int8),
         )
@@ -76,7 +77,7 @@ def test_npu_trans_quant_param(product):
 
 
 def quant_matmul_is_legal(product, output, scale, per_token, bias, offset):
-    if offset is not None and (output, scale, offset) != (int8, float32, float32):
+    if offset is not None and (output, offset) != (int8, float32):
         return False
     whole_bias = bias in (None, int32)
     if output in (int8, float16) and per_token is None:
@@ -104,28 +105,47 @@ def test_npu_quant_matmul(product):
             product, torch_npu.npu_quant_matmul, x, x, vector[scale], output_dtype=output, **options
         )
         assert accepted == quant_matmul_is_legal(product, *dtypes), dtypes
-    for pair in set(itertools.product(TYPES, repeat=2)) - {(int8, int8)}:
-        assert not accepts(
-            product, torch_npu.npu_quant_matmul, *(ones(d, 2, 2) for d in pair), vector[float32]
+
+
+def test_npu_quant_matmul_operands(product):
+    for left, right, output in itertools.product(TYPES, TYPES, [int8, float16, bfloat16, int32]):
+        pair, is_float = {left, right}, output.is_floating_point
+        if pair == {int8, int32}:
+            expected = on(product, None, False)
+        elif pair == {int32}:
+            expected = on(product, is_float, False)
+        else:
+            expected = pair == {int8} and on(product, True, output in (int8, float16))
+        operands = ones(left, 2, 1 if left == int32 else 8), ones(right, 8, 1), ones(float32, 1)
+        assert (
+            accepts(product, torch_npu.npu_quant_matmul, *operands, output_dtype=output) is expected
         )
 
 
 def test_npu_weight_quant_batchmatmul(product):
     for x, w, scale, offset, bias in itertools.product(
-        TYPES, [int8, int32], TYPES, OPTIONAL, OPTIONAL
+        TYPES, [int8, int32, uint8], TYPES, OPTIONAL, OPTIONAL
     ):
-        half, brain = (
-            x == float16 and bias in (None, float16),
-            x == bfloat16 and bias in (None, float32),
-        )
+        half = x == float16 and bias in (None, float16)
+        brain = x == bfloat16 and bias in (None, float32)
         expected = (
-            w == int8 and scale == x and offset in (None, x) and on(product, half or brain, half)
+            scale == x
+            and offset in (None, x)
+            and on(product, a2=w != uint8 and (half or brain), inference=w == int8 and half)
         )
-        arguments = ones(x, 2, 2), ones(w, 2, 2), ones(scale, 2), ones(offset, 2)
-        assert (
-            accepts(product, torch_npu.npu_weight_quant_batchmatmul, *arguments, bias=ones(bias, 2))
-            == expected
+        if scale == int64:
+            expected = on(product, None, None)
+        weight = ones(w, 2, 1 if w == int32 else 8)
+        arguments = (
+            ones(x, 2, 2),
+            weight,
+            ones(scale, 8),
+            ones(offset, 8),
+            None,
+            None,
+            ones(bias, 8),
         )
+        assert accepts(product, torch_npu.npu_weight_quant_batchmatmul, *arguments) is expected
 
 
 def test_the_rest(product):
@@ -133,3 +153,7 @@ def test_the_rest(product):
     assert accepts(product, torch_npu._npu_dropout, ones(float16, 2), 0.5) == (
         product != "atlas_inference"
     )
+    for dtype in TYPES:
+        assert accepts(product, torch_npu.npu_convert_weight_to_int4pack, ones(dtype, 2, 8)) == (
+            dtype == int32 and on(product, True, False)
+        )

@@ -1,3 +1,4 @@
+import asyncio
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,10 +9,27 @@ import npu_emu
 from helpers import output_of, refused, run_python
 
 SPELLINGS = {
-    "atlas_a2": ["a2", "Atlas A2", "910b", "910B1", "Ascend910B4", "ascend-910b3"],
+    "atlas_a2": [
+        "a2",
+        "Atlas A2",
+        "910b",
+        "910B1",
+        "Ascend910B4",
+        "ascend-910b3",
+        "910B2C",
+        "910B4-1",
+    ],
     "atlas_a3": ["A3", "atlas-a3", "910c", "910_93", "Ascend910_9391", "910-9362"],
     "atlas_inference": ["inference", "310p", "310P1", "Ascend 310P3", "310p7"],
-    "atlas_training": ["training", "ATLAS TRAINING", "910", "Ascend910A"],
+    "atlas_training": [
+        "training",
+        "ATLAS TRAINING",
+        "910",
+        "Ascend910A",
+        "910ProA",
+        "910ProB",
+        "910PremiumA",
+    ],
 }
 
 
@@ -49,6 +67,47 @@ def test_an_override_decorates_a_function():
     assert [decorated(), decorated(), npu_emu.get_product()] == ["atlas_training"] * 2 + [
         "atlas_a2"
     ]
+
+
+@pytest.mark.parametrize("decorator", [npu_emu.product, npu_emu.emulate])
+def test_a_decorated_generator_has_the_product_only_while_it_runs(decorator):
+    @decorator("310p")
+    def steps():
+        sent = yield npu_emu.get_product()
+        with pytest.raises(KeyError):
+            yield sent, npu_emu.get_product()
+        return npu_emu.get_product()
+
+    running = steps()
+    assert (next(running), npu_emu.get_product()) == ("atlas_inference", "atlas_a2")
+    assert running.send(5) == (5, "atlas_inference")
+    with pytest.raises(StopIteration, match="atlas_inference"):
+        running.throw(KeyError())
+    assert npu_emu.get_product() == "atlas_a2"
+
+
+def test_interleaved_coroutines_keep_their_own_products():
+    async def seen():
+        before = npu_emu.get_product()
+        await asyncio.sleep(0)
+        return {before, npu_emu.get_product()}
+
+    @npu_emu.product("a3")
+    async def items():
+        yield await seen()
+        yield await seen()
+
+    async def main():
+        tasks = npu_emu.product("310p")(seen)(), npu_emu.product("910")(seen)(), seen()
+        return *await asyncio.gather(*tasks), *[item async for item in items()]
+
+    names = "inference", "training", "a2", "a3", "a3"
+    assert asyncio.run(main()) == tuple({f"atlas_{name}"} for name in names)
+
+
+def test_a_class_is_not_decorated():
+    with pytest.raises(TypeError, match="decorate its methods"):
+        npu_emu.product("310p")(dict)
 
 
 def test_other_threads_see_the_default_but_not_an_override():

@@ -12,12 +12,13 @@ from helpers import accepts
 FLOATS, CODES = {float32, float16, bfloat16}, {int8, uint8, int32}
 FILLABLE = {float32, float16, torch.float64, torch.int16, torch.int64, torch.bool} | CODES
 FILLABLE |= {torch.complex64, torch.complex128}
+UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 CANDIDATES = sorted(FILLABLE | {bfloat16, torch.uint16, torch.float8_e5m2}, key=str)
 
 A2 = {
     "quantize": {"x": FLOATS, "scales": FLOATS, "zero_points": CODES | {bfloat16}, "dtype": CODES},
     "dropout_do_mask": {"self": FLOATS, "mask": {uint8}, "out": FLOATS},
-    "fill_": {"self": FILLABLE | {bfloat16}, "value": FILLABLE | {bfloat16}},
+    "fill_": {"self": FILLABLE | UNSIGNED | {bfloat16}, "value": FILLABLE | {bfloat16}},
 }
 EXPECTED = {
     "atlas_a2": A2,
@@ -88,4 +89,4 @@ def test_dropout_do_mask(product, of):
 def test_fill(product, of):
     for x, value in itertools.product(CANDIDATES, of):
         accepted = accepts(product, npu_emu.fill_, of[x], 1 if value is None else of[value][0])
-        assert accepted == listed(product, "fill_", x, value)
+        assert accepted == (listed(product, "fill_", x, value) and not (x in UNSIGNED and value))

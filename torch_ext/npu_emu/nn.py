@@ -63,8 +63,13 @@ class FakeQuantize(torch.nn.Module):
         """In the dtype of ``x``, the one that every product takes, and never 0 or subnormal."""
         if not x.is_floating_point():
             raise TypeError(f"x must be a floating-point tensor, not {x.dtype}")
-        scales = torch.ops.npu_emu._channel_peaks.default(x, self.axis) / _PEAK_CODES[self.dtype]
-        return scales.clamp_min(torch.finfo(x.dtype).tiny).to(x.dtype)
+        code, limits = _PEAK_CODES[self.dtype], torch.finfo(x.dtype)
+        scales = torch.ops.npu_emu._channel_peaks.default(x, self.axis) / code
+        # Near the largest value, rounding a scale could make its codes overflow. This one is exact.
+        scales = scales.masked_fill(
+            scales > limits.max / (code + 1), limits.max / ((code + 1) // 2)
+        )
+        return scales.clamp_min(limits.tiny).to(x.dtype)
 
     def extra_repr(self) -> str:
         return f"axis={self.axis}, dtype={self.dtype}"

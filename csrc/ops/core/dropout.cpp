@@ -21,7 +21,7 @@ void check_probability(Call& call, double prob) {
 c10::SymInt check_generation(Call& call, c10::SymIntArrayRef shape, double prob) {
   check_probability(call, prob);
   const std::optional<c10::SymInt> elements = count_elements(shape);
-  call.require(elements.has_value(), "shape is ", shape, kCountableShapes);
+  call.limit(kEveryProduct, elements.has_value(), "shape is ", shape, kCountableShapes);
   return mask_bytes(elements.value_or(0));
 }
 
@@ -170,7 +170,8 @@ Tensor dropout_do_mask_out(const Tensor& self, const Tensor& mask, double prob, 
   TORCH_CHECK(!needs_gradient(self) && !needs_gradient(out),
               "dropout_do_mask: out= does not support automatic differentiation, but an argument "
               "requires a gradient");
-  return overwrite(out, [&] { kDoMaskInto.call<void>(self, mask, prob, out); });
+  return overwrite(out,
+                   [&](const Tensor& result) { kDoMaskInto.call<void>(self, mask, prob, result); });
 }
 
 const Operator kDoMaskOut = declare<dropout_do_mask_out>(

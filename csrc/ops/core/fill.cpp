@@ -1,7 +1,7 @@
 // aclnnInplaceFillTensor and aclnnInplaceFillScalar.
 #include "kernels/fill.h"
 
-#include <ATen/Dispatch.h>
+#include <ATen/Dispatch_v2.h>
 #include <ATen/core/Formatting.h>
 
 #include <cstring>
@@ -68,6 +68,7 @@ const Operator kFillWithTensor =
     declare<fill_with_tensor>("_fill_with_tensor(Tensor(a!) target, Tensor value) -> ()")
         .device_call("aclnnInplaceFillTensor")
         .accepts(kA2, {{"self", kFillable | kBF16}, {"value", kNone | kFillable | kBF16}})
+        .accepts(kA2, {{"self", Dtypes{Dtype::UInt16, Dtype::UInt32, Dtype::UInt64}}})
         .accepts(k310P | k910, {{"self", kFillable}, {"value", kNone | kFillable}})
         .renames("self", "target")
         .reported_as("fill_");
@@ -76,9 +77,10 @@ const Operator kFillWithTensor =
 Tensor to_element(const at::Scalar& value, Dtype dtype) {
   Tensor element = allocate({}, dtype, at::kCPU);
   try {
-    AT_DISPATCH_ALL_TYPES_AND_COMPLEX_AND3(
-        at::kHalf, at::kBFloat16, at::kBool, dtype, "fill_",
-        [&] { *element.mutable_data_ptr<scalar_t>() = value.to<scalar_t>(); });
+    AT_DISPATCH_V2(dtype, "fill_",
+                   AT_WRAP([&] { *element.mutable_data_ptr<scalar_t>() = value.to<scalar_t>(); }),
+                   AT_EXPAND(AT_ALL_TYPES_AND_COMPLEX), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES),
+                   at::kHalf, at::kBFloat16, at::kBool);
   } catch (const std::exception&) {
     return {};
   }
@@ -90,8 +92,8 @@ void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value) {
   if (value.isSymbolic()) return;
   Tensor element = to_element(value, self.scalar_type());
   if (!element.defined()) {
-    call.require(false, "value is ", value, ", expected a number that converts to ",
-                 torch_name(self.scalar_type()), " without overflow");
+    call.limit(kEveryProduct, false, "value is ", value, ", expected a number that converts to ",
+               torch_name(self.scalar_type()), " without overflow");
   }
   if (call.computes(self)) spread(self, std::move(element));
 }
@@ -111,12 +113,13 @@ Tensor filled_element(const Operator& fill, const Tensor& self, const Value& val
   return element.squeeze();
 }
 
-// Where autograd has to record the write, torch's own fill_ makes it.
+// Where autograd has to record the write, torch's own fill_ makes it. See also Note [Traced
+// writes].
 Tensor fill_tensor(const Tensor& self, const Tensor& value) {
   const bool passes_gradient =
       needs_gradient(value) && (self.is_floating_point() || self.is_complex());
-  if (!needs_gradient(self) && !passes_gradient) {
-    return overwrite(self, [&] { kFillWithTensor.call<void>(self, value); });
+  if (!needs_gradient(self) && !passes_gradient && !is_traced(self)) {
+    return overwrite(self, [&](const Tensor& all) { kFillWithTensor.call<void>(all, value); });
   }
   const Tensor element = filled_element(kFillWithTensor, self, value);
   if (!passes_gradient) return self.fill_(element);
@@ -128,8 +131,10 @@ const Operator kFillTensor =
     declare<fill_tensor>("fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)").composite();
 
 Tensor fill_scalar(const Tensor& self, const at::Scalar& value) {
-  if (needs_gradient(self)) return self.fill_(filled_element(kFillWithScalar, self, value));
-  return overwrite(self, [&] { kFillWithScalar.call<void>(self, value); });
+  if (needs_gradient(self) || is_traced(self)) {
+    return self.fill_(filled_element(kFillWithScalar, self, value));
+  }
+  return overwrite(self, [&](const Tensor& all) { kFillWithScalar.call<void>(all, value); });
 }
 
 const Operator kFillScalar =

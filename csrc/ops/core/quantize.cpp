@@ -67,8 +67,9 @@ const Operator kQuantizeInto = declare<quantize_into>(
 
 Tensor quantize_out(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
                     Dtype dtype, int64_t axis, const Tensor& out) {
-  return overwrite(out,
-                   [&] { kQuantizeInto.call<void>(x, scales, zero_points, dtype, axis, out); });
+  return overwrite(out, [&](const Tensor& codes) {
+    kQuantizeInto.call<void>(x, scales, zero_points, dtype, axis, codes);
+  });
 }
 
 const Operator kQuantizeOut =
@@ -80,8 +81,8 @@ const Operator kQuantizeOut =
 Tensor quantize_per_channel(Call& call, const Tensor& x, const Tensor& scales,
                             const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
   if (zero_points && zero_points->scalar_type() == at::kLong && !zero_points->is_meta()) {
-    call.require(zero_points->to(at::kInt).to(at::kLong).equal(*zero_points),
-                 "zero_points has a value outside int32, expected all to fit it");
+    call.limit(kEveryProduct, zero_points->to(at::kInt).to(at::kLong).equal(*zero_points),
+               "zero_points has a value outside int32, expected all to fit it");
   }
   return quantize(call, x, scales, zero_points, dtype, axis);
 }

@@ -39,7 +39,8 @@ Tensor checked_scales(const Tensor& scales, int64_t channel_dim) {
 }
 
 const Operator kCheckedScales =
-    declare<checked_scales>("_nnapi_checked_scales(Tensor scales, int channel_dim) -> Tensor");
+    declare<checked_scales>("_nnapi_checked_scales(Tensor scales, int channel_dim) -> Tensor")
+        .gradient(Gradient::kDetached);
 
 // As TFLite's converter chooses them.
 Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
@@ -51,7 +52,8 @@ Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
 }
 
 const Operator kScalesOfWeights =
-    declare<scales_of_weights>("_nnapi_scales_of_weights(Tensor w, int channel_dim) -> Tensor");
+    declare<scales_of_weights>("_nnapi_scales_of_weights(Tensor w, int channel_dim) -> Tensor")
+        .gradient(Gradient::kDetached);
 
 Tensor quantize(Call& call, const Tensor& w, const Tensor& scales, int64_t channel_dim) {
   check_weights(w);
@@ -78,7 +80,8 @@ Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales, int64_t cha
 }
 
 const Operator kDequantize =
-    declare<dequantize>("_nnapi_dequantize(Tensor q, Tensor scales, int channel_dim) -> Tensor");
+    declare<dequantize>("_nnapi_dequantize(Tensor q, Tensor scales, int channel_dim) -> Tensor")
+        .gradient(Gradient::kDetached);
 
 }  // namespace
 }  // namespace npu_emu

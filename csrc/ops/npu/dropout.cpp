@@ -1,4 +1,5 @@
 // torch_npu's dropout functions, over the core operators.
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/randint.h>
 
 #include "dispatch/declaration.h"
@@ -45,6 +46,18 @@ const Operator kDropout =
     declare<npu_dropout>("_npu_dropout(Tensor self, float p) -> (Tensor, Tensor)")
         .composite()
         .in_torch_npu("Draw a mask and apply it. Return the result and the mask.");
+
+// As F.dropout, which lets an empty tensor through. A size that depends on data may turn out to be
+// 0, so such a tensor gains an element. That changes no other element's mask.
+Tensor dropout(const Tensor& x, double p) {
+  const c10::SymInt count = x.sym_numel();
+  if (TORCH_GUARD_OR_FALSE(count.sym_eq(0))) return x.clone();
+  if (TORCH_GUARD_OR_FALSE(count.sym_ne(0))) return std::get<0>(npu_dropout(x, p));
+  const Tensor padded = at::constant_pad_nd(x.reshape_symint({count}), {0, 1});
+  return std::get<0>(npu_dropout(padded, p)).narrow_symint(0, 0, count).view_symint(x.sym_sizes());
+}
+
+const Operator kAnyDropout = declare<dropout>("_dropout(Tensor x, float p) -> Tensor").composite();
 
 }  // namespace
 }  // namespace npu_emu

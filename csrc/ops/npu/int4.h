@@ -2,21 +2,34 @@
 #pragma once
 
 #include "ops/support/checks.h"
-#include "ops/support/memory.h"
 
 namespace npu_emu {
 
 inline constexpr int64_t kInt4PerWord = 8;
 
 // Where the codes of `input` go: int8, or int32 words of int4.
-inline Tensor allocate_codes(Call& call, const Tensor& input, bool packed) {
-  if (!packed) return allocate(input.sym_sizes(), at::kChar, input.device());
-  c10::SymDimVector shape(input.sym_sizes());
-  call.require(may_hold((shape.back() % kInt4PerWord).sym_eq(0)), "input has shape ",
-               input.sym_sizes(), ", expected a last dimension that divides by 8 for packed int4");
-  shape.back() /= kInt4PerWord;
-  return allocate(shape, at::kInt, input.device());
-}
+Tensor allocate_codes(Call& call, const char* name, const Tensor& input, bool packed);
+
+// Eight times as many values as words. The call is refused if that overflows.
+c10::SymInt unpacked_size(Call& call, const c10::SymInt& words);
+
+// The int8 values of a packed tensor.
+Tensor unpack_int4(const Tensor& words);
+
+// A [K, N] weight: int8, or int4 as [K, N / 8] or the transposed view of [N, K / 8].
+class Weight {
+ public:
+  // `depth` is the K of the other operand, which tells the two packed forms apart.
+  Weight(Call& call, const char* name, const Tensor& stored, const c10::SymInt& depth);
+
+  const c10::SymInt& columns() const { return columns_; }
+  Tensor as_int8() const;
+
+ private:
+  Tensor stored_;
+  c10::SymInt columns_;
+  bool packed_along_depth_ = false;
+};
 
 // What the kernels find in a tensor of such codes.
 inline Dtype code_type(const Tensor& codes) {

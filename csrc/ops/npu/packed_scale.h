@@ -19,6 +19,7 @@ class PackedScale {
 
   PackedScale(float scale, float offset, bool round_to_nearest) {
     auto scale_bits = c10::bit_cast<uint32_t>(scale);
+    if (round_to_nearest && std::fpclassify(scale) == FP_SUBNORMAL) scale_bits &= kSignBit;
     if (round_to_nearest && !std::isnan(scale)) scale_bits += 0xFFF + (scale_bits >> 13 & 1);
     const float whole = std::isnan(offset) ? 0 : std::rint(std::clamp(offset, -256.0F, 255.0F));
     bits_ = (scale_bits & kScaleBits) | (static_cast<int64_t>(whole) & kNineBits) << kOffsetShift |
@@ -32,6 +33,7 @@ class PackedScale {
   }
 
  private:
+  static constexpr uint32_t kSignBit = 0x80000000;
   static constexpr int64_t kScaleBits = 0xFFFFE000;
   static constexpr int64_t kNineBits = 0x1FF;
   static constexpr int kOffsetShift = 37;

@@ -3,6 +3,7 @@
 
 #include "dispatch/declaration.h"
 #include "kernels/int8_matmul.h"
+#include "ops/npu/int4.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/packed_scale.h"
 #include "ops/support/launch.h"
@@ -14,11 +15,13 @@ namespace {
 void check_operand(Call& call, const char* name, const Tensor& x) {
   check_rank(call, name, x, 2, 6);
   check_not_empty(call, name, x);
-  check_extent(call, name, x, is_transposed(x) ? -2 : -1);
+  check_extent(call, kEveryProduct, name, "its innermost stored dimension",
+               x.sym_size(is_transposed(x) ? -2 : -1));
 }
 
-c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2) {
-  c10::SymDimVector shape{x1.sym_size(-2), x2.sym_size(-1)};
+c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2,
+                                const c10::SymInt& columns) {
+  c10::SymDimVector shape{x1.sym_size(-2), columns};
   for (int64_t dim = -3; -dim <= std::max(x1.dim(), x2.dim()); --dim) {
     const c10::SymInt left = -dim <= x1.dim() ? x1.sym_size(dim) : 1;
     const c10::SymInt right = -dim <= x2.dim() ? x2.sym_size(dim) : 1;
@@ -93,25 +96,44 @@ Tensor with_rank(Tensor tensor, int64_t rank) {
   return tensor;
 }
 
+void check_bias(Call& call, const Tensor& bias, c10::SymIntArrayRef result) {
+  if (bias.dim() != 3 || result.size() != 3)
+    return check_shape(call, "bias", bias, {result.back()});
+  check_shape(call, "bias", bias, {result.front(), 1, result.back()});
+}
+
 Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
                         const OptionalTensor& bias, Dtype output_dtype) {
   check_operand(call, "x1", x1);
   check_operand(call, "x2", x2);
-  check_inner_sizes(call, "x1", x1, "x2", x2);
-  const c10::SymDimVector shape = product_shape(call, x1, x2);
+  const bool is_int4 = code_type(x1) == kInt4;
+  call.emulate_only_if(kEveryProduct,
+                       !is_int4 || (x1.dim() == 2 && x2.dim() == 2 && scale.dim() != 2),
+                       "int4 with batches or with a 2-D scale is not emulated");
+  const c10::SymInt depth = is_int4 ? unpacked_size(call, x1.sym_size(-1)) : x1.sym_size(-1);
+  const Weight weight(call, "x2", x2, depth);
+  const c10::SymDimVector shape = product_shape(call, x1, x2, weight.columns());
   check_one_or(call, "scale", scale, shape.back());
   if (offset) check_one_or(call, "offset", *offset, shape.back());
-  if (bias) check_shape(call, "bias", *bias, {shape.back()});
+  if (bias) check_bias(call, *bias, shape);
   if (pertoken_scale) check_shape(call, "pertoken_scale", *pertoken_scale, {x1.sym_size(-2)});
-  call.emulate_only_if(may_hold(x1.sym_size(-1).sym_le(kernels::Int8Matmul::kMaxDepth)), "K is ",
-                       x1.sym_size(-1),
+  call.emulate_only_if(kEveryProduct, may_hold(depth.sym_le(kernels::Int8Matmul::kMaxDepth)),
+                       "K is ", depth,
                        ", at which the int32 accumulator can overflow; that is not emulated");
 
   Tensor out = allocate(shape, output_dtype, x1.device());
   if (!call.computes(out)) return out;
-  multiply(with_rank(x1, out.dim()), with_rank(x2, out.dim()), out,
-           Scaling(scale, offset, pertoken_scale, bias, out));
+  const Tensor left = with_rank(is_int4 ? unpack_int4(x1) : x1, out.dim());
+  const Tensor right = with_rank(weight.as_int8(), out.dim());
+  if (!bias || bias->dim() == 1) {
+    multiply(left, right, out, Scaling(scale, offset, pertoken_scale, bias, out));
+    return out;
+  }
+  for (int64_t i = 0; i < out.size(0); ++i) {
+    multiply(left[i % left.size(0)], right[i % right.size(0)], out[i],
+             Scaling(scale, offset, pertoken_scale, (*bias)[i], out));
+  }
   return out;
 }
 
@@ -130,23 +152,28 @@ const Operator kQuantMatmul =
                                {"bias", kNone | kI32}})
         .accepts(kA2 | k310P, {{"x1", kI8},
                                {"x2", kI8},
-                               {"output_dtype", kI8 | kF16},
+                               {"output_dtype", kF16},
                                {"scale", kI64 | kF32},
                                {"bias", kNone | kI32}})
         .accepts(kA2 | k310P, {{"x1", kI8},
                                {"x2", kI8},
                                {"output_dtype", kI8},
-                               {"scale", kF32},
+                               {"scale", kI64 | kF32},
                                {"bias", kNone | kI32},
-                               {"offset", kF32}})
-        .accepts(kA2, {{"x1", kI8},
-                       {"x2", kI8},
+                               {"offset", kNone | kF32}})
+        .accepts(kA2, {{"x1", kI32},
+                       {"x2", kI32},
+                       {"output_dtype", kF16},
+                       {"scale", kI64 | kF32},
+                       {"bias", kNone | kI32}})
+        .accepts(kA2, {{"x1", kI8 | kI32},
+                       {"x2", same_as("x1")},
                        {"output_dtype", kF16},
                        {"scale", kF32},
                        {"pertoken_scale", kF32},
-                       {"bias", kF16 | kF32}})
-        .accepts(kA2, {{"x1", kI8},
-                       {"x2", kI8},
+                       {"bias", kNone | kI32 | kF16 | kF32}})
+        .accepts(kA2, {{"x1", kI8 | kI32},
+                       {"x2", same_as("x1")},
                        {"output_dtype", kBF16},
                        {"scale", kF32 | kBF16},
                        {"pertoken_scale", kNone | kF32},
@@ -156,13 +183,13 @@ const Operator kQuantMatmul =
                        {"output_dtype", kI32},
                        {"scale", kF32 | kBF16},
                        {"bias", kNone | kI32}})
+        .does_not_emulate(kA2, {{"x1", kI8}, {"x2", kI32}})
+        .does_not_emulate(kA2, {{"x1", kI32}, {"x2", kI8}})
         .advises(kEveryProduct, "scale", "Pass scale.float(), which every output dtype takes")
         .advises(kEveryProduct, "pertoken_scale",
                  "It needs a floating-point output_dtype; the default is int8")
         .advises(k310P, "bias", "Leave a floating-point bias out, and add it to the result")
-        .advises(kEveryProduct, "offset",
-                 "It goes with int8 output and a float32 scale; npu_trans_quant_param packs it "
-                 "into an int64 one")
+        .advises(kEveryProduct, "offset", "It goes only with int8 output")
         .reads("output_dtype", Alias{kOmitted, at::kChar})
         .does_not_emulate({"x1_dtype", "x2_dtype", "pertoken_scale_dtype", "scale_dtype",
                            "group_sizes", "y_scale"})
@@ -170,7 +197,8 @@ const Operator kQuantMatmul =
         .in_torch_npu(
             "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
             "product.\n\n"
-            "The result is int8 unless ``output_dtype`` says otherwise.");
+            "The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands may be "
+            "packed int4.");
 
 }  // namespace
 }  // namespace npu_emu

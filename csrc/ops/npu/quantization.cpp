@@ -36,7 +36,7 @@ Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
   check_scales(call, input, scales, axis);
   if (zero_points) check_shape(call, "zero_points", *zero_points, scales.sym_sizes());
 
-  Tensor out = allocate_codes(call, input, dtype != at::kChar);
+  Tensor out = allocate_codes(call, "input", input, dtype != at::kChar);
   if (!call.computes(out)) return out;
   const ChannelParameters parameters(scales, zero_points, axis);
   const Tensor x = row_major(input);
@@ -48,19 +48,26 @@ Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
   return out;
 }
 
-const Operator kMultiplyAndRound = declare<multiply_and_round>(
-                                       "_npu_quantize(Tensor input, Tensor scales, Tensor? "
-                                       "zero_points, ScalarType dtype, int axis) -> Tensor")
-                                       .device_call("aclnnAscendQuantV3")
-                                       .accepts(kA2, {{"input", kFloats},
-                                                      {"scales", same_as("input")},
-                                                      {"zero_points", same_as("scales") | kNone},
-                                                      {"dtype", kI8 | kI32 | kI4}})
-                                       .accepts(k310P, {{"input", kF32 | kF16},
-                                                        {"scales", same_as("input")},
-                                                        {"zero_points", same_as("scales") | kNone},
-                                                        {"dtype", kI8}})
-                                       .reported_as("npu_quantize");
+const Operator kMultiplyAndRound =
+    declare<multiply_and_round>(
+        "_npu_quantize(Tensor input, Tensor scales, Tensor? "
+        "zero_points, ScalarType dtype, int axis) -> Tensor")
+        .device_call("aclnnAscendQuantV3")
+        .accepts(kA2, {{"input", kFloats},
+                       {"scales", same_as("input")},
+                       {"zero_points", same_as("scales") | kNone},
+                       {"dtype", kI8 | kI32 | kI4}})
+        .accepts(k310P, {{"input", kF32 | kF16},
+                         {"scales", same_as("input")},
+                         {"zero_points", same_as("scales") | kNone},
+                         {"dtype", kI8}})
+        .accepts(kA2, {{"input", kF32},
+                       {"scales", kF16 | kBF16},
+                       {"zero_points", same_as("scales") | kNone},
+                       {"dtype", kI8 | kI32 | kI4}})
+        .accepts(k310P,
+                 {{"input", kF32}, {"scales", kF16}, {"zero_points", kF16 | kNone}, {"dtype", kI8}})
+        .reported_as("npu_quantize");
 
 // Two calls of the device. They get plain dtypes, since torch.export cannot save quantized ones.
 Tensor npu_quantize(const Tensor& input, const Tensor& scales, const OptionalTensor& zero_points,
@@ -76,6 +83,7 @@ const Operator kNpuQuantize =
     declare<npu_quantize>(
         "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
         "axis=1, bool div_mode=True) -> Tensor")
+        .also_takes_self()
         .composite()
         .in_torch_npu(
             "Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.\n\n"
@@ -89,14 +97,13 @@ Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
   TORCH_CHECK(told == code_type(x) || told == x.scalar_type(),
               "npu_anti_quant: src_dtype is torch.", torch_name(told), ", but x holds torch.",
               torch_name(code_type(x)));
-  check_rank(call, "x", x, 1);
+  check_rank(call, "x", x, 0);
   c10::SymDimVector shape(x.sym_sizes());
   if (code_type(x) == kInt4) {
-    call.require(shape.back().maybe_as_int().value_or(0) <= INT64_MAX / kInt4PerWord,
-                 "x has shape ", x.sym_sizes(), ", which overflows when it is unpacked");
-    shape.back() *= kInt4PerWord;
+    call.emulate_only_if(kEveryProduct, x.dim() > 0, "x is 0-D packed int4, which is not emulated");
+    shape.back() = unpacked_size(call, shape.back());
   }
-  check_one_or(call, "scale", scale, shape.back());
+  check_one_or(call, "scale", scale, shape.empty() ? 1 : shape.back());
   if (offset) check_shape(call, "offset", *offset, scale.sym_sizes());
 
   Tensor out = allocate(shape, dst_dtype, x.device());
@@ -127,15 +134,20 @@ const Operator kAntiQuant =
             "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
             "int4.");
 
+// These two share one kernel.
+constexpr Products kInFloat16 = k310P | k910;
+
 TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTensor& smooth_scales,
                              Dtype dst_type) {
   check_rank(call, "input", input, 2);
   const c10::SymInt length = input.sym_size(-1);
   if (smooth_scales) check_shape(call, "smooth_scales", *smooth_scales, {length});
-  call.require_on(k310P, may_hold((length % 32).sym_eq(0)), "input has rows of length ", length,
-                  ", expected a multiple of 32");
+  call.limit(kInFloat16, !smooth_scales,
+             "this product would silently ignore smooth_scales: multiply the input by them first");
+  call.require_on(kInFloat16, may_hold((length % 32).sym_eq(0)), "input has rows of length ",
+                  length, ", expected a multiple of 32");
 
-  Tensor codes = allocate_codes(call, input, dst_type == kInt4);
+  Tensor codes = allocate_codes(call, "input", input, dst_type == kInt4);
   Tensor scales = allocate(input.sym_sizes().slice(0, input.dim() - 1), at::kFloat, input.device());
   if (!call.computes(scales)) return {codes, scales};
   const Tensor x = row_major(input);
@@ -145,7 +157,7 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
   launch(kernels::DynamicQuantize{source(x),
                                   smooth_scales ? smooth.data() : nullptr,
                                   x.size(-1),
-                                  /*in_float16=*/call.runs_on(k310P),
+                                  /*in_float16=*/call.runs_on(kInFloat16),
                                   {codes.mutable_data_ptr(), code_type(codes)},
                                   scales.mutable_data_ptr<float>()},
          scales.numel(), by_rows);
@@ -155,16 +167,16 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
 const Operator kDynamicQuant =
     declare<npu_dynamic_quant>(
         "npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None, "
-        "ScalarType? dst_type=None, str quant_mode='pertoken') -> (Tensor, Tensor)")
-        .device_call("aclnnDynamicQuant")
+        "ScalarType? dst_type=None, str quant_mode='pertoken', float dst_type_max=0.0) -> (Tensor, "
+        "Tensor)")
+        .device_call("aclnnDynamicQuantV2")
         .accepts(kA2, {{"input", kF16 | kBF16},
                        {"smooth_scales", same_as("input") | kNone},
                        {"dst_type", kI8 | kI4}})
-        .accepts(k310P, {{"input", kF16}, {"dst_type", kI8}})
-        .advises(k310P, "smooth_scales",
-                 "This product silently ignores smooth_scales: multiply the input by them first")
+        .accepts(kInFloat16,
+                 {{"input", kF16}, {"smooth_scales", kNone | kFloats}, {"dst_type", kI8}})
         .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
-        .does_not_emulate({"group_index", "quant_mode"})
+        .does_not_emulate({"group_index", "quant_mode", "dst_type_max"})
         .gradient(Gradient::kMissing)
         .in_torch_npu(
             "Quantize each row by its largest magnitude, and return the codes and the float32 "
@@ -179,7 +191,8 @@ void check_vector(Call& call, const char* name, const Tensor& tensor) {
 }
 
 Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTensor& offset,
-                             int64_t round_mode) {
+                             std::optional<int64_t> mode) {
+  const int64_t round_mode = mode.value_or(0);
   call.require(round_mode == 0 || round_mode == 1, "round_mode is ", round_mode,
                ", expected 0 or 1");
   check_vector(call, "scale", scale);
@@ -205,7 +218,7 @@ Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTens
 
 const Operator kTransQuantParam =
     declare<npu_trans_quant_param>(
-        "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int round_mode=0) -> Tensor")
+        "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor")
         .device_call("aclnnTransQuantParamV2")
         .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
         .in_torch_npu(

@@ -5,6 +5,7 @@
 
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
+#include "ops/npu/int4.h"
 #include "ops/npu/matrices.h"
 #include "ops/support/channels.h"
 
@@ -19,9 +20,8 @@ bool is_row(const Tensor& tensor, const c10::SymInt& length) {
   return tensor.dim() == 1 ? has_shape(tensor, {length}) : has_shape(tensor, {1, length});
 }
 
-void check_scale(Call& call, const Tensor& scale, const Tensor& weight, int64_t group_size) {
-  const c10::SymInt depth = weight.sym_size(0);
-  const c10::SymInt columns = weight.sym_size(1);
+void check_scale(Call& call, const Tensor& scale, const c10::SymInt& depth,
+                 const c10::SymInt& columns, int64_t group_size) {
   if (group_size == 0) {
     return call.require(is_row(scale, is_one(scale.sym_numel()) ? 1 : columns),
                         "antiquant_scale has shape ", scale.sym_sizes(),
@@ -67,20 +67,29 @@ void compute(const Tensor& x, const Tensor& weight, const Tensor& scale,
 Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& weight,
                                     const Tensor& scale, const OptionalTensor& offset,
                                     const OptionalTensor& bias, int64_t group_size) {
-  check_rank(call, "x", x, 2, 2);
-  check_rank(call, "weight", weight, 2, 2);
-  check_inner_sizes(call, "x", x, "weight", weight);
-  check_extent(call, "weight", weight, 0);
-  check_extent(call, "weight", weight, 1);
-  check_scale(call, scale, weight, group_size);
+  check_rank(call, "x", x, 2, 6);
+  check_rank(call, "weight", weight, 2, 6);
+  call.require_on(kA2, x.dim() == 2 && weight.dim() == 2, "x has rank ", x.dim(),
+                  " and weight has rank ", weight.dim(), ", expected 2");
+  call.emulate_only_if(k310P, weight.dim() == 2, "a weight with batches is not emulated");
+  const c10::SymInt depth = x.sym_size(-1);
+  const Weight matrix(call, "weight", weight, depth);
+  const c10::SymInt& columns = matrix.columns();
+  check_extent(call, kA2, "weight", "K", depth);
+  check_extent(call, kA2, "weight", "N", columns);
+  check_scale(call, scale, depth, columns, group_size);
   if (offset) check_shape(call, "antiquant_offset", *offset, scale.sym_sizes());
-  const c10::SymInt columns = weight.sym_size(1);
   if (bias)
     call.require(is_row(*bias, columns), "bias has shape ", bias->sym_sizes(), ", expected [",
                  columns, "] or [1, ", columns, "]");
 
-  Tensor out = allocate({x.sym_size(0), columns}, x.scalar_type(), x.device());
-  if (call.computes(out)) compute(x, weight, scale, offset, bias, group_size, out);
+  c10::SymDimVector shape(x.sym_sizes());
+  shape.back() = columns;
+  Tensor out = allocate(shape, x.scalar_type(), x.device());
+  if (call.computes(out)) {
+    compute(x.flatten(0, -2), matrix.as_int8(), scale, offset, bias, group_size,
+            out.flatten(0, -2));
+  }
   return out;
 }
 
@@ -96,18 +105,24 @@ const Operator kWeightQuantMatmul =
                                {"antiquant_scale", kF16},
                                {"antiquant_offset", kNone | kF16},
                                {"bias", kNone | kF16}})
+        .accepts(kA2, {{"x", kF16},
+                       {"weight", kI32},
+                       {"antiquant_scale", kF16},
+                       {"antiquant_offset", kNone | kF16},
+                       {"bias", kNone | kF16}})
         .accepts(kA2, {{"x", kBF16},
-                       {"weight", kI8},
+                       {"weight", kI8 | kI32},
                        {"antiquant_scale", kBF16},
                        {"antiquant_offset", kNone | kBF16},
                        {"bias", kNone | kF32}})
         .advises(kEveryProduct, "bias",
                  "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
         .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})
+        .does_not_emulate(kA2 | k310P, {{"antiquant_scale", kI64}})
         .gradient(Gradient::kMissing)
         .in_torch_npu(
             "Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 "
-            "weight.");
+            "weight, or on A2 a packed int4 one.");
 
 }  // namespace
 }  // namespace npu_emu

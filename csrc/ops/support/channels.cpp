@@ -30,6 +30,9 @@ void check_channels(Call& call, const char* name, const Tensor& x, const Tensor&
 Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis) {
   const Tensor magnitudes = x.detach().abs();
   const Tensor rows = axis ? magnitudes.movedim(*axis, 0) : magnitudes.unsqueeze(0);
+  if (TORCH_GUARD_OR_FALSE(x.sym_numel().sym_eq(0))) {
+    return rows.new_zeros_symint({rows.sym_size(0)}, at::kFloat);
+  }
   // The extra dimension leaves something to reduce when x is 1-D.
   c10::DimVector others(rows.dim());
   std::iota(others.begin(), others.end(), 1);

@@ -75,8 +75,8 @@ void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10:
 void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
   check_shape(call, "out", out, shape);
   if (out.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
-  call.require(!overlaps_itself(out), "out has shape ", out.sizes(), " and strides ", out.strides(),
-               ", expected strides under which its elements do not overlap");
+  call.limit(kEveryProduct, !overlaps_itself(out), "out has shape ", out.sizes(), " and strides ",
+             out.strides(), ", expected strides under which its elements do not overlap");
 }
 
 }  // namespace npu_emu

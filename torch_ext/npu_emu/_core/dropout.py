@@ -48,10 +48,10 @@ def dropout(x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = Fa
     ``torch.manual_seed`` reproduces it, and backward keeps one bit per element. ``x`` itself is
     returned, on every product, if ``p`` is 0, ``training`` is false or ``x`` is empty.
     """
-    if p == 0 or not training or x.numel() == 0:
+    if p == 0 or not training or (not torch.compiler.is_compiling() and x.numel() == 0):
         check_probability(p)
         return x
-    dropped, _ = torch.ops.npu_emu._npu_dropout.default(x, p)
+    dropped = torch.ops.npu_emu._dropout.default(x, p)
     return x.copy_(dropped) if inplace else dropped
 
 

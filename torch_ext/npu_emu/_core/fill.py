@@ -1,10 +1,12 @@
 """The typed twin of the fill operator."""
 
+from typing import SupportsComplex, SupportsFloat
+
 import torch
 from torch import Tensor
 
 
-def fill_(self: Tensor, value: Tensor | complex) -> Tensor:
+def fill_(self: Tensor, value: Tensor | SupportsComplex | SupportsFloat | complex) -> Tensor:
     """Set every element of ``self`` to ``value``, and return ``self``.
 
     Args:
@@ -16,4 +18,6 @@ def fill_(self: Tensor, value: Tensor | complex) -> Tensor:
     """
     if isinstance(value, Tensor):
         return torch.ops.npu_emu.fill_.Tensor(self, value)
+    if hasattr(value, "item"):  # NumPy's
+        value = value.item()
     return torch.ops.npu_emu.fill_.Scalar(self, value)

@@ -1,11 +1,9 @@
 """Which Atlas product is being emulated, and what each one accepts."""
 
-from collections.abc import Iterator
-from contextlib import _GeneratorContextManager, contextmanager
-
 import torch
 
 from .native import _C
+from .scoped import Scoped
 
 PRODUCTS: tuple[str, ...] = tuple(_C.product_names())
 """The names of the products. Their chips' names, such as ``"310p"``, are accepted too."""
@@ -21,18 +19,26 @@ def set_product(name: str) -> None:
     _C.set_default_product(name)
 
 
-def product(name: str) -> _GeneratorContextManager[None]:
-    """Emulate a product on this thread, inside a ``with`` block or a decorated function."""
-    return _overriding(_C.canonical_name(name))
+class Override:
+    """Entering and leaving both swap, so a suspended generator keeps an override of its own."""
+
+    def __init__(self, name: str) -> None:
+        self._other: str | None = name
+
+    def __enter__(self) -> None:
+        self._other = _C.exchange_thread_product(self._other)
+
+    def __exit__(self, *error: object) -> None:
+        self.__enter__()
 
 
-@contextmanager
-def _overriding(name: str) -> Iterator[None]:
-    previous = _C.exchange_thread_product(name)
-    try:
-        yield
-    finally:
-        _C.exchange_thread_product(previous)
+def product(name: str) -> Scoped:
+    """Emulate a product on this thread, inside a ``with`` block or whatever this decorates.
+
+    That may be a function, a generator or a coroutine. A class raises ``TypeError``.
+    """
+    canonical = _C.canonical_name(name)
+    return Scoped(lambda: Override(canonical))
 
 
 def supported_dtypes(op: str, argument: str, product: str | None = None) -> set[torch.dtype]:

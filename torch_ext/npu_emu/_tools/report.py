@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core.native import _C
 from .._core.products import PRODUCTS
-from .._emulation.emulate import EMULATED
+from .._emulation.replacements import EMULATED
 from .tables import format_table
 
 

@@ -92,7 +92,7 @@ def _fill(op: Any, target: Tensor, value: Any) -> None:
         if any(placement.is_partial() for placement in target.placements):
             raise RuntimeError("fill_ cannot fill a partial DTensor: redistribute it first")
         local = _detached(target).to_local()
-    op(local, _whole(value))
+    _ops.fill_(local, _whole(value))  # see Note [Traced writes]
 
 
 def _quantize_into(op: Any, *args: Any) -> None:

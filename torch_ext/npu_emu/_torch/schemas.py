@@ -8,7 +8,7 @@ import torch
 
 _ANNOTATIONS: dict[str, Any] = {
     "Tensor": torch.Tensor,
-    "ScalarType": torch.dtype,
+    "ScalarType": torch.dtype | int,
     "Layout": torch.layout,
     "Device": torch.device | str,
     "SymInt": int,

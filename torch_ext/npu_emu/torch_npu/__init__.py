@@ -7,9 +7,10 @@ axis in each int32.
 
 from . import _functions
 
-__all__ = sorted(_functions.FUNCTIONS)
-globals().update(_functions.FUNCTIONS)
+__all__ = sorted(_functions.FUNCTIONS | _functions.DTYPE_NUMBERS)
+globals().update(_functions.FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {', '.join(__all__)}")
+    known = ", ".join(sorted(_functions.FUNCTIONS))
+    raise AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {known}")

@@ -12,7 +12,26 @@ import torch
 
 __all__ = [
     "_npu_dropout",
+    "bfloat16",
+    "bool",
+    "complex64",
+    "complex128",
+    "float4_e1m2fn_x2",
+    "float4_e2m1fn_x2",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float8_e8m0fnu",
+    "float16",
+    "float32",
+    "float64",
+    "hifloat8",
+    "int4",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
     "npu_anti_quant",
+    "npu_convert_weight_to_int4pack",
     "npu_dropout_do_mask",
     "npu_dropout_gen_mask",
     "npu_dynamic_quant",
@@ -21,20 +40,49 @@ __all__ = [
     "npu_quantize",
     "npu_trans_quant_param",
     "npu_weight_quant_batchmatmul",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
 ]
 
 def _npu_dropout(self: torch.Tensor, p: float) -> tuple[torch.Tensor, torch.Tensor]:
     """Draw a mask and apply it. Return the result and the mask."""
+
+bfloat16: int
+bool: int
+complex128: int
+complex64: int
+float16: int
+float32: int
+float4_e1m2fn_x2: int
+float4_e2m1fn_x2: int
+float64: int
+float8_e4m3fn: int
+float8_e5m2: int
+float8_e8m0fnu: int
+hifloat8: int
+int16: int
+int32: int
+int4: int
+int64: int
+int8: int
 
 def npu_anti_quant(
     x: torch.Tensor,
     scale: torch.Tensor,
     *,
     offset: torch.Tensor | None = None,
-    dst_dtype: torch.dtype | None = None,
-    src_dtype: torch.dtype | None = None,
+    dst_dtype: torch.dtype | int | None = None,
+    src_dtype: torch.dtype | int | None = None,
 ) -> torch.Tensor:
     """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4."""
+
+def npu_convert_weight_to_int4pack(weight: torch.Tensor, inner_k_tiles: int = 0) -> torch.Tensor:
+    """Pack a contiguous int32 matrix of values from -8 to 7, eight to a word.
+
+    ``inner_k_tiles`` is ignored.
+    """
 
 def npu_dropout_do_mask(
     self: torch.Tensor, mask: torch.Tensor, p: float
@@ -45,7 +93,7 @@ def npu_dropout_gen_mask(
     size: Sequence[int],
     p: float,
     *,
-    dtype: torch.dtype | None = None,
+    dtype: torch.dtype | int | None = None,
     layout: torch.layout | None = None,
     device: torch.device | str | None = None,
     pin_memory: bool | None = None,
@@ -60,8 +108,9 @@ def npu_dynamic_quant(
     *,
     smooth_scales: torch.Tensor | None = None,
     group_index: torch.Tensor | None = None,
-    dst_type: torch.dtype | None = None,
+    dst_type: torch.dtype | int | None = None,
     quant_mode: str = "pertoken",
+    dst_type_max: float = 0.0,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Quantize each row by its largest magnitude, and return the codes and the float32 scales.
 
@@ -69,9 +118,14 @@ def npu_dynamic_quant(
     """
 
 def npu_format_cast(
-    input: torch.Tensor, acl_format: int, customize_dtype: int | None = None
+    input: torch.Tensor,
+    acl_format: int,
+    customize_dtype: int | None = None,
+    input_dtype: int | None = None,
 ) -> torch.Tensor:
-    """Return a copy. ``acl_format`` is 2 (ND) or 29 (FRACTAL_NZ); the layout is not emulated."""
+    """Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ, or a tensor
+    whose format to take. The layout is not emulated.
+    """
 
 def npu_quant_matmul(
     x1: torch.Tensor,
@@ -81,7 +135,7 @@ def npu_quant_matmul(
     offset: torch.Tensor | None = None,
     pertoken_scale: torch.Tensor | None = None,
     bias: torch.Tensor | None = None,
-    output_dtype: torch.dtype | None = None,
+    output_dtype: torch.dtype | int | None = None,
     x1_dtype: int | None = None,
     x2_dtype: int | None = None,
     pertoken_scale_dtype: int | None = None,
@@ -91,14 +145,15 @@ def npu_quant_matmul(
 ) -> torch.Tensor:
     """Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the product.
 
-    The result is int8 unless ``output_dtype`` says otherwise.
+    The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands may be packed
+    int4.
     """
 
 def npu_quantize(
     input: torch.Tensor,
     scales: torch.Tensor,
     zero_points: torch.Tensor | None,
-    dtype: torch.dtype,
+    dtype: torch.dtype | int,
     axis: int = 1,
     div_mode: bool = True,
 ) -> torch.Tensor:
@@ -109,7 +164,7 @@ def npu_quantize(
     """
 
 def npu_trans_quant_param(
-    scale: torch.Tensor, offset: torch.Tensor | None = None, round_mode: int = 0
+    scale: torch.Tensor, offset: torch.Tensor | None = None, round_mode: int | None = 0
 ) -> torch.Tensor:
     """Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` takes.
 
@@ -128,4 +183,11 @@ def npu_weight_quant_batchmatmul(
     inner_precise: int = 0,
     weight_dtype: int | None = None,
 ) -> torch.Tensor:
-    """Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 weight."""
+    """Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 weight, or
+    on A2 a packed int4 one.
+    """
+
+uint16: int
+uint32: int
+uint64: int
+uint8: int

@@ -11,13 +11,15 @@ from .._torch.schemas import name_and_signature
 
 def _function(schema: str, doc: str) -> Callable[..., Any]:
     name, signature = name_and_signature(schema)
-    op = getattr(torch.ops.npu_emu, name).default
+    packet = getattr(torch.ops.npu_emu, name)
+    op = packet if len(packet.overloads()) > 1 else packet.default
 
     def function(*args: Any, **kwargs: Any) -> Any:
         try:
             return op(*args, **kwargs)
         except RuntimeError:
-            signature.bind(*args, **kwargs)  # a call that does not fit is a TypeError
+            if "self" not in kwargs and "dst" not in kwargs:  # only other overloads have these
+                signature.bind(*args, **kwargs)  # a call that does not fit is a TypeError
             raise
 
     # Tracebacks show the code's name, and torch.compile counts recompilations by code.
@@ -30,7 +32,9 @@ def _function(schema: str, doc: str) -> Callable[..., Any]:
     return function
 
 
+# Of a function's overloads, the last gives the signature.
 FUNCTIONS = {
     function.__name__: function
     for function in (_function(*declared) for declared in _C.torch_npu_functions())
 }
+DTYPE_NUMBERS = _C.dtype_numbers()

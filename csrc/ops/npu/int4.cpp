@@ -1,0 +1,102 @@
+#include "ops/npu/int4.h"
+
+#include <ATen/ops/aminmax.h>
+
+#include "dispatch/declaration.h"
+#include "kernels/dequantize.h"
+#include "kernels/quantize.h"
+#include "ops/npu/matrices.h"
+#include "ops/support/channels.h"
+
+namespace npu_emu {
+
+Tensor allocate_codes(Call& call, const char* name, const Tensor& input, bool packed) {
+  if (!packed) return allocate(input.sym_sizes(), at::kChar, input.device());
+  c10::SymDimVector shape(input.sym_sizes());
+  call.require(may_hold((shape.back() % kInt4PerWord).sym_eq(0)), name, " has shape ",
+               input.sym_sizes(), ", expected a last dimension that divides by 8 for packed int4");
+  shape.back() /= kInt4PerWord;
+  return allocate(shape, at::kInt, input.device());
+}
+
+c10::SymInt unpacked_size(Call& call, const c10::SymInt& words) {
+  call.limit(kEveryProduct, words.maybe_as_int().value_or(0) <= INT64_MAX / kInt4PerWord, words,
+             " words of int4 overflow when they are unpacked");
+  return words * kInt4PerWord;
+}
+
+Tensor unpack_int4(const Tensor& words) {
+  c10::SymDimVector shape(words.sym_sizes());
+  shape.back() *= kInt4PerWord;
+  const Tensor values = allocate(shape, at::kHalf, at::kCPU);
+  if (values.numel() > 0) {
+    const Tensor packed = row_major(words);
+    const ChannelParameters unchanged(1, 0);
+    launch(
+        kernels::Dequantize{
+            {packed.const_data_ptr(), kInt4}, target(values), unchanged.over(values.sizes())},
+        values.numel());
+  }
+  return values.to(at::kChar);
+}
+
+Weight::Weight(Call& call, const char* name, const Tensor& stored, const c10::SymInt& depth)
+    : stored_(stored), columns_(stored.sym_size(-1)) {
+  const c10::SymInt rows = stored.sym_size(-2);
+  if (code_type(stored) != kInt4) {
+    call.require(may_hold(rows.sym_eq(depth)), name, " has shape ", stored.sym_sizes(),
+                 ", expected [K, N] with K = ", depth);
+  } else if (may_hold(rows.sym_eq(depth))) {
+    columns_ = unpacked_size(call, columns_);
+  } else {
+    packed_along_depth_ = true;
+    call.require(may_hold(unpacked_size(call, rows).sym_eq(depth)) &&
+                     (is_one(rows) || is_one(columns_) || is_transposed(stored)),
+                 name, " has shape ", stored.sym_sizes(), " and strides ", stored.sym_strides(),
+                 ", expected packed int4 as [K, N / 8] or the transposed view of [N, K / 8], with "
+                 "K = ",
+                 depth);
+  }
+}
+
+Tensor Weight::as_int8() const {
+  if (code_type(stored_) != kInt4) return stored_;
+  return packed_along_depth_ ? unpack_int4(stored_.t()).t() : unpack_int4(stored_);
+}
+
+namespace {
+
+bool holds_int4(const Tensor& values) {
+  if (values.is_meta() || values.numel() == 0) return true;
+  const auto [lowest, highest] = at::aminmax(values);
+  return lowest.item<int>() >= -8 && highest.item<int>() <= 7;
+}
+
+Tensor pack_weight(Call& call, const Tensor& weight, int64_t /*inner_k_tiles*/) {
+  check_rank(call, "weight", weight, 2, 2);
+  call.require(may_hold(weight.sym_is_contiguous()), "weight has strides ", weight.sym_strides(),
+               ", expected a contiguous tensor");
+  Tensor out = allocate_codes(call, "weight", weight, /*packed=*/true);
+  call.limit(kEveryProduct, holds_int4(weight),
+             "weight has a value outside int4, expected -8 to 7");
+  if (!call.computes(out)) return out;
+  const Tensor values = row_major(weight).to(at::kHalf);
+  const ChannelParameters unchanged(1, 0);
+  launch(kernels::Quantize{source(values),
+                           {out.mutable_data_ptr(), kInt4},
+                           unchanged.over(values.sizes()),
+                           kernels::Rule::kAscendMultiply},
+         values.numel());
+  return out;
+}
+
+const Operator kPackWeight =
+    declare<pack_weight>(
+        "npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
+        .accepts(kA2, {{"weight", kI32}})
+        .in_torch_npu(
+            "Pack a contiguous int32 matrix of values from -8 to 7, eight to a word.\n\n"
+            "``inner_k_tiles`` is ignored.");
+
+}  // namespace
+}  // namespace npu_emu
