@@ -1,7 +1,7 @@
 """Builds libnpu_emu.so, which needs no Python, and the small pybind11 module in front of it."""
 
 import os
-import platform
+import runpy
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,18 +15,13 @@ TORCH_VERSION = torch.__version__.partition("+")[0]
 
 FLAGS = [
     *("-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fvisibility-inlines-hidden"),
+    "-Wno-init-self",  # g++ 12 trips over its own AVX-512 header
     "-ffp-contract=off",  # a fused multiply-add rounds once where the device rounds twice
     "-fopenmp",  # at::parallel_for is serial without it
     *(f"-isystem{path}" for path in include_paths()),
     *shlex.split(os.environ.get("CXXFLAGS", "")),  # last, so that they can override ours
 ]
-# The kernels are compiled once with each set of flags; at::vec reads the macros. The linker keeps
-# the first copy of an inline function, so wider builds come later: no portable caller gets theirs.
-KERNEL_BUILDS = {"portable": ["-DCPU_CAPABILITY=DEFAULT"]}
-if platform.machine() == "x86_64":
-    KERNEL_BUILDS["avx2"] = [
-        *("-DCPU_CAPABILITY=AVX2", "-DCPU_CAPABILITY_AVX2", "-mavx2", "-mfma", "-mf16c")
-    ]
+KERNEL_BUILDS = runpy.run_path(str(ROOT / "csrc/kernels/builds.py"))["BUILDS"]
 
 
 def sources(*patterns: str) -> list[str]:
@@ -78,7 +73,7 @@ class Build(BuildExtension):
         """Several at once, since no group can start before its header is compiled."""
         above_kernels = sources("dispatch/*.cpp", "ops/*/*.cpp", "capi/*.cpp")
         groups = [("operators", "precompiled.h", above_kernels, ["-O1"])] + [
-            (name, "kernels/precompiled.h", sources("kernels/*.cpp"), ["-O3", *flags])
+            (name, "kernels/precompiled.h", sources("kernels/*.cpp"), flags)
             for name, flags in KERNEL_BUILDS.items()
         ]
         self.compiler.src_extensions = [*self.compiler.src_extensions, ".h"]

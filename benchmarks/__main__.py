@@ -4,6 +4,8 @@ import argparse
 import warnings
 from pathlib import Path
 
+import torch
+
 from . import core, int8_linear, mobile, report, scaling, tooling, training
 from .method import Result, measure
 
@@ -20,6 +22,7 @@ GROUPS = {
         mobile.mobile,
         int8_linear.dynamic_quant,
         int8_linear.quant_matmul,
+        int8_linear.weight_only_matmul,
         tooling.emulate,
     )
 }
@@ -30,6 +33,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=GROUPS, help="print just these groups")
     only = parser.parse_args().only
     warnings.filterwarnings("ignore", message=".*quantize_per_channel.*deprecated")
+
+    # glibc reuses no block that is larger than all it has freed, which would make early cases slow.
+    torch.empty(31 << 20, dtype=torch.uint8)
 
     print(report.machine(), report.HEADER, sep="\n\n")
     results: dict[str, list[Result]] = {}

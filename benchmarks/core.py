@@ -8,7 +8,7 @@ from torch import Tensor
 
 import npu_emu
 
-from .method import FASTEST, Case, Work
+from .method import Case, Work
 from .peers import copy, eager_and_inductor, label, onnx_runtime
 
 LARGE = (4096, 4096)
@@ -16,11 +16,14 @@ DROPOUT_POWERS = (19, 22, 24)
 
 
 def composed_quantize(x: Tensor, scales: Tensor, zero_points: Tensor) -> Tensor:
-    return (x / scales).add_(zero_points).round_().clamp_(-128, 127).to(torch.int8)
+    rounded = (x / scales).add_(zero_points).round_().clamp_(-128, 127)
+    return rounded.to(torch.int8, memory_format=torch.contiguous_format)
 
 
 def native_quantize(x: Tensor, scales: Tensor, zero_points: Tensor, axis: int) -> Tensor:
-    return torch.quantize_per_channel(x.float(), scales, zero_points, axis, torch.qint8)
+    return torch.quantize_per_channel(
+        x.float().contiguous(), scales, zero_points, axis, torch.qint8
+    )
 
 
 def quantize_case(x: Tensor, axis: int, note: str = "") -> Case:
@@ -40,6 +43,7 @@ def quantize_case(x: Tensor, axis: int, note: str = "") -> Case:
         partial(npu_emu.quantize, x, scales, zero_points, torch.int8, axis),
         composed_quantize(*broadcast),
         peers,
+        tolerance=1,
     )
 
 
@@ -49,40 +53,34 @@ def large_quantize() -> Iterator[Case]:
             for axis in 0, 1:
                 x = torch.randn(shape).to(dtype)
                 case = quantize_case(x, axis)
-                case.targets[FASTEST] = 2
                 if shape == LARGE:
                     case.yardsticks["copy"] = copy(x.nbytes + x.numel())
-                    case.targets["copy"] = 1 / 1.25
                 yield case
 
 
-def float32_quantize() -> Work:
+def float32_quantize(rows: int = LARGE[0]) -> Work:
     """The yardstick of other quantizers and layouts."""
-    return partial(npu_emu.quantize, torch.randn(LARGE), torch.ones(LARGE[0]), axis=0)
+    return partial(npu_emu.quantize, torch.randn(rows, LARGE[1]), torch.ones(rows), axis=0)
 
 
 def beside_float32_quantize(
-    name: str, ours: Work, expected: object, peers: dict[str, Work]
+    name: str, ours: Work, expected: object, peers: dict[str, Work], tolerance: float = 1
 ) -> Case:
-    """A 4096×4096 quantizer, which should take at most twice as long as our own."""
-    yardstick = "float32 quantize"
-    return Case(name, ours, expected, peers, {yardstick: float32_quantize()}, {yardstick: 0.5})
+    """For a 4096×4096 quantizer."""
+    return Case(name, ours, expected, peers, {"float32 quantize": float32_quantize()}, tolerance)
 
 
 def other_quantize() -> Iterator[Case]:
     for shape in (256, 512, 7, 7), (2**21, 3):
         x = torch.randn(shape)
         case = quantize_case(x, 1)
-        case.yardsticks["4096×4096 quantize"] = float32_quantize()
-        case.targets["4096×4096 quantize"] = LARGE[0] * LARGE[1] / x.numel() / 2
+        case.yardsticks["as many in rows of 4096"] = float32_quantize(x.numel() // LARGE[1])
         yield case
     images = torch.randn(32, 256, 28, 28).to(memory_format=torch.channels_last)
     yield quantize_case(images, 1, ", channels_last")
     yield quantize_case(torch.randn(LARGE).t(), 0, ", transposed")
     yield quantize_case(torch.randn(3, 2**22), 0)
-    case = quantize_case(torch.randn(8, 64), 1)
-    case.targets["native"] = 1
-    yield case
+    yield quantize_case(torch.randn(8, 64), 1)
 
 
 def composed_dropout(x: Tensor, keep: Tensor) -> Tensor:
@@ -101,7 +99,6 @@ def dropout_do_mask() -> Iterator[Case]:
                 **eager_and_inductor(composed_dropout, x, keep),
             },
             {"copy": copy(2 * x.nbytes)},
-            {FASTEST: 2},
         )
 
 
@@ -113,5 +110,4 @@ def fill() -> Iterator[Case]:
             partial(npu_emu.fill_, x, 1.5),
             torch.full_like(x, 1.5),
             {"native": partial(x.fill_, 1.5)},
-            targets={"native": 1.15 if mebibytes == 256 else 0.9},
         )

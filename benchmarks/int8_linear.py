@@ -9,7 +9,7 @@ from torch import Tensor
 from npu_emu import torch_npu
 
 from .core import LARGE, beside_float32_quantize
-from .method import Case
+from .method import Case, Work
 from .peers import eager_and_inductor
 
 
@@ -29,27 +29,61 @@ def dynamic_quant() -> Iterator[Case]:
     )
 
 
-def quant_matmul() -> Iterator[Case]:
+def shapes() -> Iterator[tuple[str, int, Tensor]]:
+    """A description, the rows, and the weight."""
     stored = torch.randint(-128, 128, LARGE, dtype=torch.int8)
-    scale, floats = torch.rand(LARGE[1]) / 1000, stored.float()
-    for rows, target in (1, 2.5), (512, 1.0):
+    for rows in 1, 16, 512:
+        for layout, weight in ("row-major", stored), ("transposed", stored.t()):
+            yield f"M = {rows}, K = N = 4096, {layout}", rows, weight
+
+
+def rescaled(product: Work, scale: Tensor, per_token: Tensor) -> Tensor:
+    return (product() * scale).mul_(per_token[:, None]).half()
+
+
+def quant_matmul() -> Iterator[Case]:
+    for name, rows, weight in shapes():
         x = torch.randint(-128, 128, (rows, LARGE[0]), dtype=torch.int8)
-        per_token = torch.rand(rows)
-        for layout, weight, peer in (
-            ("row-major", stored, floats),
-            ("transposed", stored.t(), floats.t()),
-        ):
-            yield Case(
-                f"npu_quant_matmul M = {rows}, K = N = 4096, {layout}",
-                partial(
-                    torch_npu.npu_quant_matmul,
-                    x,
-                    weight,
-                    scale,
-                    pertoken_scale=per_token,
-                    output_dtype=torch.float16,
+        scale, per_token = torch.rand(LARGE[1]) / 1000, torch.rand(rows)
+        options = {"pertoken_scale": per_token, "output_dtype": torch.float16}
+        products: dict[str, Work] = {
+            "_int_mm": partial(torch._int_mm, x, weight),
+            "float32 matmul": partial(torch.mm, x.float(), weight.float()),
+        }
+        yield Case(
+            f"npu_quant_matmul {name}",
+            partial(torch_npu.npu_quant_matmul, x, weight, scale, **options),
+            rescaled((x.double() @ weight.double()).float, scale, per_token),
+            {peer: partial(rescaled, work, scale, per_token) for peer, work in products.items()},
+            {"bare _int_mm": products["_int_mm"]},
+        )
+    x1, x2 = torch.randint(-128, 128, (2, 2000, 4, 16), dtype=torch.int8)
+    x2 = x2.mT.contiguous()
+    yield Case(
+        "npu_quant_matmul, 2,000 batches of 4×16×4",
+        partial(torch_npu.npu_quant_matmul, x1, x2, torch.ones(1), output_dtype=torch.int32),
+        x1.double() @ x2.double(),
+        {"int32 bmm": partial(torch.bmm, x1.int(), x2.int())},
+    )
+
+
+def weight_only_matmul() -> Iterator[Case]:
+    for name, rows, weight in shapes():
+        x = torch.randn(rows, LARGE[0]).bfloat16()
+        scale = (torch.rand(LARGE[1]) / 1000).bfloat16()
+        floats = (weight * scale).float()
+        expected = x.double() @ floats.double()
+        rounding = float(expected.abs().max()) * torch.finfo(x.dtype).eps
+        yield Case(
+            f"npu_weight_quant_batchmatmul {name}",
+            partial(torch_npu.npu_weight_quant_batchmatmul, x, weight, scale),
+            expected,
+            {
+                "float32 matmul": partial(torch.mm, x.float(), floats),
+                "_weight_int8pack_mm": partial(
+                    torch._weight_int8pack_mm, x, weight.t().contiguous(), scale
                 ),
-                ((x.double() @ weight.double()).float() * scale * per_token[:, None]).half(),
-                {"float32 matmul": partial(torch.mm, x.float(), peer)},
-                targets={"float32 matmul": target},
-            )
+            },
+            tolerance=2 * rounding,
+            our_tolerance=rounding / 2,
+        )

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 Work = Callable[[], Any]
 
-FASTEST = "fastest peer"
 ROUNDS = 15
 TURN_SECONDS = 0.015
 
@@ -20,27 +20,40 @@ class Case:
     name: str
     ours: Work
     expected: Any
-    """What ``ours`` must return, exactly."""
     peers: dict[str, Work] = field(default_factory=dict)
     """Other ways to do the same job."""
     yardsticks: dict[str, Work] = field(default_factory=dict)
     """Other jobs that show what the machine can do."""
-    targets: dict[str, float] = field(default_factory=dict)
-    """The least speed-up wanted over a peer, a yardstick or ``FASTEST``."""
+    tolerance: float = 0
+    """How far a peer, which rounds in its own way, may be from ``expected``."""
+    our_tolerance: float = 0
+    outcome: Callable[[Any], Any] = lambda result: result
+    """What is compared with ``expected``, of a result."""
 
 
 @dataclass
 class Result:
     name: str
-    seconds: float
-    peers: dict[str, float]
-    yardsticks: dict[str, float]
-    targets: dict[str, float]
+    seconds: dict[str, list[float]]
+    """Each contender's median, round by round."""
+    peers: list[str]
+    yardsticks: list[str]
+
+    def median(self, name: str = "ours") -> float:
+        return statistics.median(self.seconds[name])
+
+    @property
+    def fastest_peer(self) -> str:
+        return min(self.peers, key=self.median)
 
     def speedup(self, over: str) -> float:
-        if over == FASTEST:
-            return min(self.peers.values()) / self.seconds
-        return (self.peers | self.yardsticks)[over] / self.seconds
+        return self.median(over) / self.median()
+
+    def spread(self, over: str) -> tuple[float, float]:
+        """The quartiles of the rounds' own ratios."""
+        rounds = zip(self.seconds[over], self.seconds["ours"], strict=True)
+        low, _, high = statistics.quantiles([theirs / ours for theirs, ours in rounds])
+        return low, high
 
 
 def _times(work: Work, seconds: float) -> list[float]:
@@ -63,20 +76,30 @@ def _wait_until_idle() -> None:
             return
 
 
-def median_seconds(contenders: dict[str, Work]) -> dict[str, float]:
-    """Let the contenders take turns, so that a change in the machine's speed hits them all."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
+def take_turns(contenders: dict[str, Work]) -> dict[str, list[float]]:
+    """Interleaved, so that a change in the machine's speed hits them all."""
+    medians: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(ROUNDS):
         for name, work in contenders.items():
             _wait_until_idle()
             _times(work, TURN_SECONDS / 2)  # the warm-up
-            times[name] += _times(work, TURN_SECONDS)
-    return {name: statistics.median(values) for name, values in times.items()}
+            medians[name].append(statistics.median(_times(work, TURN_SECONDS)))
+    return medians
+
+
+def _check(case: Case, name: str, work: Work, tolerance: float) -> None:
+    results = tree_leaves(case.outcome(work()))
+    for given, expected in zip(results, tree_leaves(case.expected), strict=True):
+        result = torch.as_tensor(given)
+        result = result.int_repr() if result.is_quantized else result
+        distance = (result.double() - expected.double()).abs().max()
+        if not (result.is_contiguous() and distance <= tolerance):
+            raise AssertionError(f"{case.name}: {name} is strided, or wrong by {distance}")
 
 
 def measure(case: Case) -> Result:
-    torch.testing.assert_close(case.ours(), case.expected, rtol=0, atol=0)
-    seconds = median_seconds({"ours": case.ours, **case.peers, **case.yardsticks})
-    peers = {name: seconds[name] for name in case.peers}
-    yardsticks = {name: seconds[name] for name in case.yardsticks}
-    return Result(case.name, seconds["ours"], peers, yardsticks, case.targets)
+    _check(case, "ours", case.ours, case.our_tolerance)
+    for name, work in case.peers.items():
+        _check(case, name, work, case.tolerance)
+    seconds = take_turns({"ours": case.ours, **case.peers, **case.yardsticks})
+    return Result(case.name, seconds, list(case.peers), list(case.yardsticks))

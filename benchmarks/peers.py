@@ -49,4 +49,4 @@ def onnx_runtime(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return partial(session.run, None, {"x": x.numpy()})
+    return lambda: session.run(None, {"x": x.contiguous().numpy()})

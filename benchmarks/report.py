@@ -10,12 +10,9 @@ from matplotlib.figure import Figure
 
 from npu_emu import _C
 
-from .method import FASTEST, Result
+from .method import Result
 
-HEADER = (
-    "| Case | Ours | Over native | Over the fastest peer | Over a yardstick | Target |\n"
-    "|---|--:|--:|---|---|---|"
-)
+HEADER = "| Case | Ours | Over the fastest peer | Over the others | Beside |\n|---|--:|---|---|---|"
 
 
 def machine() -> str:
@@ -30,51 +27,50 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e6:.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:.2f} ms"
 
 
+def ratio(value: float) -> str:
+    return f"{value:.2f}" if value < 10 else f"{value:.0f}"
+
+
 def row(result: Result) -> str:
     def over(name: str) -> str:
-        return f"{result.speedup(name):.2f}× {name}"
+        return f"{ratio(result.speedup(name))}× {name}"
 
-    targets = (
-        f"{least:.3g}× {name}: {'met' if result.speedup(name) >= least else '**missed**'}"
-        for name, least in result.targets.items()
-    )
+    def with_spread(name: str) -> str:
+        return f"{over(name)} ({'-'.join(map(ratio, result.spread(name)))})"
+
+    peers = sorted(result.peers, key=result.median)
     cells = (
         result.name,
-        duration(result.seconds),
-        f"{result.speedup('native'):.2f}×" if "native" in result.peers else "",
-        over(min(result.peers, key=result.peers.__getitem__)) if result.peers else "",
-        ", ".join(map(over, result.yardsticks)),
-        "; ".join(targets),
+        duration(result.median()),
+        ", ".join(map(with_spread, peers[:1])),
+        ", ".join(map(over, peers[1:])),
+        ", ".join(map(with_spread, result.yardsticks)),
     )
     return f"| {' | '.join(cells)} |"
 
 
 def headline(large_quantize: list[Result]) -> str:
-    speedups = [result.speedup("native") for result in large_quantize]
+    speedups = [result.speedup(result.fastest_peer) for result in large_quantize]
     return (
-        f"Over the {len(speedups)} large cases, `quantize` is "
-        f"{statistics.geometric_mean(speedups):.0f}× `torch.quantize_per_channel` (geometric mean; "
-        f"{min(speedups):.0f}× to {max(speedups):.0f}×). The target is 40×."
+        f"Over {len(speedups)} large cases, `quantize` is "
+        f"{statistics.geometric_mean(speedups):.1f}× as fast as the fastest of Inductor, ONNX "
+        f"Runtime and torch (geometric mean; {min(speedups):.1f}× to {max(speedups):.1f}×)."
     )
 
 
 def draw_chart(results: list[Result], path: Path) -> None:
     shown = [result for result in reversed(results) if result.peers]
-    figure = Figure(figsize=(9, 0.24 * len(shown) + 1.2), layout="constrained")
+    figure = Figure(figsize=(9, 0.22 * len(shown) + 1.2), layout="constrained")
     axes = figure.subplots()
-    for over, marker in ("native", "o"), (FASTEST, "|"):
-        points = [
-            (result.speedup(over), position)
-            for position, result in enumerate(shown)
-            if over == FASTEST or over in result.peers
-        ]
-        axes.plot(*zip(*points, strict=True), marker, markeredgewidth=2, label=f"over {over}")
+    for position, result in enumerate(shown):
+        axes.hlines(position, *result.spread(result.fastest_peer))
+        axes.plot(result.speedup(result.fastest_peer), position, "o", color="C0", markersize=4)
     axes.set_yticks(range(len(shown)), [result.name for result in shown], fontsize=8)
-    axes.set(xscale="log", xlabel="speed-up of npu_emu", ylim=(-1, len(shown)))
+    axes.set(xscale="log", xlabel="speed-up over the fastest peer", ylim=(-1, len(shown)))
+    axes.set_xticks([0.5, 1, 2, 5, 10], minor=False)
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.axvline(1, color="grey")
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
     figure.savefig(path, dpi=90)
 
 

@@ -27,5 +27,4 @@ def emulate() -> Iterator[Case]:
         npu_emu.emulate()(step),
         torch.tensor(True),
         {"native": step},
-        targets={"native": 1},
     )

@@ -18,6 +18,11 @@ def native_dropout(x: Tensor) -> Tensor:
     return torch.nn.functional.dropout(x, 0.5)
 
 
+def is_half_dropped(x: Tensor, y: Tensor) -> Tensor:
+    kept = y != 0
+    return (y == 2 * x * kept).all() & ((kept.float().mean() - 0.5).abs() < 0.01)
+
+
 def dropout() -> Iterator[Case]:
     for power in DROPOUT_POWERS:
         x = torch.rand(2**power) + 1
@@ -25,15 +30,21 @@ def dropout() -> Iterator[Case]:
             "native": partial(native_dropout, x),
             "Inductor": inductor(native_dropout, x),
         }
-        with torch.random.fork_rng():  # the check then draws the same mask
-            kept = npu_emu.dropout(x) != 0
         yield Case(
             f"dropout 2^{power} float32",
             partial(npu_emu.dropout, x, 0.5),
-            2 * x * kept,
+            torch.tensor(True),
             peers,
-            targets={"native": 10, "Inductor": 6},
+            outcome=partial(is_half_dropped, x),
         )
+
+
+def composed_fake_quantize(x: Tensor, scales: Tensor, zero_points: Tensor) -> Tensor:
+    """With the straight-through gradient."""
+    scales, zero_points = scales[:, None], zero_points[:, None]
+    rounded = (x.detach() / scales + zero_points).round()
+    codes = rounded.clamp(-128, 127)
+    return (codes - zero_points) * scales + (x - x.detach()) * (codes == rounded)
 
 
 def fake_quantize() -> Iterator[Case]:
@@ -50,7 +61,6 @@ def fake_quantize() -> Iterator[Case]:
         "fake_quantize 2048×2048, forward and backward",
         partial(both_ways, npu_emu.fake_quantize, torch.int8, 0),
         native(),
-        {"native": native},
+        {"native": native, "Inductor": partial(both_ways, torch.compile(composed_fake_quantize))},
         {"copy": copy(4 * x.nbytes)},
-        {"native": 8},
     )

@@ -131,8 +131,7 @@ PYBIND11_MODULE(_C, module) {
     const auto [multiplier, shift] = quantize_multiplier(real);
     return std::pair(multiplier, shift);
   });
-  module.def("instruction_set",
-             [] { return instruction_set() == kernels::Isa::kAvx2 ? "AVX2" : "portable"; });
+  module.def("instruction_set", [] { return kernels::kBuilds.at(instruction_set()).name; });
 }
 
 }  // namespace npu_emu

@@ -161,8 +161,9 @@ void Arguments::check_gaps(Call& call, c10::ArrayRef<Dtype> given) const {
   const auto spell = [&](const ArgumentRule& rule) {
     return joined(rule.argument, " is ", torch_name(dtype_in(rule)));
   };
-  for (const auto& [products, by_name] : traits_.gaps) {
+  for (const auto& [products, by_name, limit] : traits_.gaps) {
     if (!std::all_of(by_name.begin(), by_name.end(), holds)) continue;
+    call.limit(products, limit.empty(), limit);
     call.emulate_only_if(products, false, in_words(by_name, "and", spell),
                          ", which is not emulated");
   }

@@ -46,6 +46,12 @@ Declaration& Declaration::does_not_emulate(Products products,
   return *this;
 }
 
+Declaration& Declaration::refuses(Products products, std::initializer_list<ArgumentRule> by_name,
+                                  std::string_view reason) {
+  traits_.gaps.push_back({products, by_name, reason});
+  return *this;
+}
+
 Declaration& Declaration::also_takes_self() {
   traits_.also_takes_self = true;
   return *this;

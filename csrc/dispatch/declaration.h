@@ -36,6 +36,7 @@ enum class Gradient : uint8_t {
 struct Gap {
   Products products;
   std::vector<ArgumentRule> by_name;
+  std::string_view limit = {};  // why we refuse them; empty if they are just not emulated
 };
 
 // What a declaration has said.
@@ -78,6 +79,10 @@ class Declaration {
 
   // A call whose named arguments all have such dtypes is not emulated, whatever the others are.
   Declaration& does_not_emulate(Products products, std::initializer_list<ArgumentRule> by_name);
+
+  // The same for dtypes that we refuse for a reason of our own, with no error code.
+  Declaration& refuses(Products products, std::initializer_list<ArgumentRule> by_name,
+                       std::string_view reason);
 
   // Adds the overload NAME.self, whose first argument is named as in torch_npu's own schema.
   Declaration& also_takes_self();

@@ -26,17 +26,20 @@ bool is_traced(const Tensor& tensor);
 // Has `write` set every element of its argument, which then are those of `tensor`. It does so
 // behind autograd's back, so this moves the version counter.
 template <typename Write>
-Tensor overwrite(const Tensor& tensor, Write write) {
-  if (is_traced(tensor)) {
-    const Tensor fresh = tensor.new_empty_symint(tensor.sym_sizes());
-    write(fresh);
-    return tensor.copy_(fresh);
-  }
+Tensor overwrite_eagerly(const Tensor& tensor, Write write) {
   TORCH_CHECK(!tensor.is_inference() || c10::InferenceMode::is_enabled(),
               "npu_emu: an inference tensor cannot be updated in place outside inference mode");
   write(tensor);
   tensor.unsafeGetTensorImpl()->bump_version();
   return tensor;
+}
+
+template <typename Write>
+Tensor overwrite(const Tensor& tensor, Write write) {
+  if (!is_traced(tensor)) return overwrite_eagerly(tensor, write);
+  const Tensor fresh = tensor.new_empty_symint(tensor.sym_sizes());
+  write(fresh);
+  return tensor.copy_(fresh);
 }
 
 }  // namespace npu_emu

@@ -10,7 +10,7 @@ void apply_mask(const In* x, const uint8_t* mask, float factor, Out* out, Range 
   for_each_block(elements, [=](Block block) {
     uint32_t bits = 0;
     std::memcpy(&bits, mask + block.start / 8, sizeof bits);
-    const Floats kept = (load_and_prefetch(x, block) * Floats(factor)) & mask_from_bits(bits);
+    const Floats kept = keep_by_bits(load_and_prefetch(x, block) * Floats(factor), bits);
     store(std::is_same_v<In, Out> ? kept : round_to<In>(kept), out, block);
   });
 }

@@ -15,6 +15,8 @@ struct ByteMatrix {
     return data + row * row_stride + column * column_stride;
   }
 
+  ByteMatrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+
   // At most height by width, from this corner.
   ByteMatrix window(int64_t row, int64_t column, int64_t height, int64_t width) const {
     return {at(row, column), rows - row < height ? rows - row : height,

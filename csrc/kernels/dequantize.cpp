@@ -7,14 +7,6 @@ namespace npu_emu::kernels {
 
 template <Isa>
 void Dequantize::run(Range elements) const {
-  if (in_float16) {
-    const auto* input = static_cast<const int8_t*>(codes.data);
-    auto* output = static_cast<Half*>(values.data);
-    return for_each_channel_block(
-        channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
-          store(round_to<Half>(load(input, block) - zero_point) * scale, output, block);
-        });
-  }
   with_type<int8_t, uint8_t, int32_t, Int4Pair>(codes, [&](auto* input) {
     with_float_type(values, [&](auto* output) {
       for_each_channel_block(
@@ -26,5 +18,19 @@ void Dequantize::run(Range elements) const {
 }
 
 template void Dequantize::run<kThisIsa>(Range) const;
+
+template <Isa>
+void DequantizeWeight::run(Range elements) const {
+  with_type<Half, BFloat16>(Target{nullptr, type}, [&](auto* rounded) {
+    for_each_channel_block(
+        channels, elements, [job = *this](Block block, const Floats& scale, const Floats& offset) {
+          using T = Pointee<decltype(rounded)>;
+          store(weight_of_code<T>(load_and_prefetch(job.codes, block), scale, offset), job.weights,
+                block);
+        });
+  });
+}
+
+template void DequantizeWeight::run<kThisIsa>(Range) const;
 
 }  // namespace npu_emu::kernels

@@ -10,7 +10,17 @@ struct Dequantize {
   Source codes;
   Target values;
   Channels channels;
-  bool in_float16 = false;  // the difference is rounded to float16 too; for int8 to float16 only
+
+  template <Isa>
+  void run(Range elements) const;
+};
+
+// weights = (codes + offset) * scale, rounded as the device rounds them in `type`.
+struct DequantizeWeight {
+  const int8_t* codes;
+  float* weights;
+  Channels channels;  // with offsets for zero points
+  c10::ScalarType type;
 
   template <Isa>
   void run(Range elements) const;

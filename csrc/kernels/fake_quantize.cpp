@@ -52,8 +52,7 @@ void fake_quantize(const FakeQuantize& job, const T* x, Range elements, BitWrite
             clamp(nan_to_zero(rounded), Floats(lowest), Floats(highest)) + Floats(0);
         store(value_of_code(code, scale, zero_point), out, block);
         if (in_range == nullptr) return;
-        const Floats fits = (rounded >= Floats(lowest)) & (rounded < Floats(too_high));
-        in_range->append(bits_from_mask(fits), block.size);
+        in_range->append(bits_within(rounded, lowest, too_high), block.size);
       });
 }
 

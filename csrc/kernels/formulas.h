@@ -21,5 +21,13 @@ inline Floats value_of_code(const Floats& code, const Floats& scale, const Float
   return (code - zero_point) * scale;
 }
 
+// A weight-only product's weight, as the device rounds it in T.
+template <typename T, bool HasOffset = true>
+Floats weight_of_code(Floats code, const Floats& scale, const Floats& offset) {
+  if constexpr (HasOffset) code = code + offset;
+  if constexpr (HasOffset && std::is_same_v<T, Half>) code = round_to<Half>(code);
+  return round_to<T>(code * scale);
+}
+
 }  // namespace CPU_CAPABILITY
 }  // namespace npu_emu::kernels

@@ -8,31 +8,17 @@
 namespace npu_emu::kernels {
 namespace {
 
-// Scales the sums of one row's stretch of columns into the result.
-void finish(const Int8Matmul& job, int32_t* sums, int64_t row, Range columns) {
-  const int64_t count = columns.end - columns.begin;
-  for (int64_t i = 0; i < count; ++i) {  // wraps, as int32 hardware does
-    sums[i] = static_cast<int32_t>(int64_t{sums[i]} + job.int_biases[columns.begin + i]);
+// One batch of the job.
+struct Product {
+  ByteMatrix left;
+  ByteMatrix right;
+  const Rescaling& rescaling;
+  int64_t first_row;
+
+  void finish(int32_t* sums, int64_t row, Range columns) const {
+    rescale(rescaling, sums, first_row + row, columns);
   }
-  const float* scales = job.scales + columns.begin;
-  const float* addends = job.addends + columns.begin;
-  const float row_scale = job.row_scales[row % job.row_scale_count];
-  with_type<int32_t, int8_t, Half, BFloat16>(job.out, [&](auto* matrix) {
-    using Out = Pointee<decltype(matrix)>;
-    Out* out = matrix + row * job.right.columns + columns.begin;
-    if constexpr (std::is_same_v<Out, int32_t>) {
-      std::copy_n(sums, count, out);
-    } else {
-      for_each_block({0, count}, [=](Block block) {
-        const Floats scaled = load(sums, block) * load(scales, block);
-        const Floats product = std::is_same_v<Out, int8_t>
-                                   ? clamp(nan_to_zero(scaled).round(), Floats(-256), Floats(255))
-                                   : scaled * Floats(row_scale);
-        store(product + load(addends, block), out, block);
-      });
-    }
-  });
-}
+};
 
 // Note [Two ways to multiply]
 // In general, a panel of `right` is copied so that its columns are consecutive bytes, and tiles of
@@ -40,7 +26,7 @@ void finish(const Int8Matmul& job, int32_t* sums, int64_t row, Range columns) {
 // the rows of a row-major `right` are scaled and added up where they lie.
 
 constexpr int kTileRows = 4;  // with kTileColumns, as many sums as fit the registers
-constexpr int kTileColumns = 3;
+constexpr int kTileColumns = kRegisters * 3 / 4 / kTileRows;
 constexpr int64_t kDepth = 2048;         // a tile's widened rows stay in the first-level cache
 constexpr int64_t kPitch = kDepth + 64;  // not a power of two, to spread lines over the cache
 constexpr int64_t kPanelColumns = 96;    // the panel and its sums stay in the second-level cache
@@ -55,20 +41,24 @@ struct alignas(64) Workspace {
 template <int Rows>
 [[gnu::flatten, gnu::noinline]] void add_tile(const int16_t* rows, const int8_t* columns,
                                               int64_t depth, int32_t* sums) {
-  std::array<Ints, Rows * kTileColumns> tile;
-  tile.fill(Ints(0));
+  // g++ copies each accumulator twice in every step, unless it has the type that its addition has.
+  using Sums [[gnu::vector_size(sizeof(Ints))]] = int32_t;
+  Sums tile[Rows][kTileColumns] = {};
   for (int64_t k = 0; k < depth; k += Shorts::size()) {
     for (int j = 0; j < kTileColumns; ++j) {
       const Shorts column = widen_to_shorts(columns + j * kPitch + k);
       for (int i = 0; i < Rows; ++i) {
-        tile[i * kTileColumns + j] +=
-            multiply_add_pairs(Shorts::loadu(rows + i * kPitch + k), column);
+        const Ints products = multiply_add_pairs(Shorts::loadu(rows + i * kPitch + k), column);
+        tile[i][j] += __builtin_bit_cast(Sums, products);
       }
     }
   }
+#pragma GCC unroll 4
   for (int i = 0; i < Rows; ++i) {
-    for (int j = 0; j < kTileColumns; ++j)
-      sums[i * kPanelColumns + j] += sum_lanes(tile[i * kTileColumns + j]);
+#pragma GCC unroll 6
+    for (int j = 0; j < kTileColumns; ++j) {
+      sums[i * kPanelColumns + j] += sum_lanes(__builtin_bit_cast(Ints, tile[i][j]));
+    }
   }
 }
 
@@ -96,25 +86,23 @@ void add_panel(ByteMatrix left, ByteMatrix right, Workspace& space) {
   }
 }
 
-void multiply_by_panels(const Int8Matmul& job, Range columns) {
-  const auto space = std::make_unique<Workspace>();
+void multiply_by_panels(const Product& job, Range columns, Workspace& space) {
   for (int64_t row = 0; row < job.left.rows; row += kPanelRows) {
     const int64_t height = std::min(kPanelRows, job.left.rows - row);
     for (int64_t column = columns.begin; column < columns.end; column += kPanelColumns) {
       const int64_t width = std::min(kPanelColumns, columns.end - column);
-      std::fill_n(space->sums.begin(), height * kPanelColumns, 0);
+      std::fill_n(space.sums.begin(), height * kPanelColumns, 0);
       for (int64_t k = 0; k < job.left.columns; k += kDepth) {
         add_panel(job.left.window(row, k, height, kDepth),
-                  job.right.window(k, column, kDepth, width), *space);
+                  job.right.window(k, column, kDepth, width), space);
       }
       for (int64_t i = 0; i < height; ++i) {
-        finish(job, &space->sums[i * kPanelColumns], row + i, {column, column + width});
+        job.finish(&space.sums[i * kPanelColumns], row + i, {column, column + width});
       }
     }
   }
 }
 
-constexpr int64_t kFewRows = 3;
 constexpr int kStreams = 8;  // rows of `right` read side by side
 constexpr int64_t kStretch = 4096;
 
@@ -142,8 +130,8 @@ constexpr int64_t kStretch = 4096;
   }
 }
 
-void multiply_in_place(const Int8Matmul& job, Range columns) {
-  std::array<std::array<int32_t, kStretch>, kFewRows> sums;
+void multiply_in_place(const Product& job, Range columns) {
+  std::array<std::array<int32_t, kStretch>, Int8Matmul::kFewRows> sums;
   for (int64_t column = columns.begin; column < columns.end; column += kStretch) {
     const int64_t width = std::min(kStretch, columns.end - column);
     for (int64_t row = 0; row < job.left.rows; ++row) std::fill_n(sums[row].begin(), width, 0);
@@ -154,7 +142,7 @@ void multiply_in_place(const Int8Matmul& job, Range columns) {
       }
     }
     for (int64_t row = 0; row < job.left.rows; ++row)
-      finish(job, sums[row].data(), row, {column, column + width});
+      job.finish(sums[row].data(), row, {column, column + width});
   }
 }
 
@@ -162,9 +150,23 @@ void multiply_in_place(const Int8Matmul& job, Range columns) {
 
 // See Note [Two ways to multiply].
 template <Isa>
-void Int8Matmul::run(Range columns) const {
-  if (left.rows <= kFewRows && right.column_stride == 1) return multiply_in_place(*this, columns);
-  multiply_by_panels(*this, columns);
+void Int8Matmul::run(Range all_columns) const {
+  const bool in_place = left.rows <= kFewRows && right.column_stride == 1;
+  const std::unique_ptr<Workspace> space(in_place ? nullptr : new Workspace);  // not cleared
+  for (int64_t start = all_columns.begin; start < all_columns.end;) {
+    const int64_t batch = start / right.columns;
+    const int64_t first = start % right.columns;
+    const Range columns{first, std::min(right.columns, first + all_columns.end - start)};
+    Product product{left, right, rescaling, batch * left.rows};
+    product.left.data += batches[batch].left;
+    product.right.data += batches[batch].right;
+    if (in_place) {
+      multiply_in_place(product, columns);
+    } else {
+      multiply_by_panels(product, columns, *space);
+    }
+    start += columns.end - columns.begin;
+  }
 }
 
 template void Int8Matmul::run<kThisIsa>(Range) const;

@@ -1,33 +1,32 @@
 #pragma once
 
 #include "kernels/byte_matrix.h"
-#include "kernels/job.h"
+#include "kernels/rescale.h"
 
 namespace npu_emu::kernels {
 
-// The exact product of int8 matrices, scaled into a row-major result. See Note [Jobs].
-//
-//   acc     = left @ right + int_biases
-//   int32:    acc
-//   int8:     saturate(clamp(rne(acc * scales), -256, 255) + addends)
-//   floating: acc * scales * row_scales + addends
+// The exact products of batches of int8 matrices, rescaled. See Note [Jobs].
 struct Int8Matmul {
   // Up to this depth no sum of products overflows.
   static constexpr int64_t kMaxDepth = 131071;
 
+  // Up to this many rows, a row-major `right` is read once, where it lies.
+  static constexpr int64_t kFewRows = 3;
+
+  // How far a batch's matrices lie from the first ones.
+  struct Offsets {
+    int64_t left;
+    int64_t right;
+  };
+
   ByteMatrix left;  // with a column stride of 1
   ByteMatrix right;
-  Target out;
-  // One for each column.
-  const int32_t* int_biases;
-  const float* scales;
-  const float* addends;
-  // Repeated down the rows.
-  const float* row_scales;
-  int64_t row_scale_count;
+  const Offsets* batches;
+  Rescaling rescaling;
 
+  // The range counts columns through all the batches.
   template <Isa>
-  void run(Range columns) const;
+  void run(Range all_columns) const;
 };
 
 }  // namespace npu_emu::kernels

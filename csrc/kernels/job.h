@@ -11,9 +11,9 @@
 
 #include <cstdint>
 
-namespace npu_emu::kernels {
+#include "kernels/builds.h"
 
-enum class Isa : uint8_t { kPortable, kAvx2 };
+namespace npu_emu::kernels {
 
 // Ranges over elements start on a multiple of this, so that no two share a word of a packed mask.
 inline constexpr int64_t kRangeAlignment = 128;
@@ -33,6 +33,14 @@ struct Target {
   void* data;
   c10::ScalarType type;
 };
+
+template <typename Job, Isa Candidate = 0>
+void run_in_build(Isa isa, const Job& job, Range range) {
+  if constexpr (Candidate + 1 < kBuilds.size()) {
+    if (isa != Candidate) return run_in_build<Job, Candidate + 1>(isa, job, range);
+  }
+  job.template run<Candidate>(range);
+}
 
 constexpr int64_t divide_rounding_up(int64_t size, int64_t step) {
   return size / step + (size % step != 0 ? 1 : 0);

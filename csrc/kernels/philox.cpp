@@ -14,7 +14,7 @@ constexpr std::array<uint32_t, 2> kKeySteps{0x9E3779B9, 0xBB67AE85};
 constexpr int kChains = 4;
 constexpr int kBitsPerChain = 4 * Words::size();
 constexpr int kBitsPerStep = kChains * kBitsPerChain;
-static_assert(kBitsPerStep <= 64 && kRangeAlignment % kBitsPerStep == 0);
+static_assert(kRangeAlignment % kBitsPerStep == 0);
 
 // Each lane is a block of its own.
 using Counter = std::array<Words, 4>;
@@ -50,11 +50,10 @@ std::array<Key, kRounds> key_schedule(uint64_t seed) {
     for (const Key& key : keys) {
       for (Counter& chain : chains) chain = philox_round(chain, key);
     }
-    uint64_t kept = 0;
     for (int i = 0; i < kChains; ++i) {
-      kept |= uint64_t{interleaved_bits_below(chains[i], job.threshold)} << (i * kBitsPerChain);
+      const uint32_t kept = interleaved_bits_below(chains[i], job.threshold);
+      std::memcpy(job.mask + (start + i * kBitsPerChain) / 8, &kept, kBitsPerChain / 8);
     }
-    std::memcpy(job.mask + start / 8, &kept, kBitsPerStep / 8);
   }
 }
 

@@ -1,20 +1,19 @@
 #include "kernels/translate.h"
 
-#include <algorithm>
-
 #include "kernels/simd/blocks.h"
 
 namespace npu_emu::kernels {
 
 template <Isa>
-void Translate::run(Range bytes) const {
-  for_each_block(bytes, [job = *this](Block block) {
-    for (int64_t done = 0; done < block.size; done += Bytes::size()) {
-      const auto count = static_cast<int>(std::min<int64_t>(Bytes::size(), block.size - done));
-      const Bytes indices = Bytes::loadu(job.source + block.start + done, count);
-      look_up(job.table, indices).store(job.target + block.start + done, count);
-    }
-  });
+[[gnu::flatten]] void Translate::run(Range bytes) const {
+  const Translate job = *this;
+  const auto translate = [&](int64_t start, int count) {
+    look_up(job.table, Bytes::loadu(job.source + start, count)).store(job.target + start, count);
+  };
+  int64_t start = bytes.begin;
+  for (; start + Bytes::size() <= bytes.end; start += Bytes::size())
+    translate(start, Bytes::size());
+  if (start < bytes.end) translate(start, static_cast<int>(bytes.end - start));
 }
 
 template void Translate::run<kThisIsa>(Range) const;

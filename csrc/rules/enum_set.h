@@ -15,6 +15,8 @@ class EnumSet {
     for (const Enum member : members) bits_ |= bit(member);
   }
 
+  static constexpr EnumSet all() { return from_bits(~uint64_t{0}); }
+
   constexpr bool contains(Enum member) const { return (bits_ & bit(member)) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
 

@@ -101,3 +101,17 @@ def test_a_subclass_sees_its_backward():
 
     assert checkpointed_gradient_fits(Watched)
     assert "backward" in seen
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_backward_inside_a_compiled_function(reentrant, fresh_compiler):
+    x = torch.ones(999, requires_grad=True)
+    y = checkpoint(functional.dropout, x, use_reentrant=reentrant)
+    torch.compile(lambda loss: loss.backward(), backend="eager")(y.sum())
+    assert_same(x.grad, y)
+
+
+def test_functional_gradients():
+    x = torch.ones(99)
+    assert_same(*torch.func.jvp(functional.dropout, (x,), (x,)))
+    assert torch.func.grad(lambda x: Model()(x).sum())(x).unique().tolist() == [0, 2]

@@ -12,7 +12,7 @@ import torch
 
 from helpers import ROOT, output_of, run_python
 from opinfo import OPINFOS, every_op
-from opinfo.info import tensors_in
+from opinfo.info import matrix, tensors_in
 
 ROWS, COLUMNS = 2048, 1024
 SMALLEST_INPUT = ROWS * COLUMNS  # in bytes
@@ -33,8 +33,17 @@ def temporary_bytes(info, call):
     return peak - sum(size for address, size in results if address not in given)
 
 
+def product_temporary(rows):
+    (info,) = (info for info in OPINFOS if info.name == "npu_quant_matmul")
+    more_rows = {"x1": matrix(rows, COLUMNS, torch.int8), "pertoken_scale": None}
+    return temporary_bytes(info, info.make(ROWS, COLUMNS) | more_rows)
+
+
 def measure():
-    found = {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in OPINFOS}
+    library = {rows: product_temporary(rows) for rows in (ROWS, 4 * ROWS)}
+    torch.backends.mkldnn.enabled = False  # its own workspace is in the figures above
+    found = {"growth": library[4 * ROWS] - library[ROWS]}
+    found |= {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in OPINFOS}
     # The operator keeps its scales in a std::vector.
     long = torch.ones(SMALLEST_INPUT)
     return found | {"vector": temporary_bytes(OPINFOS[0], {"x": long, "scales": long, "axis": 0})}
@@ -51,6 +60,10 @@ def temporaries(tmp_path_factory):
 
 def test_the_counter_sees_a_vector(temporaries):
     assert temporaries["vector"] >= 4 * SMALLEST_INPUT
+
+
+def test_the_workspace_of_a_product_does_not_grow_with_its_rows(temporaries):
+    assert temporaries["growth"] < SMALLEST_INPUT / 4
 
 
 @every_op(lambda info: not info.made_of_aten)

@@ -64,3 +64,13 @@ def test_views_of_inputs_and_intermediates(trace, dtype, write, fresh_compiler):
 
     module = Writes(write)
     assert_all_same(outcome(trace(module, arguments())), outcome(module))
+
+
+def test_an_expanded_view(fresh_compiler):
+    fill = torch.compile(lambda x: npu_emu.fill_(x.expand(3), 9).sum(), backend="aot_eager")
+    x = torch.tensor([3.0, 4])
+    assert (fill(x[:1]).item(), x.tolist()) == (27, [9, 4])
+    torch.compiler.reset()
+    with pytest.raises(RuntimeError, match="expanded view that has a storage offset"):
+        fill(x[1:])
+    assert x.tolist() == [9, 4]

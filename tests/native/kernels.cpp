@@ -1,5 +1,6 @@
 // Runs every kernel without torch, at every tail length and misalignment, on buffers of exactly the
 // right size. Prints a hash of each kernel's output, so that builds and processors can be compared.
+// Its argument names the build, as torch names a CPU capability.
 #include <c10/util/bit_cast.h>
 
 #include <cstdio>
@@ -17,17 +18,14 @@
 #include "kernels/quantize.h"
 #include "kernels/translate.h"
 #include "kernels/transpose.h"
+#include "kernels/weight_only_matmul.h"
 
 namespace {
 
 using namespace npu_emu::kernels;
 using Type = c10::ScalarType;
 
-#ifdef CPU_CAPABILITY_AVX2
-constexpr Isa kIsa = Isa::kAvx2;
-#else
-constexpr Isa kIsa = Isa::kPortable;
-#endif
+Isa isa = 0;
 
 constexpr std::array kFloats{Type::Float, Type::Half, Type::BFloat16};
 constexpr Type kInt4 = Type::QUInt4x2;
@@ -78,7 +76,7 @@ std::map<std::string, uint64_t> hashes;
 
 template <typename Job>
 void run(const char* name, const Job& job, int64_t size, std::initializer_list<Buffer*> outputs) {
-  job.template run<kIsa>({0, size});
+  run_in_build(isa, job, {0, size});
   uint64_t& hash = hashes[name];
   for (const Buffer* output : outputs) {
     for (const uint8_t byte : output->memory) hash = (hash ^ byte) * 0x100000001B3U + 1;
@@ -109,8 +107,16 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
       Buffer codes(code, size);
       run("quantize", Quantize{x, codes, channels, rule}, size, {&codes});
       if (code == Type::Short) continue;
-      const bool in_float16 = rule == Rule::kNnapi && type == Type::Half;
-      run("dequantize", Dequantize{codes, values, channels, in_float16}, size, {&values});
+      run("dequantize", Dequantize{codes, values, channels}, size, {&values});
+      if (code != Type::Char || type == Type::Float) continue;
+      Buffer weights(Type::Float, size);
+      for (int64_t i = 0; i < count; ++i) {  // as if they had come from the type
+        scales.as<uint32_t>()[i] &= 0xFFFF0000;
+        zero_points.as<uint32_t>()[i] &= 0xFFFF0000;
+      }
+      run("dequantize_weight",
+          DequantizeWeight{codes.as<int8_t>(), weights.as<float>(), channels, type}, size,
+          {&weights});
     }
     Buffer mask(Type::Byte, mask_bytes(size));
     run("fake_quantize", FakeQuantize{x, values, channels, -128, 127, mask.as<uint8_t>()}, size,
@@ -172,6 +178,10 @@ void dynamic_quantize(int64_t length) {
   }
 }
 
+ByteMatrix matrix(Buffer& codes, int64_t rows, int64_t columns, bool transposed) {
+  return {codes.as<int8_t>(), rows, columns, transposed ? 1 : columns, transposed ? rows : 1};
+}
+
 void matmul(int64_t rows, int64_t depth, int64_t columns) {
   Buffer left(Type::Char, rows * depth);
   Buffer right(Type::Char, depth * columns);
@@ -186,23 +196,59 @@ void matmul(int64_t rows, int64_t depth, int64_t columns) {
   for (const Type type : {Type::Int, Type::Char, Type::Half, Type::BFloat16}) {
     for (const bool transposed : {false, true}) {
       Buffer out(type, rows * columns);
-      const Int8Matmul job{
-          {left.as<int8_t>(), rows, depth, depth, 1},
-          {right.as<int8_t>(), depth, columns, transposed ? 1 : columns, transposed ? depth : 1},
-          out,
-          biases.as<int32_t>(),
-          scales.as<float>(),
-          addends.as<float>(),
-          row_scales.as<float>(),
-          rows};
+      const Int8Matmul::Offsets only_batch{0, 0};
+      const Rescaling rescaling{out,
+                                columns,
+                                scales.as<float>(),
+                                biases.as<int32_t>(),
+                                addends.as<float>(),
+                                rows,
+                                row_scales.as<float>(),
+                                rows};
+      const Int8Matmul job{{left.as<int8_t>(), rows, depth, depth, 1},
+                           matrix(right, depth, columns, transposed),
+                           &only_batch,
+                           rescaling};
       run("int8_matmul", job, columns, {&out});
+      Buffer sums(Type::Int, rows * columns);
+      run("rescale", Rescale{sums.as<int32_t>(), 0, rescaling}, rows, {&out});
+    }
+  }
+}
+
+void weight_only_matmul(int64_t rows, int64_t depth, int64_t columns) {
+  constexpr int64_t kGroup = 32;
+  const int64_t parameters = divide_rounding_up(depth, kGroup) * columns;
+  Buffer weight(Type::Char, depth * columns);
+  Buffer biases(Type::Float, columns);
+  std::vector<float> x(rows * depth);
+  for (float& value : x) value = static_cast<float>(random_bits() % 256) / 64 - 2;
+  for (const Type type : {Type::Half, Type::BFloat16}) {
+    for (const int variant : {0, 1, 2, 3}) {
+      Buffer scales(type, parameters);
+      Buffer offsets(type, parameters);
+      Buffer out(type, rows * columns);
+      for (int64_t i = 0; i < parameters; ++i) {  // finite, and of modest size
+        scales.as<uint16_t>()[i] = (scales.as<uint16_t>()[i] & 0x83FF) | 0x3800;
+        offsets.as<uint16_t>()[i] &= 0xBFFF;
+      }
+      const WeightOnlyMatmul job{x.data(),
+                                 rows,
+                                 matrix(weight, depth, columns, variant < 2),
+                                 scales.as<void>(),
+                                 variant % 2 == 0 ? offsets.as<void>() : nullptr,
+                                 kGroup,
+                                 biases.as<float>(),
+                                 out};
+      run("weight_only_matmul", job, columns, {&out});
     }
   }
 }
 
 }  // namespace
 
-int main() {  // NOLINT(bugprone-exception-escape)
+int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
+  isa = isa_for(count > 1 ? arguments[1] : "");
   for (int64_t size = 1; size <= 161; ++size) {
     quantizers(size, size, 1);
     quantizers(3 * size, 3, size);
@@ -212,6 +258,7 @@ int main() {  // NOLINT(bugprone-exception-escape)
     bytes(size);
     dynamic_quantize(size);
     matmul(1 + size % 6, size, 162 - size);
+    weight_only_matmul(1 + size % 32, 2 * size, 162 - size);
   }
   quantizers(2 * 301 * 9, 301, 9);
   quantizers(3 * 2001, 3, 1);

@@ -10,9 +10,11 @@ import npu_emu
 from helpers import (
     assert_same,
     assert_within_rounding,
+    output_of,
     random_scales,
     random_values,
     refused,
+    run_python,
     scrambled,
 )
 from npu_emu.torch_npu import npu_quant_matmul, npu_trans_quant_param, npu_weight_quant_batchmatmul
@@ -38,6 +40,33 @@ def codes(*shape):
     return random_values(shape, int8)
 
 
+@pytest.fixture(params=[True, False], ids=["library", "own loop"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", request.param)
+
+
+@every_layout
+def test_large_products_on_either_route(layout, route):
+    for left, right in [
+        ((1, 1100), (1100, 1001)),
+        ((1030, 65), (65, 67)),
+        ((2, 99, 130), (2, 130, 101)),
+    ]:
+        options = {"pertoken_scale": random_scales(left[-2]), "output_dtype": bfloat16}
+        bias = random_scales(2 * right[-1]).view(2, 1, -1) if len(left) == 3 else None
+        agrees(codes(*left), layout(codes(*right)), random_scales(right[-1]), bias=bias, **options)
+
+
+def test_a_library_that_saturates_is_not_used():
+    program = """
+import torch
+from npu_emu.torch_npu import npu_quant_matmul
+x = torch.full((256, 256), 127, dtype=torch.int8)
+print(npu_quant_matmul(x, x, torch.ones(1), output_dtype=torch.int32).unique().item())
+"""
+    assert int(output_of(run_python("-c", program, ONEDNN_MAX_CPU_ISA="AVX2"))) == 256 * 127**2
+
+
 @every_layout
 def test_the_accumulator_at_every_edge_of_the_tiling(layout, threads):
     for m, k, n in [
@@ -50,7 +79,7 @@ def test_the_accumulator_at_every_edge_of_the_tiling(layout, threads):
 @every_layout
 @pytest.mark.parametrize("rows", [1, 5])
 @pytest.mark.parametrize(("a", "b"), [(-128, -128), (-128, 127), (127, -128), (127, 127)])
-def test_the_accumulator_is_exact_at_the_extremes(layout, rows, a, b):
+def test_the_accumulator_is_exact_at_the_extremes(layout, rows, a, b, route):
     x1, x2 = torch.full((rows, 65535), a, dtype=int8), torch.full((65535, 19), b, dtype=int8)
     product = npu_quant_matmul(x1, layout(x2), torch.ones(1), output_dtype=int32)
     assert_same(product, torch.full((rows, 19), a * b * 65535, dtype=int32))
@@ -210,6 +239,9 @@ def test_weight_only(layout, dtype, bias_dtype, shape, group):
         # An identity matrix shows the weights themselves, and they are exact.
         shown = npu_weight_quant_batchmatmul(torch.eye(300, dtype=dtype), *arguments, **options)
         assert shown.tolist() == reference.dequantized_weight(*arguments, group).tolist()
+        for rows in torch.eye(300, dtype=dtype).split([1, 2, 9, *[32] * 9]):  # another route
+            few = npu_weight_quant_batchmatmul(rows, *arguments, **options)
+            assert few.tolist() == shown[rows.argmax(1)].tolist()
 
         x, bias = scrambled(random_values((7, 300), dtype, 1)), random_values((1, 45), bias_dtype)
         actual = npu_weight_quant_batchmatmul(x, *arguments, bias=bias, **options)

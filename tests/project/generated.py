@@ -37,6 +37,7 @@ def docstring(text):
 def declaration(name, value):
     if inspect.isfunction(value):
         signature = str(inspect.signature(value)).replace("collections.abc.", "")
+        signature = re.sub(r"\bbool\b", "builtins.bool", signature)  # torch_npu has a bool too
         return f"def {name}{signature}:\n{docstring(inspect.getdoc(value))}"
     return f"{name}: {inspect.formatannotation(type(value))}"
 
@@ -51,7 +52,8 @@ def import_of(name, value):
 
 
 def stub(module=npu_emu.torch_npu):
-    imports, declarations = ["from collections.abc import Sequence", "import torch"], []
+    imports = ["import builtins", "from collections.abc import Sequence", "import torch"]
+    declarations = []
     for name in module.__all__:
         value = getattr(module, name)
         if inspect.ismodule(value) or inspect.isclass(value):

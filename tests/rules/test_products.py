@@ -1,5 +1,6 @@
 import asyncio
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -103,6 +104,19 @@ def test_interleaved_coroutines_keep_their_own_products():
 
     names = "inference", "training", "a2", "a3", "a3"
     assert asyncio.run(main()) == tuple({f"atlas_{name}"} for name in names)
+
+
+def test_threads_may_share_one_override():
+    shared, inside = npu_emu.product("310p"), threading.Barrier(2)
+
+    def work(own):
+        with npu_emu.product(own):
+            with shared:
+                inside.wait()
+            return npu_emu.get_product()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert tuple(pool.map(work, npu_emu.PRODUCTS * 9)) == npu_emu.PRODUCTS * 9
 
 
 def test_a_class_is_not_decorated():

@@ -1,30 +1,13 @@
-// The primitives of portable.h in AVX2. No other file uses intrinsics.
+// The primitives of portable.h in AVX2.
 #pragma once
-
-#include <immintrin.h>
 
 #include <array>
 #include <type_traits>
 
-#include "kernels/job.h"
-#include "kernels/simd/types.h"
+#include "kernels/simd/x86.h"
 
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
-
-inline constexpr Isa kThisIsa = Isa::kAvx2;
-
-inline __m128i load_8_bytes(const void* source) {
-  return _mm_loadl_epi64(static_cast<const __m128i_u*>(source));
-}
-
-inline __m128i load_16_bytes(const void* source) {
-  return _mm_loadu_si128(static_cast<const __m128i_u*>(source));
-}
-
-inline void store_32_bytes(__m256i bytes, void* target) {
-  _mm256_storeu_si256(static_cast<__m256i_u*>(target), bytes);
-}
 
 template <typename T>
 __m256 widen_vector(const T* source) {
@@ -46,9 +29,7 @@ __m256 widen_vector(const T* source) {
 
 template <typename T>
 Floats widen(const T* source) {
-  Floats values;
-  for (int i = 0; i < kVectors; ++i) values[i] = widen_vector(source + i * kLanes);
-  return values;
+  return each_vector([=](int i) { return widen_vector(source + i * kLanes); });
 }
 
 // Overflow converts to INT32_MIN. Flipping its bits where the value was positive gives INT32_MAX.
@@ -108,19 +89,39 @@ void narrow(const Floats& values, T* target) {
   }
 }
 
-inline Floats mask_from_bits(uint32_t bits) {
-  const __m256i everywhere = _mm256_set1_epi32(static_cast<int32_t>(bits));
-  Floats mask;
-  for (int i = 0; i < kVectors; ++i) {
-    const __m256i own_bit =
-        _mm256_slli_epi32(_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), i * kLanes);
-    mask[i] =
-        _mm256_castsi256_ps(_mm256_cmpeq_epi32(_mm256_and_si256(everywhere, own_bit), own_bit));
-  }
-  return mask;
+template <typename T>
+Floats round_to(const Floats& values) {
+  return each_vector([&](int i) -> __m256 {
+    if constexpr (std::is_same_v<T, Half>) {
+      return _mm256_cvtph_ps(_mm256_cvtps_ph(values[i], _MM_FROUND_TO_NEAREST_INT));
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      return _mm256_castsi256_ps(_mm256_slli_epi32(round_to_bfloat16_bits(values[i]), 16));
+    } else {
+      return values[i];
+    }
+  });
 }
 
-inline uint32_t bits_from_mask(const Floats& mask) {
+inline Floats replace_nan(const Floats& values, float replacement) {
+  return each_vector([&](int i) {
+    const __m256 is_number = _mm256_cmp_ps(values[i], values[i], _CMP_ORD_Q);
+    if (replacement == 0) return _mm256_and_ps(values[i], is_number);
+    return _mm256_blendv_ps(_mm256_set1_ps(replacement), values[i], is_number);
+  });
+}
+
+inline Floats keep_by_bits(const Floats& values, uint32_t bits) {
+  const __m256i everywhere = _mm256_set1_epi32(static_cast<int32_t>(bits));
+  return each_vector([&](int i) {
+    const __m256i own_bit =
+        _mm256_slli_epi32(_mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128), i * kLanes);
+    const __m256i is_set = _mm256_cmpeq_epi32(_mm256_and_si256(everywhere, own_bit), own_bit);
+    return _mm256_and_ps(values[i], _mm256_castsi256_ps(is_set));
+  });
+}
+
+inline uint32_t bits_within(const Floats& values, float low, float high) {
+  const Floats mask = (values >= Floats(low)) & (values < Floats(high));
   uint32_t bits = 0;
   for (int i = 0; i < kVectors; ++i) {
     bits |= static_cast<uint32_t>(_mm256_movemask_ps(mask[i])) << (i * kLanes);
@@ -185,32 +186,8 @@ inline int32_t sum_lanes(const Ints& values) {
   return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64(two, 32)));
 }
 
-// Four perfect shuffles transpose 16 by 16 bytes, and each 128-bit half holds one such square.
-inline void transpose_patch(const int8_t* source, int64_t source_stride, int8_t* target,
-                            int64_t target_stride) {
-  std::array<Bytes, 16> rows;
-  for (int i = 0; i < 16; ++i) {
-    rows[i] = _mm256_set_m128i(load_16_bytes(source + (i + 16) * source_stride),
-                               load_16_bytes(source + i * source_stride));
-  }
-#pragma GCC unroll 4
-  for (int shuffle = 0; shuffle < 4; ++shuffle) {
-    std::array<Bytes, 16> shuffled;
-    for (int i = 0; i < 8; ++i) {
-      shuffled[2 * i] = _mm256_unpacklo_epi8(rows[i], rows[i + 8]);
-      shuffled[2 * i + 1] = _mm256_unpackhi_epi8(rows[i], rows[i + 8]);
-    }
-    for (int i = 0; i < 16; ++i) rows[i] = shuffled[i];
-  }
-  for (int i = 0; i < 16; ++i) store_32_bytes(rows[i], target + i * target_stride);
-}
-
 inline void stream(const Bytes& bytes, uint8_t* target) {
   _mm256_stream_si256(reinterpret_cast<__m256i*>(target), bytes);
-}
-
-inline void finish_streaming() {
-  _mm_sfence();
 }
 
 }  // namespace CPU_CAPABILITY

@@ -7,10 +7,14 @@
 #include <limits>
 #include <type_traits>
 
-#ifdef CPU_CAPABILITY_AVX2
+#if defined(CPU_CAPABILITY_AVX512)
+#include "kernels/simd/avx512.h"
+#elif defined(CPU_CAPABILITY_AVX2)
 #include "kernels/simd/avx2.h"
-#else
+#elif defined(CPU_CAPABILITY_DEFAULT)
 #include "kernels/simd/portable.h"
+#else
+#error "this build has no primitives"
 #endif
 
 namespace npu_emu::kernels {
@@ -32,13 +36,12 @@ template <typename Body>
 }
 
 inline Floats nan_to_zero(const Floats& values) {
-  return values & (values == values);  // NOLINT(misc-redundant-expression)
+  return replace_nan(values, 0);
 }
 
 // Processors disagree on the sign and payload of a computed NaN.
 inline Floats with_canonical_nan(const Floats& values) {
-  const Floats nan(std::numeric_limits<float>::quiet_NaN());
-  return Floats::blendv(nan, values, values == values);  // NOLINT(misc-redundant-expression)
+  return replace_nan(values, std::numeric_limits<float>::quiet_NaN());
 }
 
 // Lanes past the end of a short block are zero.
@@ -50,15 +53,21 @@ Floats load(const T* array, Block block) {
   return widen(padded.data());
 }
 
+inline constexpr int64_t kCacheLine = 64;
+
+// The address need not lie in the array.
+inline void prefetch(const void* array, int64_t bytes_ahead) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(array) + bytes_ahead;
+  __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 // For a large array that is read once, in order. The processor's own prefetcher stops at each page
 // boundary, which costs a quarter of the speed.
 template <typename T>
 Floats load_and_prefetch(const T* array, Block block) {
-  constexpr uintptr_t kDistance = 2048;
-  constexpr uintptr_t kCacheLine = 64;
-  const uintptr_t ahead = reinterpret_cast<uintptr_t>(array + block.start) + kDistance;
-  for (uintptr_t line = 0; line < kBlock * sizeof(T); line += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<void*>(ahead + line));  // NOLINT(performance-no-int-to-ptr)
+  constexpr int64_t kDistance = 2048;
+  for (int64_t line = 0; line < kBlock * int64_t{sizeof(T)}; line += kCacheLine) {
+    prefetch(array + block.start, kDistance + line);
   }
   return load(array, block);
 }
@@ -92,14 +101,6 @@ inline void store(const Floats& values, Int4Pair* array, Block block) {
   for (int64_t i = 0; i < block.size / 2; ++i) {
     array[block.start / 2 + i].val_ = (codes[2 * i] & 15) | (codes[2 * i + 1] & 15) << 4;
   }
-}
-
-// The values as a T would hold them.
-template <typename T>
-Floats round_to(const Floats& values) {
-  std::array<T, kBlock> rounded;
-  store(values, rounded.data(), {0, kBlock});
-  return widen(rounded.data());
 }
 
 // Calls `body` with the buffer's data as a pointer to whichever of the types it holds.

@@ -1,5 +1,5 @@
 // The primitives that at::vec lacks, in plain C++. This file defines what each one does, and
-// avx2.h gives the same bits faster.
+// avx2.h and avx512.h give the same bits faster.
 #pragma once
 
 #include <algorithm>
@@ -9,13 +9,10 @@
 #include <numeric>
 #include <type_traits>
 
-#include "kernels/job.h"
 #include "kernels/simd/types.h"
 
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
-
-inline constexpr Isa kThisIsa = Isa::kPortable;
 
 // Reads a block as float32.
 template <typename T>
@@ -41,16 +38,30 @@ void narrow(const Floats& values, T* target) {
   }
 }
 
-// Lane i is set if bit i is.
-inline Floats mask_from_bits(uint32_t bits) {
-  std::array<uint32_t, kBlock> lanes;
-  for (int i = 0; i < kBlock; ++i) lanes[i] = 0U - (bits >> i & 1U);
-  return Floats::loadu(lanes.data());
+// The values as a T would hold them. Any NaN among them came from a T, or from arithmetic.
+template <typename T>
+Floats round_to(const Floats& values) {
+  std::array<T, kBlock> rounded;
+  narrow(values, rounded.data());
+  return widen(rounded.data());
 }
 
-inline uint32_t bits_from_mask(const Floats& mask) {
+inline Floats replace_nan(const Floats& values, float replacement) {
+  return Floats::blendv(Floats(replacement), values,
+                        values == values);  // NOLINT(misc-redundant-expression)
+}
+
+// Lane i becomes +0 unless bit i is set.
+inline Floats keep_by_bits(const Floats& values, uint32_t bits) {
   std::array<uint32_t, kBlock> lanes;
-  mask.store(lanes.data());
+  for (int i = 0; i < kBlock; ++i) lanes[i] = 0U - (bits >> i & 1U);
+  return values & Floats::loadu(lanes.data());
+}
+
+// Bit i is set if low <= lane i < high.
+inline uint32_t bits_within(const Floats& values, float low, float high) {
+  std::array<uint32_t, kBlock> lanes;
+  ((values >= Floats(low)) & (values < Floats(high))).store(lanes.data());
   uint32_t bits = 0;
   for (int i = 0; i < kBlock; ++i) bits |= (lanes[i] & 1U) << i;
   return bits;
@@ -69,6 +80,7 @@ inline Words multiply_wide(const Words& words, uint32_t factor) {
   return map_lanes(words, [=](uint64_t lane) { return (lane & UINT32_MAX) * factor; });
 }
 
+// Moves each high half to the low one.
 inline Words high_halves(const Words& words) {
   return map_lanes(words, [](uint64_t lane) { return lane >> 32; });
 }

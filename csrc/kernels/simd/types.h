@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "kernels/job.h"
+
 // Each build has its own inline namespace, so that the linker never mixes their code.
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
@@ -14,10 +16,13 @@ using at::vec::Vectorized;
 using c10::BFloat16;
 using c10::Half;
 
+inline constexpr Isa kThisIsa = isa_for(C10_STRINGIZE(CPU_CAPABILITY));
+
 // Loops advance by a block: one 32-bit word of a packed mask, and one 32-byte store of codes.
 inline constexpr int kBlock = 32;
 inline constexpr int kLanes = Vectorized<float>::size();
 inline constexpr int kVectors = kBlock / kLanes;
+inline constexpr int kRegisters = kLanes == 16 ? 32 : 16;
 
 // A comparison of Floats gives a mask: lanes of all ones or all zeros.
 using Floats = at::vec::VectorizedN<float, kVectors>;

@@ -70,6 +70,7 @@ const Operator kFillWithTensor =
         .accepts(kA2, {{"self", kFillable | kBF16}, {"value", kNone | kFillable | kBF16}})
         .accepts(kA2, {{"self", Dtypes{Dtype::UInt16, Dtype::UInt32, Dtype::UInt64}}})
         .accepts(k310P | k910, {{"self", kFillable}, {"value", kNone | kFillable}})
+        .advises(kA2, "value", "A number fills every dtype: pass value.item()")
         .renames("self", "target")
         .reported_as("fill_");
 
@@ -113,13 +114,30 @@ Tensor filled_element(const Operator& fill, const Tensor& self, const Value& val
   return element.squeeze();
 }
 
+// Tracing misreads torch's own write to an expanded view, and ours to one with an offset.
+bool is_filled_by_torch(const Tensor& self) {
+  if (!is_traced(self)) return false;
+  for (int64_t dim = 0; dim < self.dim(); ++dim) {
+    if (!TORCH_GUARD_OR_FALSE(self.sym_stride(dim).sym_eq(0)) || is_one(self.sym_size(dim)))
+      continue;
+    TORCH_CHECK(self.sym_storage_offset() == 0,
+                "fill_: torch cannot trace a write to an expanded view that has a storage offset");
+    return false;
+  }
+  return true;
+}
+
+Tensor fill_in_place(const Operator& fill, const Tensor& self, const c10::IValue& value) {
+  return overwrite_eagerly(self, [&](const Tensor& all) { fill.call<void>(all, value); });
+}
+
 // Where autograd has to record the write, torch's own fill_ makes it. See also Note [Traced
 // writes].
 Tensor fill_tensor(const Tensor& self, const Tensor& value) {
   const bool passes_gradient =
       needs_gradient(value) && (self.is_floating_point() || self.is_complex());
-  if (!needs_gradient(self) && !passes_gradient && !is_traced(self)) {
-    return overwrite(self, [&](const Tensor& all) { kFillWithTensor.call<void>(all, value); });
+  if (!needs_gradient(self) && !passes_gradient && !is_filled_by_torch(self)) {
+    return fill_in_place(kFillWithTensor, self, value);
   }
   const Tensor element = filled_element(kFillWithTensor, self, value);
   if (!passes_gradient) return self.fill_(element);
@@ -131,10 +149,10 @@ const Operator kFillTensor =
     declare<fill_tensor>("fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)").composite();
 
 Tensor fill_scalar(const Tensor& self, const at::Scalar& value) {
-  if (needs_gradient(self) || is_traced(self)) {
+  if (needs_gradient(self) || is_filled_by_torch(self)) {
     return self.fill_(filled_element(kFillWithScalar, self, value));
   }
-  return overwrite(self, [&](const Tensor& all) { kFillWithScalar.call<void>(all, value); });
+  return fill_in_place(kFillWithScalar, self, value);
 }
 
 const Operator kFillScalar =

@@ -10,8 +10,9 @@ namespace {
 constexpr std::array<int64_t, 15> kFormats{-1, 0, 1, 2, 3, 4, 12, 16, 27, 29, 30, 32, 33, 35, 47};
 
 constexpr const char* kDoc =
-    "Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ, or a tensor "
-    "whose format to take. The layout is not emulated.";
+    "Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ. A tensor in "
+    "its "
+    "place gives its own format. The layout is not emulated.";
 
 Tensor cast_like(const Tensor& input, const Tensor& /*dst*/) {
   return input.clone();

@@ -1,6 +1,7 @@
 // What the two matrix products share.
 #pragma once
 
+#include "kernels/byte_matrix.h"
 #include "ops/support/checks.h"
 
 namespace npu_emu {
@@ -15,6 +16,15 @@ inline void check_extent(Call& call, Products products, const char* name, const 
 // Whether the columns, and not the rows, are what is stored consecutively.
 inline bool is_transposed(const Tensor& matrix) {
   return is_one(matrix.sym_stride(-2)) && !is_one(matrix.sym_stride(-1));
+}
+
+// Fewer multiplications than this are done sooner than a second thread wakes.
+inline constexpr int64_t kProductsPerThread = 1 << 18;
+
+// The first matrix of a batch.
+inline kernels::ByteMatrix byte_matrix(const Tensor& codes) {
+  return {codes.const_data_ptr<int8_t>(), codes.size(-2), codes.size(-1), codes.stride(-2),
+          codes.stride(-1)};
 }
 
 }  // namespace npu_emu

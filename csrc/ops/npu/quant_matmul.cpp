@@ -4,9 +4,9 @@
 #include "dispatch/declaration.h"
 #include "kernels/int8_matmul.h"
 #include "ops/npu/int4.h"
+#include "ops/npu/int8_product.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/packed_scale.h"
-#include "ops/support/launch.h"
 #include "ops/support/memory.h"
 
 namespace npu_emu {
@@ -33,68 +33,57 @@ c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2,
   return shape;
 }
 
-// The vectors of kernels::Int8Matmul. Each absent one is the identity of its operation.
-struct Scaling {
+// The vectors of kernels::Rescaling. Each absent one is the identity of its operation.
+class Scaling {
+ public:
   Scaling(const Tensor& scale, const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
           const OptionalTensor& bias, const Tensor& out)
-      : int_biases(out.size(-1)), row_scales(spread_floats(pertoken_scale, out.size(-2), 1)) {
-    const int64_t columns = out.size(-1);
-    const bool bias_is_integer = bias && bias->scalar_type() == at::kInt;
-    if (bias_is_integer)
-      std::copy_n(row_major(*bias).const_data_ptr<int32_t>(), columns, int_biases.begin());
-    addends = spread_floats(bias_is_integer ? std::nullopt : bias, columns, -0.0F);
-    scales = spread_floats(scale, columns, 1);
-
-    // These outputs come from the unit that takes packed scales, so they lose mantissa bits.
-    const bool to_int8 = out.scalar_type() == at::kChar;
-    if (!to_int8 && (out.scalar_type() != at::kHalf || pertoken_scale)) return;
-    const std::vector<float> offsets = spread_floats(offset, columns, 0);
-    const Tensor given = row_major(scale);
-    const int64_t* words =
-        given.scalar_type() == at::kLong ? given.const_data_ptr<int64_t>() : nullptr;
-    const int64_t step = given.numel() == 1 ? 0 : 1;
-    for (int64_t i = 0; i < columns; ++i) {
-      const PackedScale packed = words != nullptr ? PackedScale(words[i * step])
-                                                  : PackedScale(scales[i], offsets[i], false);
-      scales[i] = packed.scale();
-      if (to_int8) addends[i] = packed.offset();
+      : out_(out),
+        scales_(spread_floats(scale, out.size(-1), 1)),
+        int_biases_(bias ? bias->numel() : out.size(-1)),
+        row_scales_(spread_floats(pertoken_scale, out.size(-2), 1)) {
+    const bool is_integer = bias && bias->scalar_type() == at::kInt;
+    const auto count = static_cast<int64_t>(int_biases_.size());
+    if (is_integer) {
+      std::copy_n(row_major(*bias).const_data_ptr<int32_t>(), count, int_biases_.begin());
+    }
+    addends_ = spread_floats(is_integer ? std::nullopt : bias, count, -0.0F);
+    if (out.scalar_type() == at::kChar || (out.scalar_type() == at::kHalf && !pertoken_scale)) {
+      pass_through_packing(row_major(scale), spread_floats(offset, out.size(-1), 0));
     }
   }
 
-  std::vector<int32_t> int_biases;
-  std::vector<float> row_scales;
-  std::vector<float> scales;
-  std::vector<float> addends;
-};
-
-kernels::ByteMatrix byte_matrix(const Tensor& matrix) {
-  return {matrix.const_data_ptr<int8_t>(), matrix.size(0), matrix.size(1), matrix.stride(0),
-          matrix.stride(1)};
-}
-
-// The operands have out's rank, with batch dimensions of its size or 1.
-void multiply(const Tensor& x1, const Tensor& x2, const Tensor& out, const Scaling& scaling) {
-  const int64_t depth = x2.size(-2);
-  const int64_t columns = x2.size(-1);
-  if (x2.numel() != depth * columns) {
-    for (int64_t i = 0; i < out.size(0); ++i)
-      multiply(x1[i % x1.size(0)], x2[i % x2.size(0)], out[i], scaling);
-    return;
+  kernels::Rescaling for_kernels() const {
+    const int64_t rows = out_.size(-2);
+    return {target(out_),       out_.size(-1),
+            scales_.data(),     int_biases_.data(),
+            addends_.data(),    addends_.size() > scales_.size() ? rows : INT64_MAX,
+            row_scales_.data(), rows};
   }
-  // One weight serves all the remaining batches, so they are just more rows.
-  const Tensor left = row_major(x1).view({-1, depth});
-  const Tensor right = x2.reshape({depth, columns}).resolve_neg();
-  constexpr int64_t kProductsPerThread = 1 << 20;
-  launch(kernels::Int8Matmul{byte_matrix(left), byte_matrix(right), target(out),
-                             scaling.int_biases.data(), scaling.scales.data(),
-                             scaling.addends.data(), scaling.row_scales.data(), out.size(-2)},
-         columns, Split{32, kProductsPerThread / left.numel()});
-}
 
-Tensor with_rank(Tensor tensor, int64_t rank) {
-  while (tensor.dim() < rank) tensor = tensor.unsqueeze(0);
-  return tensor;
-}
+ private:
+  // These outputs come from the unit that takes packed scales, so they lose mantissa bits.
+  void pass_through_packing(const Tensor& scale, const std::vector<float>& offsets) {
+    const int64_t* words =
+        scale.scalar_type() == at::kLong ? scale.const_data_ptr<int64_t>() : nullptr;
+    const size_t step = scale.numel() == 1 ? 0 : 1;
+    const bool has_offsets = out_.scalar_type() == at::kChar;
+    for (size_t i = 0; i < scales_.size(); ++i) {
+      const PackedScale packed = words != nullptr ? PackedScale(words[i * step])
+                                                  : PackedScale(scales_[i], offsets[i], false);
+      scales_[i] = packed.scale();
+      for (size_t j = i; has_offsets && j < addends_.size(); j += scales_.size()) {
+        addends_[j] = packed.offset();
+      }
+    }
+  }
+
+  Tensor out_;
+  std::vector<float> scales_;
+  std::vector<int32_t> int_biases_;
+  std::vector<float> addends_;
+  std::vector<float> row_scales_;
+};
 
 void check_bias(Call& call, const Tensor& bias, c10::SymIntArrayRef result) {
   if (bias.dim() != 3 || result.size() != 3)
@@ -124,16 +113,9 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
 
   Tensor out = allocate(shape, output_dtype, x1.device());
   if (!call.computes(out)) return out;
-  const Tensor left = with_rank(is_int4 ? unpack_int4(x1) : x1, out.dim());
-  const Tensor right = with_rank(weight.as_int8(), out.dim());
-  if (!bias || bias->dim() == 1) {
-    multiply(left, right, out, Scaling(scale, offset, pertoken_scale, bias, out));
-    return out;
-  }
-  for (int64_t i = 0; i < out.size(0); ++i) {
-    multiply(left[i % left.size(0)], right[i % right.size(0)], out[i],
-             Scaling(scale, offset, pertoken_scale, (*bias)[i], out));
-  }
+  multiply_int8(is_int4 ? unpack_int4(x1) : x1, weight.as_int8(),
+                out.sizes().slice(0, out.dim() - 2),
+                Scaling(scale, offset, pertoken_scale, bias, out).for_kernels());
   return out;
 }
 

@@ -142,8 +142,6 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
   check_rank(call, "input", input, 2);
   const c10::SymInt length = input.sym_size(-1);
   if (smooth_scales) check_shape(call, "smooth_scales", *smooth_scales, {length});
-  call.limit(kInFloat16, !smooth_scales,
-             "this product would silently ignore smooth_scales: multiply the input by them first");
   call.require_on(kInFloat16, may_hold((length % 32).sym_eq(0)), "input has rows of length ",
                   length, ", expected a multiple of 32");
 
@@ -173,8 +171,10 @@ const Operator kDynamicQuant =
         .accepts(kA2, {{"input", kF16 | kBF16},
                        {"smooth_scales", same_as("input") | kNone},
                        {"dst_type", kI8 | kI4}})
-        .accepts(kInFloat16,
-                 {{"input", kF16}, {"smooth_scales", kNone | kFloats}, {"dst_type", kI8}})
+        .accepts(kInFloat16, {{"input", kF16}, {"dst_type", kI8}})
+        .refuses(
+            kInFloat16, {{"smooth_scales", kGiven}},
+            "this product would silently ignore smooth_scales: multiply the input by them first")
         .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
         .does_not_emulate({"group_index", "quant_mode", "dst_type_max"})
         .gradient(Gradient::kMissing)

@@ -5,6 +5,7 @@
 
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
+#include "kernels/weight_only_matmul.h"
 #include "ops/npu/int4.h"
 #include "ops/npu/matrices.h"
 #include "ops/support/channels.h"
@@ -13,7 +14,7 @@ namespace npu_emu {
 namespace {
 
 // Rows of the weight that are dequantized at a time, where no group size decides it.
-constexpr int64_t kSlab = 256;
+constexpr int64_t kSlab = 1024;
 
 // [N], or [1, N].
 bool is_row(const Tensor& tensor, const c10::SymInt& length) {
@@ -38,28 +39,50 @@ void check_scale(Call& call, const Tensor& scale, const c10::SymInt& depth,
 Tensor dequantize(const Tensor& slab, const Tensor& scale, const OptionalTensor& offset,
                   Dtype dtype) {
   const bool transposed = is_transposed(slab);
-  const Tensor codes = transposed ? slab.t() : slab;
+  const Tensor codes = row_major(transposed ? slab.t() : slab);
   const ChannelParameters parameters(scale, offset, transposed ? 0 : 1);
-  const Tensor values = allocate(codes.sym_sizes(), dtype, at::kCPU);
-  launch_over_channels<kernels::Dequantize>(codes, values, parameters.with_negated_zero_points(),
-                                            dtype == at::kHalf);
-  return (transposed ? values.t() : values).to(at::kFloat);
+  const Tensor values = allocate(codes.sym_sizes(), at::kFloat, at::kCPU);
+  launch(kernels::DequantizeWeight{codes.const_data_ptr<int8_t>(), values.mutable_data_ptr<float>(),
+                                   parameters.over(codes.sizes()), dtype},
+         codes.numel());
+  return transposed ? values.t() : values;
 }
 
-void compute(const Tensor& x, const Tensor& weight, const Tensor& scale,
-             const OptionalTensor& offset, const OptionalTensor& bias, int64_t group_size,
-             const Tensor& out) {
+void multiply_in_registers(const Tensor& x, const Tensor& weight, const Tensor& scale,
+                           const OptionalTensor& offset, const OptionalTensor& bias,
+                           int64_t group_size, const Tensor& out) {
+  const int64_t columns = weight.size(1);
+  const auto per_column = [&](const Tensor& parameters) {
+    return row_major(parameters.numel() == 1 ? parameters.expand({1, columns}) : parameters);
+  };
+  const Tensor inputs = allocate(x.sym_sizes(), at::kFloat, at::kCPU).copy_(x);
+  const Tensor codes = weight.resolve_neg();
+  const Tensor scales = per_column(scale);
+  const Tensor offsets = offset ? per_column(*offset) : Tensor();
+  const std::vector<float> biases = spread_floats(bias, columns, 0);
+  launch(kernels::WeightOnlyMatmul{inputs.const_data_ptr<float>(), x.size(0), byte_matrix(codes),
+                                   scales.const_data_ptr(),
+                                   offset ? offsets.const_data_ptr() : nullptr,
+                                   group_size > 0 ? group_size : INT64_MAX, biases.data(),
+                                   target(out)},
+         columns, Split{64, kProductsPerThread / std::max<int64_t>(x.numel(), 1)});
+}
+
+void multiply_by_slabs(const Tensor& x, const Tensor& weight, const Tensor& scale,
+                       const OptionalTensor& offset, const OptionalTensor& bias, int64_t group_size,
+                       const Tensor& out) {
   // Autocast would narrow the float32 products.
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  const c10::NoGradGuard no_gradients;
   const Tensor inputs = x.to(at::kFloat);
-  const Tensor sums = allocate(out.sym_sizes(), at::kFloat, at::kCPU).zero_();
+  const Tensor sums = allocate(out.sym_sizes(), at::kFloat, at::kCPU);
+  if (weight.size(0) == 0) sums.zero_();
   const int64_t step = group_size > 0 ? group_size : kSlab;
   for (int64_t k = 0; k < weight.size(0); k += step) {
     const auto of_slab = [&](const Tensor& all) { return group_size > 0 ? all[k / step] : all; };
     sums.addmm_(inputs.slice(1, k, k + step),
                 dequantize(weight.slice(0, k, k + step), of_slab(scale),
-                           offset ? of_slab(*offset) : offset, x.scalar_type()));
+                           offset ? of_slab(*offset) : offset, x.scalar_type()),
+                /*beta=*/k == 0 ? 0 : 1);
   }
   out.copy_(bias ? sums.add_(*bias) : sums);
 }
@@ -86,10 +109,12 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   c10::SymDimVector shape(x.sym_sizes());
   shape.back() = columns;
   Tensor out = allocate(shape, x.scalar_type(), x.device());
-  if (call.computes(out)) {
-    compute(x.flatten(0, -2), matrix.as_int8(), scale, offset, bias, group_size,
-            out.flatten(0, -2));
-  }
+  if (!call.computes(out)) return out;
+  const c10::NoGradGuard no_gradients;
+  const Tensor rows = x.flatten(0, -2);
+  const bool has_few_rows = rows.size(0) <= kernels::WeightOnlyMatmul::kMaxRows;
+  (has_few_rows ? multiply_in_registers : multiply_by_slabs)(rows, matrix.as_int8(), scale, offset,
+                                                             bias, group_size, out.flatten(0, -2));
   return out;
 }
 

@@ -8,9 +8,8 @@
 namespace npu_emu {
 
 kernels::Isa instruction_set() {
-  static const bool has_avx2 =
-      at::get_cpu_capability() == "AVX2" || at::get_cpu_capability() == "AVX512";
-  return has_avx2 ? kernels::Isa::kAvx2 : kernels::Isa::kPortable;
+  static const kernels::Isa isa = kernels::isa_for(at::get_cpu_capability());
+  return isa;
 }
 
 void parallel_ranges(int64_t size, Split split, c10::function_ref<void(kernels::Range)> body) {

@@ -21,10 +21,7 @@ void parallel_ranges(int64_t size, Split split, c10::function_ref<void(kernels::
 
 template <typename Job>
 void run_on_this_thread(const Job& job, kernels::Range range) {
-#ifdef __x86_64__
-  if (instruction_set() == kernels::Isa::kAvx2) return job.template run<kernels::Isa::kAvx2>(range);
-#endif
-  job.template run<kernels::Isa::kPortable>(range);
+  kernels::run_in_build(instruction_set(), job, range);
 }
 
 template <typename Job>

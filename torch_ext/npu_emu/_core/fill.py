@@ -20,4 +20,6 @@ def fill_(self: Tensor, value: Tensor | SupportsComplex | SupportsFloat | comple
         return torch.ops.npu_emu.fill_.Tensor(self, value)
     if hasattr(value, "item"):  # NumPy's
         value = value.item()
+    if hasattr(value, "item"):  # its longdouble has no Python twin
+        value = float(value)  # type: ignore[arg-type]
     return torch.ops.npu_emu.fill_.Scalar(self, value)

@@ -2,9 +2,11 @@
 
 import inspect
 import types
+from collections import defaultdict
 from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from functools import wraps
+from threading import get_ident
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -32,19 +34,21 @@ class Scoped:
 
     def __init__(self, start: Callable[[], _Context]) -> None:
         self._start = start
-        self._entered: list[_Context] = []
+        self._entered: defaultdict[int, list[_Context]] = defaultdict(list)  # by thread
 
     def __enter__(self) -> None:
         context = self._start()
         context.__enter__()
-        self._entered.append(context)
+        self._entered[get_ident()].append(context)
 
     def __exit__(self, *error: Any) -> None:
-        self._entered.pop().__exit__(*error)
+        self._entered[get_ident()].pop().__exit__(*error)
 
     def __call__(self, function: _Function) -> _Function:
         if inspect.isclass(function):
             raise TypeError(f"{function.__name__} is a class: decorate its methods")
+        if isinstance(function, staticmethod | classmethod):
+            return cast(_Function, type(function)(self(function.__func__)))
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             with self._start():

@@ -1,6 +1,7 @@
 """Sends torch's own dropout, fill and per-channel quantizer through our operators."""
 
 from contextlib import nullcontext
+from inspect import unwrap
 from typing import Any
 
 import torch
@@ -14,7 +15,9 @@ from .._torch.modes import call_past_modes, may_run_python
 from .replacements import REPLACEMENTS, can_replace
 
 # As they were before a profiler or a spy wrapped them.
-_TENSOR_BACKWARD, _BACKWARD, _GRAD = Tensor.backward, torch.autograd.backward, torch.autograd.grad
+_TENSOR_BACKWARD, _BACKWARD, _GRAD = map(
+    unwrap, [Tensor.backward, torch.autograd.backward, torch.autograd.grad]
+)
 
 
 def _unwrapped(func: Any) -> Any:
@@ -31,10 +34,18 @@ class _Emulation(TorchFunctionMode):
         kwargs = kwargs or {}
         if func in REPLACEMENTS and can_replace(func, [*args, *kwargs.values()]):
             return REPLACEMENTS[func](*args, **kwargs)
-        if torch.compiler.is_compiling() or not (_unwrapped(func) or may_run_python(func)):
-            return func(*args, **kwargs)
-        # torch suspends a mode while it handles a call, but these run more of the program.
-        # Backward reruns checkpointed blocks, which must draw the masks of their forward.
+        if torch.compiler.is_compiling():
+            if _unwrapped(func):
+                return torch.compiler.disable(self._stay_active)(func, types, args, kwargs)
+        elif _unwrapped(func) or may_run_python(func):
+            return self._stay_active(func, types, args, kwargs)
+        return func(*args, **kwargs)
+
+    def _stay_active(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """torch suspends a mode while it handles a call, but these run more of the program.
+
+        Backward reruns checkpointed blocks, which must draw the masks of their forward.
+        """
         if any(kind is not Tensor for kind in types):
             return NotImplemented  # a subclass goes first, and its own call comes back here
         with self:

@@ -9,6 +9,7 @@ from torch import Tensor
 from .._core.dropout import check_probability, dropout
 from .._core.fill import fill_
 from .._core.quantization import quantize_per_channel
+from .._torch.modes import is_transforming_gradients
 from .._torch.quantized import per_channel_tensor
 
 EMULATED = "F.dropout, torch.dropout, nn.Dropout, Tensor.fill_ and torch.quantize_per_channel"
@@ -63,4 +64,6 @@ def _can_take(value: Any, fills: bool) -> bool:
 def can_replace(func: Any, arguments: list[Any]) -> bool:
     """What our operators cannot take goes to torch's, unchecked."""
     fills = REPLACEMENTS[func] is _fill_
-    return not torch.jit.is_tracing() and all(_can_take(value, fills) for value in arguments)
+    if torch.jit.is_tracing() or is_transforming_gradients():  # type: ignore[attr-defined]
+        return False
+    return all(_can_take(value, fills) for value in arguments)

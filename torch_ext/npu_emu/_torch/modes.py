@@ -5,6 +5,7 @@ from types import FunctionType
 from typing import Any
 
 import torch
+from torch._C import _functorch
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 
 _redispatch = getattr(torch.overrides, "redispatch_function", None)
@@ -16,6 +17,16 @@ def may_run_python(func: Any) -> bool:
         return _redispatch is not None and isinstance(func, HigherOrderOperator)
     name = func._name if isinstance(func, OpOverload) else func._qualified_op_name
     return not name.startswith(("npu_emu::", "npu::", "aten::", "prim", "profiler::"))
+
+
+def is_transforming_gradients() -> bool:
+    """Whether forward mode or ``torch.func.grad`` is at work. A compiler cannot tell."""
+    if torch.compiler.is_compiling():
+        return False
+    transforms = _functorch.get_interpreter_stack() or []
+    return torch.autograd.forward_ad._current_level >= 0 or any(
+        transform.key() == _functorch.TransformType.Grad for transform in transforms
+    )
 
 
 def call_past_modes(func: Any, args: Any, kwargs: Any) -> Any:

@@ -6,6 +6,7 @@ but we do not emulate raises ``NotImplementedError``. Packed int4 holds eight va
 axis in each int32.
 """
 
+import builtins
 from collections.abc import Sequence
 
 import torch
@@ -96,7 +97,7 @@ def npu_dropout_gen_mask(
     dtype: torch.dtype | int | None = None,
     layout: torch.layout | None = None,
     device: torch.device | str | None = None,
-    pin_memory: bool | None = None,
+    pin_memory: builtins.bool | None = None,
 ) -> torch.Tensor:
     """Return a packed uint8 mask, seeded from torch's generator.
 
@@ -123,8 +124,8 @@ def npu_format_cast(
     customize_dtype: int | None = None,
     input_dtype: int | None = None,
 ) -> torch.Tensor:
-    """Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ, or a tensor
-    whose format to take. The layout is not emulated.
+    """Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ. A tensor in
+    its place gives its own format. The layout is not emulated.
     """
 
 def npu_quant_matmul(
@@ -155,7 +156,7 @@ def npu_quantize(
     zero_points: torch.Tensor | None,
     dtype: torch.dtype | int,
     axis: int = 1,
-    div_mode: bool = True,
+    div_mode: builtins.bool = True,
 ) -> torch.Tensor:
     """Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.
 
