@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from . import core, int8_linear, mobile, report, scaling, tooling, training
+from . import core, device, int8_linear, mobile, report, scaling, tooling, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -24,6 +24,7 @@ GROUPS = {
         int8_linear.quant_matmul,
         int8_linear.weight_only_matmul,
         tooling.emulate,
+        device.device,
     )
 }
 

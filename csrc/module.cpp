@@ -3,12 +3,17 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "device/device.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/scope.h"
 #include "dispatch/site_log.h"
+#include "dispatch/tally.h"
+#include "dispatch/warnings.h"
 #include "ops/mobile/onert_multiplier.h"
 #include "ops/support/instruction_set.h"
 #include "ops/support/probability.h"
+#include "rules/aten.h"
+#include "rules/options.h"
 
 namespace npu_emu {
 namespace {
@@ -36,10 +41,13 @@ void bind_products(py::module_& module) {
 
 py::list supported_dtypes(std::string_view op, std::string_view argument,
                           std::string_view product) {
-  const Rules& rules = rules_of(op);
+  const auto of_ours = [&](const Rules& rules) {
+    return rules.supported(rules.index_of(argument), parse_product(product));
+  };
+  const bool is_aten = op.rfind("aten::", 0) == 0;
   py::list names;
-  for (const Dtype dtype :
-       listed(rules.supported(rules.index_of(argument), parse_product(product)))) {
+  for (const Dtype dtype : listed(is_aten ? supported_by_aten(op, argument, parse_product(product))
+                                          : of_ours(rules_of(op)))) {
     names.append(torch_name(dtype));
   }
   return names;
@@ -52,6 +60,17 @@ void bind_catalogue(py::module_& module) {
     return arguments;
   });
   module.def("supported_dtypes", supported_dtypes);
+  module.def("aten_rows", [](std::string_view op) {
+    py::list rows;
+    for (const AtenRow* row : rows_named(AtenName(op))) {
+      py::dict cells;
+      for (size_t i = 0; i < kAtenColumns.size(); ++i)
+        cells[py::cast(kAtenColumns[i])] = row->cells[i];
+      rows.append(cells);
+    }
+    return rows;
+  });
+  module.def("falls_back", [](std::string_view op) { return falls_back(AtenName(op)); });
   module.def("quantized_names", [] {
     py::list names;
     for (const auto [given, meant] : kQuantizedNames) {
@@ -70,7 +89,7 @@ void bind_catalogue(py::module_& module) {
       functions.append(py::make_tuple(schema, doc));
     return functions;
   });
-  module.def("define_torch_npu_operators", define_torch_npu_operators);
+  module.def("define_torch_npu_operators", [] { define_torch_npu_operators(/*on_device=*/false); });
 }
 
 // The log may be destroyed on a thread without Python, so it only borrows the two objects.
@@ -117,12 +136,35 @@ void bind_recorder(py::module_& module) {
            [](const SiteLog& log) { return py::bytes(log.stopped_at().value_or("")); });
 }
 
+void bind_device(py::module_ module) {
+  module.def("turn_on", device::turn_on);
+  module.def("is_on", device::is_on);
+  module.def("is_in_bad_fork", device::is_in_bad_fork);
+  module.def("set_memory_fraction", device::set_memory_fraction);
+  module.def("count_into", count_into);
+  module.def("card", [] {
+    const Product product = current_scope().running();
+    return py::make_tuple(card_of(product).name, card_of(product).soc_version,
+                          kA2.contains(product));
+  });
+  module.def("option", [](std::string_view name) {
+    return products_with(parse_option(name)).contains(current_scope().running());
+  });
+  module.def("set_option",
+             [](std::string_view name, bool enabled) { set_option(parse_option(name), enabled); });
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
+  send_warnings_to([](const std::string& message) {
+    const py::gil_scoped_acquire python;
+    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) != 0) throw py::error_already_set();
+  });
   bind_products(module);
   bind_catalogue(module);
   bind_recorder(module);
+  bind_device(module.def_submodule("device"));
   module.def("check_probability", [](double p) {
     if (is_probability(p)) return;
     throw py::value_error(c10::str("dropout probability p is ", p, kProbabilities));

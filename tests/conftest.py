@@ -7,6 +7,11 @@ import torch
 
 import npu_emu
 
+# Opting in lasts for the process, so the device's tests get one of their own.
+if os.environ.get("NPU_EMU_TEST_DEVICE"):
+    npu_emu.install_torch_npu(device=True)
+collect_ignore = [] if hasattr(torch, "npu") else ["device"]
+
 pytest.register_assert_rewrite("helpers")
 
 # Programs that tests start may use the helpers too.

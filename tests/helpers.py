@@ -1,6 +1,7 @@
 """Inputs that aim at ties, tails and strides, and exact comparisons."""
 
 import contextlib
+import ctypes
 import os
 import random
 import subprocess
@@ -166,7 +167,7 @@ def accepts(product, function, *arguments, **keywords):
     else:
         return True
     assert message.startswith(("call ", "npu_"))
-    assert f"Emulating {product};" in message
+    assert f"Emulating {npu_emu._C.canonical_name(product)};" in message
     return False
 
 
@@ -180,3 +181,19 @@ def network():
 def assert_all_same(actual, expected):
     for pair in zip(actual, expected, strict=True):
         assert_same(*pair)
+
+
+class HeapUse(ctypes.Structure):
+    """glibc's mallinfo2."""
+
+    _fields_ = [
+        ("_", ctypes.c_size_t * 7),
+        ("allocated", ctypes.c_size_t),
+        ("__", ctypes.c_size_t * 2),
+    ]
+
+    @classmethod
+    def now(cls):
+        mallinfo2 = ctypes.CDLL(None).mallinfo2
+        mallinfo2.restype = cls
+        return mallinfo2().allocated

@@ -42,12 +42,12 @@ bool is_wrapper(const Tensor& tensor) {
                                   c10::DispatchKeySet(c10::DispatchKey::Functionalize));
 }
 
+}  // namespace
+
 bool fits_its_storage(const Tensor& tensor) {
   return at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(), tensor.itemsize(),
                                           tensor.storage_offset()) <= tensor.storage().nbytes();
 }
-
-}  // namespace
 
 Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
     : traits_(traits), schema_(schema) {
@@ -91,15 +91,29 @@ void Arguments::check_dense(const c10::IValue* values) const {
     const Tensor& tensor = values[slot.position].toTensor();
     TORCH_CHECK(tensor.defined(), "npu_emu: ", slot.name, " must be a tensor, not None");
     TORCH_CHECK(tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized() &&
-                    (tensor.is_cpu() || tensor.is_meta()),
+                    (tensor.is_cpu() || tensor.is_meta() ||
+                     (traits_.is_composite && tensor.is_privateuseone())),
                 "npu_emu: ", slot.name, " must be a dense CPU or meta tensor, not a ",
                 c10::legacyExtractDispatchKey(tensor.key_set()), " one");
     const Slot& first = tensors_.front();
     if (values[first.position].toTensor().is_meta()) continue;
-    TORCH_CHECK(tensor.is_cpu(), "npu_emu: ", first.name, " is on the CPU, but ", slot.name,
+    TORCH_CHECK(!tensor.is_meta(), "npu_emu: ", first.name, " is on the CPU, but ", slot.name,
                 " is a meta tensor and has no data");
     TORCH_CHECK((traits_.is_composite && is_wrapper(tensor)) || fits_its_storage(tensor),
                 "npu_emu: ", slot.name, " reaches outside its storage, which was freed or shrunk");
+  }
+}
+
+void Arguments::require_device(c10::IValue* values) const {
+  for (const Slot& slot : tensors_) {
+    const c10::IValue& value = values[slot.position];
+    TORCH_CHECK(value.isNone() || value.toTensor().is_privateuseone() || value.toTensor().is_meta(),
+                "npu::", schema_.name(), " runs only on the device, but ", slot.name, " is on ",
+                value.toTensor().device(), ". Move it there with .npu()");
+  }
+  if (const auto device = schema_.argumentIndexWithName("device");
+      device && values[*device].isNone()) {
+    values[*device] = at::Device(at::kPrivateUse1);
   }
 }
 

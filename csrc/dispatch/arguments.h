@@ -7,6 +7,9 @@
 
 namespace npu_emu {
 
+// False if the storage was freed or shrunk under the tensor.
+bool fits_its_storage(const Tensor& tensor);
+
 // Finds each argument that a declaration names in its schema, once.
 class Arguments {
  public:
@@ -14,6 +17,9 @@ class Arguments {
 
   // Every tensor is a dense CPU or meta one. `values` has one for each argument of the schema.
   void check_dense(const c10::IValue* values) const;
+
+  // As torch_npu's own functions do: refuses CPU tensors, and makes new ones on the current card.
+  void require_device(c10::IValue* values) const;
 
   // Applies what is not emulated, then the aliases and the dtype rules.
   void judge(Call& call, c10::IValue* values) const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <c10/util/SmallVector.h>
 #include <c10/util/StringUtil.h>
 
 #include <string>
@@ -18,7 +19,11 @@ class Call {
   // `is_step` marks a composite that has no rules. It leaves the verdict to its parts.
   Call(const Rules& rules, bool is_step);
 
-  void check_dtypes(c10::ArrayRef<Dtype> given);
+  void check_dtypes(c10::ArrayRef<Dtype> given) { check_dtypes(rules_, given, kEveryProduct); }
+
+  // For an operator whose arguments each have rules of their own.
+  void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);
+  void check_rank(const Rules& rules, int64_t rank, int64_t highest, Products products);
 
   // The device refuses the call unless this holds.
   template <typename... Pieces>
@@ -72,14 +77,19 @@ class Call {
     return reason;
   }
 
-  void object(Products products, Kind kind, const Reason& reason);
+  void object(Products products, Kind kind, const Reason& reason) {
+    object(rules_, products, kind, reason);
+  }
+  void object(const Rules& rules, Products products, Kind kind, const Reason& reason);
   void conclude_if_lost();
 
   const Rules& rules_;
   Scope scope_;
+  c10::SmallVector<Recorder*, 2> recorders_;  // the innermost last
   Product running_;
   Verdict verdict_;
   bool is_step_;
+  bool is_checked_;
   bool concluded_ = false;
 };
 

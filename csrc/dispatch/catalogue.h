@@ -22,6 +22,6 @@ struct TorchNpuFunction {
 C10_EXPORT std::vector<TorchNpuFunction> torch_npu_functions();
 
 // Makes those functions answer as torch.ops.npu.NAME. Calling it again does nothing.
-C10_EXPORT void define_torch_npu_operators();
+C10_EXPORT void define_torch_npu_operators(bool on_device);
 
 }  // namespace npu_emu

@@ -6,11 +6,13 @@
 
 namespace npu_emu {
 
-// Hears the verdict on each call, before anything is written. While one listens, calls are judged
-// for every product. See ScopeGuard.
+// Hears the verdict on each call, before anything is written. See ScopeGuard.
 class C10_EXPORT Recorder {
  public:
   virtual ~Recorder() = default;
+
+  // Calls are judged for these, beside the running product.
+  virtual Products products() const { return kEveryProduct; }
 
   // `op` lives as long as the process. `in_gradient` marks the backward of one of our operators.
   virtual void hear(std::string_view op, const Verdict& verdict, bool in_gradient) = 0;

@@ -90,16 +90,23 @@ void forward(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.handle.callBoxed(stack);
 }
 
-void define_alias(torch::Library& library, const std::string& schema, const Entry& entry) {
-  library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
-  add(library, schema.substr(0, schema.find('(')), entry, kComposite, forward);
+void forward_on_device(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
+  entry.arguments.require_device(
+      &*(stack.end() - static_cast<ptrdiff_t>(entry.schema.arguments().size())));
+  forward(entry, keys, stack);
 }
 
-void define_self_overload(torch::Library& library, const Entry& entry) {
+void define_alias(torch::Library& library, const std::string& schema, const Entry& entry,
+                  Serve* serve) {
+  library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
+  add(library, schema.substr(0, schema.find('(')), entry, kComposite, serve);
+}
+
+void define_self_overload(torch::Library& library, const Entry& entry, Serve* serve) {
   if (!entry.traits.also_takes_self) return;
   const std::string schema = registered_schema(entry.traits);
   define_alias(library, entry.schema.name() + ".self(Tensor self" + schema.substr(schema.find(',')),
-               entry);
+               entry, serve);
 }
 
 void add_opaque(const Entry& entry) {
@@ -140,7 +147,7 @@ const Entry& enter(const Traits& traits) {
   } else {
     add_opaque(entry);
   }
-  define_self_overload(our_library(), entry);
+  define_self_overload(our_library(), entry, forward);
   return entry;
 }
 
@@ -148,13 +155,14 @@ const std::deque<Entry>& entries() {
   return mutable_entries();
 }
 
-void define_torch_npu_operators() {
-  [[maybe_unused]] static const torch::Library& defined = []() -> torch::Library& {
+void define_torch_npu_operators(bool on_device) {
+  Serve* serve = on_device ? forward_on_device : forward;
+  [[maybe_unused]] static const torch::Library& defined = [=]() -> torch::Library& {
     torch::Library& library = new_fragment("npu");
     for (const Entry& entry : entries()) {
       if (entry.traits.torch_npu_doc.empty()) continue;
-      define_alias(library, registered_schema(entry.traits), entry);
-      define_self_overload(library, entry);
+      define_alias(library, registered_schema(entry.traits), entry, serve);
+      define_self_overload(library, entry, serve);
     }
     return library;
   }();

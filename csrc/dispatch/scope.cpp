@@ -23,6 +23,9 @@ struct StoredScope : c10::SafePyObject {
 // A C program never stores one, and may call us at exit, after its thread's objects are gone.
 std::atomic<bool> any_stored{false};
 
+std::atomic<Recorder*> whole_process{nullptr};
+thread_local int unjudged_depth = 0;
+
 void store(Scope scope) {
   any_stored = true;
   Travelling::set(kKey, std::make_shared<StoredScope>(std::move(scope)));
@@ -71,6 +74,26 @@ ScopeGuard::ScopeGuard(Scope scope) : previous_(current_scope()) {
 
 ScopeGuard::~ScopeGuard() {
   store(std::move(previous_));
+}
+
+Recorder* process_recorder() {
+  return whole_process;
+}
+
+void set_process_recorder(Recorder* recorder) {
+  whole_process = recorder;
+}
+
+Unjudged::Unjudged() {
+  ++unjudged_depth;
+}
+
+Unjudged::~Unjudged() {
+  --unjudged_depth;
+}
+
+bool Unjudged::is_active() {
+  return unjudged_depth > 0;
 }
 
 }  // namespace npu_emu

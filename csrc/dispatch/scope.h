@@ -37,4 +37,20 @@ class C10_EXPORT ScopeGuard {
   Scope previous_;
 };
 
+// It hears the calls of every thread, before the scope's recorders do. It must never be destroyed.
+Recorder* process_recorder();
+void set_process_recorder(Recorder* recorder);
+
+// While one lives, this thread's calls are parts of a call that has been judged. They run as on
+// atlas_a2, and nobody hears of them.
+class Unjudged {
+ public:
+  Unjudged();
+  Unjudged(const Unjudged&) = delete;
+  Unjudged& operator=(const Unjudged&) = delete;
+  ~Unjudged();
+
+  static bool is_active();
+};
+
 }  // namespace npu_emu

@@ -18,9 +18,10 @@ std::string emulating(Product product, Products others, std::string_view verb,
                 members.size() > 1 ? " " : "s ", object, ".");
 }
 
-std::string advice_on(const Rules& rules, size_t index, Product product) {
+std::string advice_on(const Rules& rules, size_t index, Product product, Dtype given) {
   for (const Advice& advice : rules.advice) {
-    if (advice.argument == rules.arguments[index] && advice.products.contains(product)) {
+    if (advice.argument == rules.arguments[index] && advice.products.contains(product) &&
+        advice.given.contains(given)) {
       return joined(" ", advice.text, ".");
     }
   }
@@ -97,7 +98,7 @@ std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtyp
     return joined(
         invalid_parameter(rules, device_complaint(rules.arguments[i], given[i], supported)),
         accepted_elsewhere(product, takers, torch_name(given[i]) + " here"),
-        advice_on(rules, i, product));
+        advice_on(rules, i, product, given[i]));
   }
 
   // Each dtype is legal alone. Later arguments are the lesser ones, so ask to change the last.
@@ -108,7 +109,7 @@ std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtyp
                       rules, joined(device_complaint(rules.arguments[i], given[i], alternatives),
                                     " when ", other_arguments(rules, given, i))),
                   accepted_elsewhere(product, rules.accepting(given), "this combination"),
-                  advice_on(rules, i, product));
+                  advice_on(rules, i, product, given[i]));
   }
   throw std::logic_error("a refused call must differ from its closest row");
 }

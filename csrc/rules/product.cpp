@@ -11,14 +11,18 @@ struct Names {
   const char* canonical;
   const char* chip;
   const char* spellings;  // a regular expression
+  Card card;
 };
 
 // In the order of Product.
 constexpr std::array<Names, kProducts.size()> kNames{{
-    {"atlas_a2", "910b", "(atlas_)?a2|910b([1-4]|2c|4_1)?"},
-    {"atlas_a3", "910c", "(atlas_)?a3|910c|910_93([0-9]{2})?"},
-    {"atlas_inference", "310p", "(atlas_)?inference|310p[1-7]?"},
-    {"atlas_training", "910", "(atlas_)?training|910(a|proa|prob|premiuma)?"},
+    {"atlas_a2", "910b", "(atlas_)?a2|910b([1-4]|2c|4_1)?", {"Ascend910B3", 223, 62432}},
+    {"atlas_a3", "910c", "(atlas_)?a3|910c|910_93([0-9]{2})?", {"Ascend910_9382", 253, 62740}},
+    {"atlas_inference", "310p", "(atlas_)?inference|310p[1-7]?", {"Ascend310P3", 202, 44280}},
+    {"atlas_training",
+     "910",
+     "(atlas_)?training|910(a|proa|prob|premiuma)?",
+     {"Ascend910A", 102, 32768}},
 }};
 
 const Names& names_of(Product product) {
@@ -29,6 +33,10 @@ const Names& names_of(Product product) {
 
 std::string_view name_of(Product product) {
   return names_of(product).canonical;
+}
+
+const Card& card_of(Product product) {
+  return names_of(product).card;
 }
 
 Product parse_product(std::string_view spelling) {

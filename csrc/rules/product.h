@@ -25,6 +25,16 @@ inline constexpr Products kEveryProduct = kA2 | k310P | k910;
 
 C10_EXPORT std::string_view name_of(Product product);
 
+// What a program learns if it asks. The memory is from users' posts, and for atlas_training
+// nominal.
+struct Card {
+  std::string_view name;
+  int soc_version;
+  int64_t mebibytes;
+};
+
+C10_EXPORT const Card& card_of(Product product);
+
 // Takes any spelling of a product or its chip. Throws std::invalid_argument for an unknown one.
 C10_EXPORT Product parse_product(std::string_view spelling);
 

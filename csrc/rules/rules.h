@@ -44,6 +44,7 @@ struct Advice {
   std::string_view argument;
   Products products;
   std::string_view text;
+  Dtypes given = Dtypes::all();  // the dtypes that it speaks of
 };
 
 // A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.

@@ -26,8 +26,8 @@ void Verdict::check_presence(const Rules& rules) {
          [&](Product product) { return lacks_operator(rules, product); });
 }
 
-void Verdict::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given) {
-  object(kEveryProduct - rules.accepting(given), Outcome::kRefused,
+void Verdict::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products) {
+  object(products - rules.accepting(given), Outcome::kRefused,
          [&](Product product) { return wrong_dtypes(rules, product, given); });
 }
 

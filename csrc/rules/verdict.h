@@ -41,7 +41,7 @@ class Verdict {
               const std::string& cause = {});
 
   void check_presence(const Rules& rules);
-  void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given);
+  void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);
 
   bool is_unchecked() const { return accepting_.empty() && objections_.empty(); }
   Products accepting() const { return accepting_; }

@@ -17,6 +17,9 @@ RELEASED = {
     )
 }
 
+# They are about an npu storage, and device/test_bridge.py tests them.
+FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}
+
 
 def test_every_operator_has_an_opinfo():
     registered = {
@@ -24,7 +27,7 @@ def test_every_operator_has_an_opinfo():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("npu_emu::") and not name.endswith(".self")
     }
-    assert registered - RELEASED == {n for info in OPINFOS for n in (info.name, *info.through)}
+    assert registered - RELEASED - FORMATS == {n for info in OPINFOS for n in (info.name, *info.through)}
 
 
 @every_op(lambda info: info.through)

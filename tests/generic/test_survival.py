@@ -1,6 +1,5 @@
 """Aliasing, lazy views, threads, forks and sizes at the limits."""
 
-import ctypes
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 import npu_emu
 from helpers import (
+    HeapUse,
     accepts,
     assert_all_same,
     assert_same,
@@ -165,20 +165,8 @@ def test_dataloader_workers(start):
     assert len((rows != 0).unique(dim=0)) == 4
 
 
-class HeapUse(ctypes.Structure):
-    """glibc's mallinfo2."""
-
-    _fields_ = [
-        ("_", ctypes.c_size_t * 7),
-        ("allocated", ctypes.c_size_t),
-        ("__", ctypes.c_size_t * 2),
-    ]
-
-
 def test_memory_is_flat_over_a_million_calls():
     calls = [(info.op, *info.split(info.make(2, 8))) for info in OPINFOS]
-    heap_use = ctypes.CDLL(None).mallinfo2
-    heap_use.restype = HeapUse
 
     def allocated_after(count):
         with npu_emu.product("a2"):
@@ -189,7 +177,7 @@ def test_memory_is_flat_over_a_million_calls():
         op, arguments, keywords = calls[0]
         for product in ["atlas_inference", "atlas_training"] * (count // 20):
             assert not accepts(product, op, *arguments, **keywords)
-        return heap_use().allocated
+        return HeapUse.now()
 
     before = allocated_after(10_000)
     assert allocated_after(1_000_000) - before < 200_000

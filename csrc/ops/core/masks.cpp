@@ -16,6 +16,7 @@ Tensor bit_values(at::Device device) {
 }
 
 Tensor pack_mask(const Tensor& keep) {
+  const Unjudged parts;
   TORCH_CHECK_TYPE(keep.scalar_type() == at::kBool, "keep must be a bool tensor, not torch.",
                    torch_name(keep.scalar_type()));
   const c10::SymInt padding = mask_bytes(keep.sym_numel()) * 8 - keep.sym_numel();
@@ -26,6 +27,7 @@ Tensor pack_mask(const Tensor& keep) {
 const Operator kPackMask = declare<pack_mask>("_pack_mask(Tensor keep) -> Tensor").composite();
 
 Tensor unpack_mask(const Tensor& mask, c10::SymIntArrayRef shape) {
+  const Unjudged parts;
   TORCH_CHECK_TYPE(mask.scalar_type() == at::kByte, "mask must be a uint8 tensor, not torch.",
                    torch_name(mask.scalar_type()));
   const std::optional<c10::SymInt> elements = count_elements(shape);

@@ -1,21 +1,54 @@
-// Stored layouts are not emulated, so a cast is a copy, and has a copy's gradient.
+// A format is only a mark on a storage, so a cast is a copy, and has a copy's gradient.
+#include <ATen/ops/empty.h>
+
 #include <algorithm>
 #include <array>
 
 #include "dispatch/declaration.h"
+#include "ops/support/formats.h"
+#include "rules/options.h"
 
 namespace npu_emu {
 namespace {
 
-constexpr std::array<int64_t, 15> kFormats{-1, 0, 1, 2, 3, 4, 12, 16, 27, 29, 30, 32, 33, 35, 47};
+constexpr int64_t kUndefined = -1;
+constexpr std::array<int64_t, 15> kFormats{kUndefined, 0,  1,  2,  3,  4,  12, 16,
+                                           27,         29, 30, 32, 33, 35, 47};
+// Those that only the device's own operators can read.
+constexpr std::array<int64_t, 6> kInternalFormats{3, 4, 12, 29, 32, 33};
+
+bool is_among(c10::IntArrayRef formats, int64_t format) {
+  return std::count(formats.begin(), formats.end(), format) > 0;
+}
+
+void check_format(Call& call, int64_t format) {
+  call.require(is_among(kFormats, format), "acl_format is ", format, ", expected one of ",
+               at::IntArrayRef(kFormats));
+  call.conclude();
+}
+
+int64_t marked_format(const Tensor& tensor) {
+  const Mark* mark = Mark::of(tensor);
+  return mark != nullptr ? mark->format : format_of_new_tensor(tensor.dim());
+}
+
+Tensor marked(const Tensor& tensor, int64_t format) {
+  if (Mark* mark = Mark::of(tensor); mark != nullptr && format != kUndefined) mark->format = format;
+  return tensor;
+}
+
+Tensor cast(const Tensor& input, int64_t format) {
+  if (Mark::of(input) != nullptr && marked_format(input) == format) return input;
+  const Unjudged part;
+  return marked(input.clone(), format);
+}
 
 constexpr const char* kDoc =
-    "Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ. A tensor in "
-    "its "
-    "place gives its own format. The layout is not emulated.";
+    "Return a copy, or an npu tensor itself if it has that format. ``acl_format`` is a format's "
+    "number, such as 29 for FRACTAL_NZ. A tensor in its place gives its own format.";
 
-Tensor cast_like(const Tensor& input, const Tensor& /*dst*/) {
-  return input.clone();
+Tensor cast_like(const Tensor& input, const Tensor& dst) {
+  return cast(input, marked_format(dst));
 }
 
 // It stands first, or torch would read a tensor of one element as a format's number.
@@ -29,9 +62,8 @@ const Operator kCastLike =
         .in_torch_npu(kDoc);
 
 Tensor npu_format_cast(Call& call, const Tensor& input, int64_t acl_format) {
-  call.require(std::count(kFormats.begin(), kFormats.end(), acl_format) > 0, "acl_format is ",
-               acl_format, ", expected one of ", at::IntArrayRef(kFormats));
-  return input.clone();
+  check_format(call, acl_format);
+  return cast(input, acl_format);
 }
 
 const Operator kFormatCast =
@@ -43,6 +75,56 @@ const Operator kFormatCast =
         .also_takes_self()
         .composite()
         .in_torch_npu(kDoc);
+
+constexpr const char* kInPlaceDoc =
+    "Give the storage of ``self`` a format, or that of another tensor, and return ``self``.";
+
+Tensor cast_like_in_place(const Tensor& self, const Tensor& src) {
+  return marked(self, marked_format(src));
+}
+
+const Operator kCastLikeInPlace =
+    declare<cast_like_in_place>(
+        "npu_format_cast_.Tensor(Tensor(a!) self, Tensor src) -> Tensor(a!)")
+        .composite()
+        .in_torch_npu(kInPlaceDoc);
+
+Tensor cast_in_place(Call& call, const Tensor& self, int64_t acl_format) {
+  check_format(call, acl_format);
+  return marked(self, acl_format);
+}
+
+const Operator kCastInPlace =
+    declare<cast_in_place>("npu_format_cast_(Tensor(a!) self, int acl_format) -> Tensor(a!)")
+        .composite()
+        .in_torch_npu(kInPlaceDoc);
+
+// The storage always takes the mark, but it shows only where internal formats are allowed.
+int64_t get_npu_format(const Tensor& self) {
+  const int64_t format = marked_format(self);
+  const bool shows =
+      products_with(Option::kAllowInternalFormat).contains(current_scope().running());
+  return shows || !is_among(kInternalFormats, format) ? format : kNd;
+}
+
+const Operator kGetFormat = declare<get_npu_format>("get_npu_format(Tensor self) -> int")
+                                .composite()
+                                .in_torch_npu("Return the number of the storage's format.");
+
+Tensor empty_with_format(Call& call, c10::SymIntArrayRef size, std::optional<Dtype> dtype,
+                         std::optional<at::Layout> layout, std::optional<at::Device> device,
+                         std::optional<bool> pin_memory, int64_t acl_format) {
+  check_format(call, acl_format);
+  return marked(at::empty_symint(size, dtype, layout, device, pin_memory, std::nullopt),
+                acl_format);
+}
+
+const Operator kEmptyWithFormat =
+    declare<empty_with_format>(
+        "empty_with_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
+        "device=None, bool? pin_memory=None, int acl_format=2) -> Tensor")
+        .composite()
+        .in_torch_npu("Return an uninitialized tensor whose storage has this format.");
 
 }  // namespace
 }  // namespace npu_emu

@@ -28,6 +28,7 @@ void check_channels(Call& call, const char* name, const Tensor& x, const Tensor&
 }
 
 Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis) {
+  const Unjudged parts;
   const Tensor magnitudes = x.detach().abs();
   const Tensor rows = axis ? magnitudes.movedim(*axis, 0) : magnitudes.unsqueeze(0);
   if (TORCH_GUARD_OR_FALSE(x.sym_numel().sym_eq(0))) {

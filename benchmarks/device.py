@@ -1,0 +1,55 @@
+"""The device, beside the same code on CPU tensors. It stays on, so these groups come last."""
+
+import copy
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+import npu_emu
+
+from .method import Case, Work
+
+
+def training_step(model: nn.Module, x: Tensor) -> Work:
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        loss = model(x).square().mean()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+def inference(model: nn.Module, x: Tensor) -> Work:
+    return torch.no_grad()(partial(model, x))
+
+
+def beside_cpu(
+    name: str, work: Callable[[nn.Module, Tensor], Work], model: nn.Module, x: Tensor, tolerance: float
+) -> Case:
+    def on(device: str) -> Work:
+        return work(copy.deepcopy(model).to(device), x.to(device))
+
+    peers = {"CPU tensors": on("cpu")}
+    return Case(name, on("npu"), on("cpu")(), peers, {}, 0, tolerance, Tensor.cpu)
+
+
+def layer() -> nn.Module:
+    """In training mode, since torch's fused path for inference is not the device's."""
+    return nn.TransformerEncoderLayer(512, nhead=8, dropout=0, batch_first=True)
+
+
+def device() -> Iterator[Case]:
+    npu_emu.install_torch_npu(device=True)
+    mlp = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 4))
+    yield beside_cpu("device: training step of a tiny MLP", training_step, mlp, torch.randn(8, 16), 0)
+    transformer, tokens = nn.Sequential(*(layer() for _ in range(4))), torch.randn(1, 256, 512)
+    yield beside_cpu("device: training step of 4 transformer layers", training_step, transformer, tokens, 0)
+    yield beside_cpu(
+        "device: one such layer in float16, 64 tokens", inference, layer().half(), tokens[:, :64].half(), 0.02
+    )

@@ -1,0 +1,98 @@
+#include "device/aten/bridge.h"
+
+#include "device/aten/crossing.h"
+#include "device/aten/widening.h"
+#include "device/runtime/cards.h"
+#include "device/runtime/generator.h"
+
+namespace npu_emu::device {
+
+using Key = c10::DispatchKey;
+
+c10::impl::ExcludeDispatchKeyGuard below_autograd() {
+  return {c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset};
+}
+
+void HostCall::run_cpu_kernel() const {
+  const bool is_quantized = std::any_of(values().begin(), values().end(), [](const IValue& value) {
+    return value.isTensor() && value.toTensor().defined() && value.toTensor().is_quantized();
+  });
+  op.redispatchBoxed(c10::DispatchKeySet(is_quantized ? Key::QuantizedCPU : Key::CPU), &stack);
+}
+
+Bridge::Bridge(const c10::FunctionSchema& schema, Recipe recipe)
+    : judge_(schema), recipe_(recipe), writes_(schema.is_mutable()) {
+  for (const c10::Argument& argument : schema.arguments())
+    roles_.push_back(role_of(schema, argument));
+  if (recipe_.compute == nullptr && !judge_.runs_on_host())
+    recipe_.compute = widen_if_cpu_lacks_dtype;
+}
+
+Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) {
+  const std::string type = argument.real_type()->str();
+  if (type.rfind("Device", 0) == 0) return Role::kDevice;
+  if (type.rfind("Generator", 0) == 0) return Role::kGenerator;
+  if (type.rfind("Tensor", 0) != 0) return Role::kOther;
+  const std::string& name = argument.name();
+  if (schema.name() == "aten::copy_" ||
+      (schema.name() == "aten::_index_put_impl_" && name == "indices")) {
+    return Role::kMayBeAnywhere;
+  }
+  if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths")
+    return Role::kMayBeOnHost;
+  return is_written(argument) ? Role::kWritten : Role::kRead;
+}
+
+std::optional<at::Device> Bridge::common_device(const Boxed& call) const {
+  std::optional<at::Device> common;
+  for (size_t i = 0; i < call.size(); ++i) {
+    const Role role = roles_[i];
+    if (role != Role::kRead && role != Role::kWritten && role != Role::kMayBeOnHost) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) {
+      if (tensor.is_cpu() &&
+          (role == Role::kMayBeOnHost || (role == Role::kRead && tensor.dim() == 0)))
+        return;
+      if (!common) common = tensor.device();
+      TORCH_CHECK(tensor.device() == *common,
+                  "Expected all tensors to be on the same device, but found at least two devices, ",
+                  *common, " and ", tensor.device(), "! (when checking argument ",
+                  call.arguments()[i].name(), " of ", call.op.schema().name(), ")");
+    });
+  }
+  return common;
+}
+
+void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
+  note_use();
+  const Boxed call(op, stack);
+  std::optional<at::Device> home = common_device(call);
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (roles_[i] != Role::kDevice) continue;
+    if (!call[i].isNone()) home = call[i].toDevice();
+    call[i] = at::Device(at::kCPU);
+  }
+  const bool stays_on_host = home && !home->is_privateuseone();
+  const c10::DeviceIndex card = checked_card(home && !stays_on_host ? home->index() : -1);
+  if (!recipe_.judges_itself) judge_(call);
+
+  Crossing crossing;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (roles_[i] == Role::kGenerator) {
+      call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));
+    } else if (roles_[i] != Role::kOther) {
+      replace_tensors(call[i], [&](const Tensor& tensor) { return crossing.to_host(tensor); });
+    }
+  }
+  const auto guard = below_autograd();
+  const HostCall on_host{call, card, &judge_};
+  if (recipe_.compute != nullptr) {
+    recipe_.compute(on_host);
+  } else {
+    on_host.run_cpu_kernel();
+  }
+  if (writes_) crossing.keep_resizes();
+  if (stays_on_host) return;
+  call.replace_all_tensors([&](const Tensor& result) { return crossing.to_device(result, card); });
+}
+
+}  // namespace npu_emu::device

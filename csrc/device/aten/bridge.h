@@ -1,0 +1,51 @@
+// Runs an operator's CPU kernel on npu tensors.
+#pragma once
+
+#include "device/aten/judge.h"
+
+namespace npu_emu::device {
+
+// A call whose tensors are CPU aliases.
+struct HostCall : Boxed {
+  void run_cpu_kernel() const;
+
+  c10::DeviceIndex card;
+  const Judge* judge;
+};
+
+// How the device's result is made, where the CPU's kernel does not simply give it.
+struct Recipe {
+  void (*compute)(const HostCall& call) = nullptr;
+  bool judges_itself = false;  // by calling one of our own operators
+};
+
+class Bridge {
+ public:
+  Bridge(const c10::FunctionSchema& schema, Recipe recipe);
+
+  void operator()(const OperatorHandle& op, Stack& stack) const;
+
+ private:
+  enum class Role : uint8_t {
+    kOther,
+    kRead,
+    kWritten,
+    kMayBeOnHost,
+    kMayBeAnywhere,
+    kDevice,
+    kGenerator
+  };
+
+  static Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument);
+  std::optional<at::Device> common_device(const Boxed& call) const;
+
+  Judge judge_;
+  Recipe recipe_;
+  std::vector<Role> roles_;
+  bool writes_;
+};
+
+// What torch does below autograd must not see the aliases as new tensors of the program's.
+c10::impl::ExcludeDispatchKeyGuard below_autograd();
+
+}  // namespace npu_emu::device

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <c10/util/SmallVector.h>
+
+namespace npu_emu::device {
+
+// One call's way to the host and back. No byte is copied: each npu storage gets one CPU twin, so
+// that torch's overlap checks still fire, and each npu tensor one CPU alias.
+class Crossing {
+ public:
+  // Any other tensor is returned as it is.
+  at::Tensor to_host(const at::Tensor& tensor);
+
+  // After the call: gives the originals the memory and the shapes that it gave their aliases.
+  void keep_resizes();
+
+  // An alias becomes its original, a view of a twin a view of its original, and a fresh tensor the
+  // card's.
+  at::Tensor to_device(const at::Tensor& result, c10::DeviceIndex card) const;
+
+ private:
+  template <typename T>
+  struct Pair {
+    T original;
+    T host;
+  };
+
+  const c10::Storage& twin_of(const c10::Storage& storage);
+
+  c10::SmallVector<Pair<c10::Storage>, 6> storages_;
+  c10::SmallVector<Pair<at::Tensor>, 6> tensors_;
+};
+
+}  // namespace npu_emu::device

@@ -1,0 +1,144 @@
+#include "device/aten/judge.h"
+
+#include <c10/util/env.h>
+
+#include <algorithm>
+
+#include "device/aten/backward.h"
+#include "dispatch/warnings.h"
+#include "rules/options.h"
+#include "rules/prose.h"
+
+namespace npu_emu::device {
+namespace {
+
+// The gradients of composites for which the device has kernels, though torch's parts fall back.
+constexpr std::array<std::string_view, 5> kGradientsOnDevice{
+    "LinalgCholeskyExBackward0", "LinalgInvExBackward0", "LinalgSlogdetBackward0",
+    "MultilabelMarginLossBackward0", "PdistBackward0"};
+
+bool has_empty_input(const Boxed& call) {
+  bool found = false;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (call.arguments()[i].is_out()) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) { found |= tensor.numel() == 0; });
+  }
+  return found;
+}
+
+void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
+  if (!kTabulated.contains(dtype)) return;
+  // torch's formula works in float64, and the device has one of its own.
+  if (dtype == at::kDouble && running_node() == "RenormBackward0") return;
+  const Products by_jit = row.has_jit_route ? products_with(Option::kJitCompile) - kA2 : Products{};
+  call.check_dtypes(row.rules, dtype,
+                    dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
+  if (row.rank) call.check_rank(row.rules, rank, *row.rank, kEveryProduct - by_jit);
+}
+
+void apply(Call& call, const AtenRow& row, const IValue& value) {
+  if (value.isInt()) return apply(call, row, value.toScalarType(), 0);
+  for_each_tensor(value, [&](const Tensor& tensor) {
+    if (tensor.dim() > 0) apply(call, row, tensor.scalar_type(), tensor.dim());
+  });
+}
+
+void apply_to_promoted(Call& call, const AtenRow& row, const IValue& first, const IValue& second) {
+  const auto counts = [](const IValue& value) {
+    return value.isTensor() && value.toTensor().dim() > 0;
+  };
+  if (!counts(first) || !counts(second)) {
+    const IValue& only = counts(first) ? first : second;
+    const IValue& other = counts(first) ? second : first;
+    // A number of a higher kind would decide the dtype, and numbers are not judged.
+    const bool is_outranked =
+        counts(only) && other.isTensor() &&
+        !c10::canCast(other.toTensor().scalar_type(), only.toTensor().scalar_type());
+    if (counts(only) && !is_outranked) apply(call, row, only);
+    return;
+  }
+  const Tensor& a = first.toTensor();
+  const Tensor& b = second.toTensor();
+  if (!kTabulated.contains(a.scalar_type()) || !kTabulated.contains(b.scalar_type())) return;
+  apply(call, row, c10::promoteTypes(a.scalar_type(), b.scalar_type()), a.dim());
+}
+
+// A move from or to the host converts on the host.
+void apply_to_cast(Call& call, const Tensor& target, const Tensor& source) {
+  static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
+  static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
+  if (target.dtype() == source.dtype() || target.is_cpu() || source.is_cpu()) return;
+  apply(call, from, source);
+  apply(call, to, target);
+}
+
+bool takes_dtype_or_tensors(const c10::Argument& argument) {
+  const std::string type = argument.real_type()->str();
+  return type.rfind("Tensor", 0) == 0 || type.rfind("ScalarType", 0) == 0;
+}
+
+}  // namespace
+
+Judge::Judge(const c10::FunctionSchema& schema) : overload_(c10::toString(schema.operator_name())) {
+  const AtenName name(overload_);
+  named_.name = schema.name();
+  runs_on_host_ = schema.getNamespace() != "aten" || falls_back(name);
+  is_copy_ = overload_ == "aten::copy_";
+  if (runs_on_host_) return;
+  bind(rows_of_overload(name), schema);
+  if (has_rules() || !is_judged_whole(name)) return;
+  if (rows_of_family(name).empty()) refuse_bfloat16(schema);
+  bind(rows_of_family(name), schema);
+}
+
+void Judge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema) {
+  for (const AtenRow* row : rows) {
+    Bound bound{row, {}};
+    for (const std::string_view argument : row->arguments) {
+      const auto position = schema.argumentIndexWithName(argument);
+      if (position && takes_dtype_or_tensors(schema.arguments()[*position]))
+        bound.positions.push_back(*position);
+    }
+    if (bound.positions.size() == row->arguments.size()) bound_.push_back(bound);
+  }
+  // The device names the first argument that it refuses.
+  std::stable_sort(bound_.begin(), bound_.end(),
+                   [](const Bound& a, const Bound& b) { return a.positions < b.positions; });
+}
+
+void Judge::refuse_bfloat16(const c10::FunctionSchema& schema) {
+  for (const c10::Argument& argument : schema.arguments()) {
+    AtenRow& row = own_rows_.emplace_back(bfloat16_row(argument.name()));
+    row.rules.name = named_.name;
+    bind({&row}, schema);
+  }
+}
+
+void Judge::operator()(const Boxed& boxed) const {
+  if (Unjudged::is_active()) return;
+  if (runs_on_host_) warn_of_fallback();
+  Call call(named_, /*is_step=*/false);
+  if (has_rules() && !has_empty_input(boxed)) {
+    for (const auto& [row, positions] : bound_) {
+      if (positions.size() == 1) {
+        apply(call, *row, boxed[positions[0]]);
+      } else {
+        apply_to_promoted(call, *row, boxed[positions[0]], boxed[positions[1]]);
+      }
+    }
+    if (is_copy_) apply_to_cast(call, boxed[0].toTensor(), boxed[1].toTensor());
+  }
+  call.conclude();
+}
+
+void Judge::warn_of_fallback() const {
+  if (std::count(kGradientsOnDevice.begin(), kGradientsOnDevice.end(), running_node()) > 0) return;
+  const std::string lack =
+      joined("The operator '", overload_, "' is not currently supported on the NPU backend");
+  TORCH_CHECK(c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") != "1", lack,
+              ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.");
+  if (!has_warned_.exchange(true))
+    warn(joined("CAUTION: ", lack, " and will fall back to run on the CPU."));
+}
+
+}  // namespace npu_emu::device

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+
+#include "device/aten/values.h"
+#include "rules/aten.h"
+
+namespace npu_emu::device {
+
+// The rules of one ATen overload, found by name in its schema, once.
+class Judge {
+ public:
+  explicit Judge(const c10::FunctionSchema& schema);
+  Judge(const Judge&) = delete;
+  Judge& operator=(const Judge&) = delete;
+
+  bool has_rules() const { return !bound_.empty(); }
+
+  // Gives the verdict, or warns that the device runs this on the host.
+  void operator()(const Boxed& call) const;
+
+  bool runs_on_host() const { return runs_on_host_; }
+
+ private:
+  struct Bound {
+    const AtenRow* row;
+    std::vector<size_t> positions;
+  };
+
+  void bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema);
+  void refuse_bfloat16(const c10::FunctionSchema& schema);
+  void warn_of_fallback() const;
+
+  Rules named_;  // only the name
+  std::string overload_;
+  std::vector<Bound> bound_;
+  std::deque<AtenRow> own_rows_;
+  bool runs_on_host_;
+  bool is_copy_;
+  mutable std::atomic<bool> has_warned_{false};
+};
+
+}  // namespace npu_emu::device

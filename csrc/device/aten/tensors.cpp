@@ -1,0 +1,165 @@
+// The kernels that must see the npu tensors themselves.
+#include <ATen/EmptyTensor.h>
+#include <c10/core/DeviceGuard.h>
+
+#include "device/aten/backward.h"
+#include "device/aten/kernels.h"
+#include "device/runtime/cards.h"
+#include "device/runtime/memory.h"
+#include "dispatch/warnings.h"
+#include "ops/support/formats.h"
+
+namespace npu_emu::device {
+namespace {
+
+using Format = std::optional<at::MemoryFormat>;
+
+// torch's own composites and gradients ask for channels_last where an input has such strides.
+void refuse_channels_last(Format format, const char* message) {
+  if (format != at::MemoryFormat::ChannelsLast && format != at::MemoryFormat::ChannelsLast3d)
+    return;
+  TORCH_CHECK(Unjudged::is_active() || !running_node().empty(), message,
+              ". Leave memory_format out");
+}
+
+template <typename Make>
+Tensor make_on(std::optional<at::Device> device, std::optional<bool> pin_memory, Make make) {
+  TORCH_CHECK(!pin_memory.value_or(false), "Only dense CPU tensors can be pinned");
+  const c10::DeviceGuard on_its_card(npu(checked_card(device ? device->index() : -1)));
+  Tensor tensor = make(device_allocator(), c10::DispatchKeySet(Key::PrivateUse1));
+  Mark::of(tensor)->format = format_of_new_tensor(tensor.dim());
+  return tensor;
+}
+
+Tensor empty(at::IntArrayRef size, std::optional<Dtype> dtype, std::optional<at::Layout> /*layout*/,
+             std::optional<at::Device> device, std::optional<bool> pin_memory, Format format) {
+  refuse_channels_last(format,
+                       "Only c10::MemoryFormat::Contiguous is supported for creating a npu tensor");
+  return make_on(device, pin_memory, [&](c10::Allocator* allocator, c10::DispatchKeySet keys) {
+    return at::detail::empty_generic(size, allocator, keys, c10::dtype_or_default(dtype), format);
+  });
+}
+
+Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride, std::optional<Dtype> dtype,
+                     std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
+                     std::optional<bool> pin_memory) {
+  return make_on(device, pin_memory, [&](c10::Allocator* allocator, c10::DispatchKeySet keys) {
+    return at::detail::empty_strided_generic(size, stride, allocator, keys,
+                                             c10::dtype_or_default(dtype));
+  });
+}
+
+// The CPU's kernels for these touch only sizes and storages.
+void run_cpu_kernel_as_it_is(const OperatorHandle& op, Stack& stack) {
+  const c10::DeviceGuard on_its_card(Boxed(op, stack)[0].toTensor().device());
+  op.callBoxedForDispatchKey(Key::CPU, stack);
+}
+
+void set_empty(const Boxed& call) {
+  const Tensor self = call[0].toTensor();
+  call.give(self.set_(self.new_empty({0})));
+}
+
+void to_copy(const Boxed& call) {
+  IValue& format = call.named("memory_format");
+  const Tensor& self = call[0].toTensor();
+  const IValue& device = call.named("device");
+  if (device.isNone() || device.toDevice().is_privateuseone()) {
+    refuse_channels_last(format.toOptional<at::MemoryFormat>(),
+                         "Only contiguous_format or preserve_format is supported");
+    const bool preserves = format.isNone() || format.toMemoryFormat() == at::MemoryFormat::Preserve;
+    if (preserves && !self.is_non_overlapping_and_dense()) format = at::MemoryFormat::Contiguous;
+  }
+  run_composite(call.op, call.stack);
+}
+
+void contiguous(const Boxed& call) {
+  const at::MemoryFormat format = call[1].toMemoryFormat();
+  if (format != at::MemoryFormat::Contiguous &&
+      call[0].toTensor().suggest_memory_format() != format) {
+    refuse_channels_last(format, "NPU contiguous operator only supported contiguous memory format");
+  }
+  run_composite(call.op, call.stack);
+}
+
+void to_dtype(const Boxed& call) {
+  if (call[1].toScalarType() == at::kDouble && call[0].toTensor().scalar_type() != at::kDouble &&
+      !Unjudged::is_active() && running_node().empty()) {
+    static std::atomic<bool> has_warned{false};
+    if (!has_warned.exchange(true))
+      warn("Device do not support double dtype now, dtype cast replace with float.");
+    call[1] = at::kFloat;
+  }
+  run_composite(call.op, call.stack);
+}
+
+// Module.to then keeps its Parameter objects, so that tied weights stay tied.
+void can_swap_data(const Boxed& call) {
+  const auto is_plain = [](const IValue& value) {
+    const Tensor& tensor = value.toTensor();
+    return (tensor.is_cpu() || tensor.is_privateuseone()) && tensor.layout() == at::kStrided &&
+           !tensor.is_quantized() && !tensor.is_nested() && !tensor.key_set().has(Key::Python);
+  };
+  if (is_plain(call[0]) && is_plain(call[1])) return call.give(true);
+  run_composite(call.op, call.stack);
+}
+
+Tensor gates_of(const Boxed& call, std::string_view gates, std::string_view bias) {
+  const Tensor& sums = call.named(gates).toTensor();
+  const auto given = call.named(bias).toOptional<Tensor>();
+  return given && given->defined() ? sums.add(*given) : sums;
+}
+
+// The cells are made of differentiable operators, so their workspaces are never read.
+void lstm_cell(const Boxed& call) {
+  const std::vector<Tensor> gates = gates_of(call, "hidden_gates", "hidden_bias")
+                                        .add(gates_of(call, "input_gates", "input_bias"))
+                                        .chunk(4, 1);
+  const Tensor state = gates[1]
+                           .sigmoid()
+                           .mul(call.named("cx").toTensor())
+                           .add(gates[0].sigmoid().mul(gates[2].tanh()));
+  call.give(gates[3].sigmoid().mul(state.tanh()), state, state.new_empty({0}));
+}
+
+void gru_cell(const Boxed& call) {
+  const std::vector<Tensor> input = gates_of(call, "input_gates", "input_bias").chunk(3, 1);
+  const std::vector<Tensor> hidden = gates_of(call, "hidden_gates", "hidden_bias").chunk(3, 1);
+  const Tensor reset = hidden[0].add(input[0]).sigmoid();
+  const Tensor update = hidden[1].add(input[1]).sigmoid();
+  const Tensor proposal = input[2].add(hidden[2].mul(reset)).tanh();
+  call.give(call.named("hx").toTensor().sub(proposal).mul(update).add(proposal),
+            proposal.new_empty({0}));
+}
+
+void add(const char* name, std::initializer_list<Key> keys, void (*kernel)(const Boxed&)) {
+  add_kernel(find_operator(name), keys,
+             [kernel](const OperatorHandle& op, Stack& stack) { kernel({op, stack}); });
+}
+
+}  // namespace
+
+void register_tensor_kernels() {
+  auto* library =
+      new torch::Library(torch::Library::IMPL, "aten", Key::PrivateUse1, __FILE__, __LINE__);
+  library->impl("empty.memory_format", empty);
+  library->impl("empty_strided", empty_strided);
+  for (const char* name : {"aten::view", "aten::as_strided", "aten::_reshape_alias", "aten::unfold",
+                           "aten::view_as_real", "aten::view_as_complex", "aten::resize_",
+                           "aten::set_.source_Storage", "aten::set_.source_Storage_storage_offset",
+                           "aten::set_.source_Tensor", "aten::is_set_to"}) {
+    add_kernel(find_operator(name), {Key::PrivateUse1}, run_cpu_kernel_as_it_is);
+  }
+  add("aten::set_", {Key::PrivateUse1}, set_empty);
+  add("aten::record_stream", {Key::PrivateUse1}, [](const Boxed& call) { call.give(); });
+  add("aten::_lazy_clone", {Key::PrivateUse1},
+      [](const Boxed& call) { call.give(call[0].toTensor().clone()); });
+  add("aten::_to_copy", {Key::PrivateUse1}, to_copy);
+  add("aten::contiguous", kWithAutograd, contiguous);
+  add("aten::to.dtype", kWithAutograd, to_dtype);
+  add("aten::_has_compatible_shallow_copy_type", kWithAutograd, can_swap_data);
+  add("aten::_thnn_fused_lstm_cell", kWithAutograd, lstm_cell);
+  add("aten::_thnn_fused_gru_cell", kWithAutograd, gru_cell);
+}
+
+}  // namespace npu_emu::device

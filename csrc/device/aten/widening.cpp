@@ -1,0 +1,90 @@
+#include "device/aten/widening.h"
+
+namespace npu_emu::device {
+namespace {
+
+bool is_dtype_argument(const c10::Argument& argument) {
+  return argument.name() == "dtype" || argument.name() == "input_dtype";
+}
+
+// float64 holds all of these exactly, and int64 up to 2^53.
+constexpr Dtypes kWholeNumbers = kI8 | kU8 | kI32 | kI64 | Dtypes{Dtype::Short, Dtype::Bool};
+
+bool fits_float64(const Boxed& call) {
+  constexpr int64_t kLargest = int64_t{1} << 53;
+  bool fits = true;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (call.arguments()[i].is_out()) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) {
+      fits &= tensor.scalar_type() != at::kLong || tensor.clamp(-kLargest, kLargest).equal(tensor);
+    });
+  }
+  return fits;
+}
+
+}  // namespace
+
+Dtype leading_dtype(const Boxed& call) {
+  for (const IValue& value : call.values()) {
+    if (value.isTensor() && value.toTensor().defined()) return value.toTensor().scalar_type();
+  }
+  const IValue* dtype = call.find("dtype");
+  return dtype != nullptr && dtype->isInt() ? dtype->toScalarType() : kOmitted;
+}
+
+void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()> run) {
+  std::vector<TensorPair> written;  // each as given, and widened
+  for (size_t i = 0; i < call.size(); ++i) {
+    const c10::Argument& argument = call.arguments()[i];
+    if (is_dtype_argument(argument) && call[i].isInt()) {
+      widening.result = call[i].toScalarType();
+      if (!widening.narrow.contains(widening.result)) continue;
+      call[i] = widening.wide;
+    }
+    replace_tensors(call[i], [&](const Tensor& tensor) {
+      if (!widening.narrow.contains(tensor.scalar_type())) return tensor;
+      Tensor wide = tensor.to(widening.wide);
+      if (is_written(argument)) written.emplace_back(tensor, wide);
+      return wide;
+    });
+  }
+  run();
+  for (const auto& [given, wide] : written) {
+    if (given.sizes() != wide.sizes()) given.resize_(wide.sizes());
+    given.copy_(wide);
+  }
+  call.replace_all_tensors([&](const Tensor& result) {
+    for (const auto& [given, wide] : written) {
+      if (wide.is_same(result)) return given;
+    }
+    const bool is_narrowed =
+        result.scalar_type() == widening.wide && !call.op.schema().is_mutable();
+    return is_narrowed ? result.to(widening.result) : result;
+  });
+}
+
+void widen_16_bits(const HostCall& call) {
+  const Dtype dtype = leading_dtype(call);
+  if (!is_16_bit(dtype)) return call.run_cpu_kernel();
+  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+}
+
+// The call has passed the rules. For integers that counts only if there were any.
+void widen_if_cpu_lacks_dtype(const HostCall& call) {
+  const Dtype dtype = leading_dtype(call);
+  if (!is_16_bit(dtype) && !(kWholeNumbers.contains(dtype) && call.judge->has_rules())) {
+    return call.run_cpu_kernel();
+  }
+  const c10::SmallVector<IValue, 8> arguments(call.values().begin(), call.values().end());
+  try {
+    call.run_cpu_kernel();
+  } catch (const c10::NotImplementedError&) {
+    call.give();
+    call.stack.insert(call.stack.end(), arguments.begin(), arguments.end());
+    if (!is_16_bit(dtype) && !fits_float64(call)) throw;
+    run_widened(call, {{dtype}, is_16_bit(dtype) ? at::kFloat : at::kDouble, dtype},
+                [&] { call.run_cpu_kernel(); });
+  }
+}
+
+}  // namespace npu_emu::device

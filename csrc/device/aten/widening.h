@@ -1,0 +1,30 @@
+// Computing in a wider dtype than a call's own, and rounding once.
+#pragma once
+
+#include <functional>
+
+#include "device/aten/bridge.h"
+
+namespace npu_emu::device {
+
+inline bool is_16_bit(Dtype dtype) {
+  return dtype == at::kHalf || dtype == at::kBFloat16;
+}
+
+// That of the first tensor argument, or else the `dtype` argument.
+Dtype leading_dtype(const Boxed& call);
+
+struct Widening {
+  Dtypes narrow;  // arguments of these dtypes become `wide`
+  Dtype wide;
+  Dtype result;  // results that are `wide` become this
+};
+
+// `run` makes the call. Whatever it writes to a widened argument is copied back.
+void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()> run);
+
+// Recipes.
+void widen_16_bits(const HostCall& call);
+void widen_if_cpu_lacks_dtype(const HostCall& call);
+
+}  // namespace npu_emu::device

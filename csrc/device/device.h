@@ -1,0 +1,22 @@
+// The "npu" device: torch's PrivateUse1, over the host's memory.
+//
+// Nothing is registered when the library loads. A device guard alone would make autograd start
+// threads, and break backward in forked children.
+#pragma once
+
+#include <c10/macros/Export.h>
+
+#include <cstdint>
+
+namespace npu_emu::device {
+
+// For the life of the process. `memory` is each card's, in bytes; 0 means the product's.
+C10_EXPORT void turn_on(int cards, int64_t memory);
+C10_EXPORT bool is_on();
+
+// Whether this process was forked from one that had used the device.
+C10_EXPORT bool is_in_bad_fork();
+
+C10_EXPORT void set_memory_fraction(double fraction, int card);
+
+}  // namespace npu_emu::device

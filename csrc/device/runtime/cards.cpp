@@ -1,0 +1,113 @@
+#include "device/runtime/cards.h"
+
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <pthread.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <utility>
+
+#include "device/device.h"
+
+namespace npu_emu::device {
+namespace {
+
+using c10::Device;
+using c10::DeviceIndex;
+using c10::Stream;
+using Clock = std::chrono::steady_clock;
+
+DeviceIndex count = 0;
+std::atomic<bool> was_used{false};
+bool is_bad_fork = false;
+std::atomic<c10::StreamId> last_stream{0};
+thread_local DeviceIndex current_card = 0;
+thread_local std::array<c10::StreamId, kMaxCards> current_streams{};
+
+Stream stream_of(Device device, c10::StreamId id) {
+  return Stream(Stream::UNSAFE, npu(checked_card(device.index())), id);
+}
+
+// An event is the time at which it was recorded.
+struct Guard : c10::impl::DeviceGuardImplInterface {
+  c10::DeviceType type() const override { return c10::DeviceType::PrivateUse1; }
+  DeviceIndex deviceCount() const noexcept override { return count; }
+  Device getDevice() const override { return npu(current_card); }
+  void setDevice(Device device) const override { exchange_card(device.index()); }
+  Device exchangeDevice(Device device) const override { return npu(exchange_card(device.index())); }
+  void uncheckedSetDevice(Device device) const noexcept override { current_card = device.index(); }
+  void synchronizeDevice(DeviceIndex card) const override { checked_card(card); }
+
+  Stream getStream(Device device) const override {
+    return stream_of(device, current_streams.at(checked_card(device.index())));
+  }
+  Stream getDefaultStream(Device device) const override { return stream_of(device, 0); }
+  Stream getNewStream(Device device, int /*priority*/) const override {
+    return stream_of(device, ++last_stream);
+  }
+  Stream getStreamFromGlobalPool(Device device, bool /*is_urgent*/) const override {
+    return getNewStream(device, 0);
+  }
+  Stream exchangeStream(Stream stream) const override {
+    const Stream before = getStream(stream.device());
+    current_streams.at(before.device_index()) = stream.id();
+    return before;
+  }
+  bool queryStream(const Stream& /*stream*/) const override { return true; }
+  void synchronizeStream(const Stream& /*stream*/) const override {}
+
+  void record(void** event, const Stream& /*stream*/, DeviceIndex /*card*/,
+              c10::EventFlag /*flag*/) const override {
+    if (*event == nullptr) *event = new Clock::time_point;
+    *static_cast<Clock::time_point*>(*event) = Clock::now();
+  }
+  void destroyEvent(void* event, DeviceIndex /*card*/) const noexcept override {
+    delete static_cast<Clock::time_point*>(event);
+  }
+  void block(void* /*event*/, const Stream& /*stream*/) const override {}
+  bool queryEvent(void* /*event*/) const override { return true; }
+  void synchronizeEvent(void* /*event*/) const override {}
+  double elapsedTime(void* start, void* end, DeviceIndex /*card*/) const override {
+    const auto time =
+        *static_cast<Clock::time_point*>(end) - *static_cast<Clock::time_point*>(start);
+    return std::chrono::duration<double, std::milli>(time).count();
+  }
+};
+
+}  // namespace
+
+void register_cards(int cards) {
+  TORCH_CHECK_VALUE(1 <= cards && cards <= kMaxCards, "npu_emu: there can be 1 to ", kMaxCards,
+                    " cards, not ", cards);
+  count = static_cast<DeviceIndex>(cards);
+  const c10::impl::DeviceGuardImplRegistrar registered(c10::DeviceType::PrivateUse1, new Guard);
+  pthread_atfork(nullptr, nullptr, [] { is_bad_fork = was_used; });
+}
+
+DeviceIndex card_count() {
+  return count;
+}
+
+DeviceIndex checked_card(int card) {
+  TORCH_CHECK(-1 <= card && card < count, "NPU error: invalid device ordinal ", card,
+              "; there are ", static_cast<int>(count), " cards");
+  return card == -1 ? current_card : static_cast<DeviceIndex>(card);
+}
+
+DeviceIndex exchange_card(DeviceIndex card) {
+  return std::exchange(current_card, checked_card(card));
+}
+
+void note_use() {
+  TORCH_CHECK(!is_bad_fork,
+              "Cannot re-initialize NPU in forked subprocess. To use NPU with multiprocessing, you "
+              "must use the 'spawn' start method");
+  was_used.store(true, std::memory_order_relaxed);
+}
+
+bool is_in_bad_fork() {
+  return is_bad_fork;
+}
+
+}  // namespace npu_emu::device

@@ -1,0 +1,26 @@
+// The cards, their streams and their events. Work is done when a call returns, so nothing waits.
+#pragma once
+
+#include <c10/core/Device.h>
+
+namespace npu_emu::device {
+
+inline constexpr int kMaxCards = 64;
+
+inline c10::Device npu(c10::DeviceIndex card) {
+  return {c10::DeviceType::PrivateUse1, card};
+}
+
+void register_cards(int count);
+c10::DeviceIndex card_count();
+
+// Throws for a card that does not exist. -1 means this thread's current one.
+c10::DeviceIndex checked_card(int card);
+
+// Returns the card that was current.
+c10::DeviceIndex exchange_card(c10::DeviceIndex card);
+
+// Throws in a child that was forked after the first use.
+void note_use();
+
+}  // namespace npu_emu::device

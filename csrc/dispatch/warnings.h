@@ -1,0 +1,15 @@
+// torch prints a warning to stderr, past Python's filters, if the call came through torch.ops.
+#pragma once
+
+#include <c10/macros/Export.h>
+
+#include <string>
+
+namespace npu_emu {
+
+void warn(const std::string& message);
+
+// Until it is called, warnings are torch's.
+C10_EXPORT void send_warnings_to(void (*sink)(const std::string& message));
+
+}  // namespace npu_emu

@@ -1,0 +1,34 @@
+// The format that an npu storage remembers. It changes no shape, stride or value.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace npu_emu {
+
+inline constexpr int64_t kNchw = 0;
+inline constexpr int64_t kNd = 2;
+inline constexpr int64_t kNcdhw = 30;
+
+inline int64_t format_of_new_tensor(int64_t rank) {
+  if (rank == 4) return kNchw;
+  return rank == 5 ? kNcdhw : kNd;
+}
+
+// The context of the device's DataPtrs starts with this.
+struct Mark {
+  virtual ~Mark() = default;
+  static void destroy(void* mark) { delete static_cast<Mark*>(mark); }
+
+  // Null for memory that is not the device's.
+  static Mark* of(const at::Tensor& tensor) {
+    if (!tensor.has_storage()) return nullptr;
+    return tensor.storage()
+        .unsafeGetStorageImpl()
+        ->_mutable_data_ptr_no_checks()
+        .cast_context<Mark>(destroy);
+  }
+
+  int64_t format = kNd;
+};
+
+}  // namespace npu_emu

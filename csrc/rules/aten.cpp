@@ -1,0 +1,181 @@
+#include "rules/aten.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "rules/prose.h"
+
+namespace npu_emu {
+namespace {
+
+constexpr std::string_view kTable =
+#include "rules/aten_table.inc"
+    ;
+constexpr std::string_view kFallbacks =
+#include "rules/cpu_fallback.inc"
+    ;
+constexpr std::string_view kJudgedWhole =
+    "__ior__ _pad_packed_sequence _weight_norm adaptive_avg_pool2d affine_grid_generator_backward "
+    "argsort cdist conv_tbc_backward fft_fftshift fft_ifftshift fill_diagonal_ gru inverse isclose "
+    "isfinite kl_div l1_loss linalg_cholesky log_sigmoid lstm lstm_cell matmul max.out min.out "
+    "multilabel_margin_loss nanmean.out one_hot pdist repeat_interleave "
+    "scaled_dot_product_attention slogdet softmax.int stft where";
+
+enum Column : uint8_t {
+  kOperator,
+  kArgument,
+  kOnA2,
+  kOn310P,
+  kOn910,
+  kRank,
+  kJit,
+  kCall,
+  kPrinted
+};
+
+constexpr Dtypes kI16{Dtype::Short};
+constexpr Dtypes kInts = kI8 | kU8 | kI16 | kI32 | kI64;
+constexpr Dtypes kF64{Dtype::Double};
+constexpr Dtypes kBool{Dtype::Bool};
+constexpr Dtypes kC64{Dtype::ComplexFloat};
+constexpr Dtypes kC128{Dtype::ComplexDouble};
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    pieces.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return pieces;
+}
+
+Dtypes parse_dtypes(std::string_view cell) {
+  static const std::map<std::string_view, Dtypes> words{
+      {"floats", kFloats}, {"ints", kInts}, {"complex", kC64 | kC128},
+      {"f16", kF16},       {"bf16", kBF16}, {"f32", kF32},
+      {"f64", kF64},       {"i8", kI8},     {"u8", kU8},
+      {"i16", kI16},       {"i32", kI32},   {"i64", kI64},
+      {"bool", kBool},     {"c64", kC64},   {"c128", kC128},
+      {"?", kTabulated}};
+  Dtypes dtypes;
+  for (const std::string_view word : split(cell, ' ')) dtypes |= words.at(word);
+  return dtypes;
+}
+
+// By family. Never destroyed: a program may call an operator while it exits.
+const std::multimap<std::string_view, AtenRow>& table() {
+  static const auto& rows = *[] {
+    auto* parsed = new std::multimap<std::string_view, AtenRow>;
+    for (const std::string_view line : split(kTable, '\n')) {
+      const std::vector<std::string_view> given = split(line, '\t');
+      if (given.empty() || given[kOperator] == kAtenColumns[kOperator]) continue;
+      AtenRow::Cells cells;
+      std::copy_n(given.begin(), std::min(given.size(), cells.size()), cells.begin());
+      parsed->emplace(AtenName(cells[kOperator]).family, AtenRow(cells));
+    }
+    return parsed;
+  }();
+  return rows;
+}
+
+std::vector<AtenName> names_in(std::string_view list, char separator) {
+  std::vector<AtenName> names;
+  for (const std::string_view name : split(list, separator)) names.emplace_back(name);
+  return names;
+}
+
+bool covers(const AtenName& pattern, const AtenName& name) {
+  return pattern.family == name.family &&
+         (!pattern.names_overload || pattern.overload == name.overload);
+}
+
+}  // namespace
+
+constexpr Dtypes kTabulated = kFloats | kF64 | kInts | kBool | kC64 | kC128;
+
+AtenRow::AtenRow(const Cells& cells)
+    : cells(cells), arguments(split(cells[kArgument], '+')), has_jit_route(!cells[kJit].empty()) {
+  const std::string_view printed = cells[kPrinted].empty() ? arguments.front() : cells[kPrinted];
+  rules.name = joined("aten::", AtenName(cells[kOperator]).family);
+  rules.device_call = cells[kCall];
+  for (const auto& [column, products] :
+       {std::pair(kOnA2, kA2), std::pair(kOn310P, k310P), std::pair(kOn910, k910)}) {
+    rules.accept(products, {{printed, parse_dtypes(cells[column])}});
+    if (cells[column] == "?") unchecked |= products;
+  }
+  rules.advice = {{printed, k310P | k910,
+                   "This card has no bfloat16: use float16, as in model.half() or "
+                   "autocast(dtype=torch.float16)",
+                   kBF16},
+                  {printed, kEveryProduct, "Use float32: call .float() on it first", kF64}};
+  if (!cells[kRank].empty()) rank = std::stoi(std::string(cells[kRank]));
+}
+
+AtenName::AtenName(std::string_view spelling) {
+  if (const size_t colon = spelling.rfind(':'); colon != std::string_view::npos) {
+    spelling.remove_prefix(colon + 1);
+  }
+  const size_t dot = spelling.find('.');
+  names_overload = dot != std::string_view::npos;
+  family = spelling.substr(0, dot);
+  overload = names_overload ? spelling.substr(dot + 1) : "default";
+}
+
+std::vector<const AtenRow*> rows_of_family(const AtenName& name) {
+  std::vector<const AtenRow*> rows;
+  const auto [first, last] = table().equal_range(name.family);
+  for (auto entry = first; entry != last; ++entry) rows.push_back(&entry->second);
+  return rows;
+}
+
+std::vector<const AtenRow*> rows_of_overload(const AtenName& name) {
+  std::vector<const AtenRow*> rows;
+  for (const AtenRow* row : rows_of_family(name)) {
+    if (covers(AtenName(row->cells[kOperator]), name)) rows.push_back(row);
+  }
+  return rows;
+}
+
+std::vector<const AtenRow*> rows_named(const AtenName& name) {
+  return name.names_overload ? rows_of_overload(name) : rows_of_family(name);
+}
+
+Dtypes supported_by_aten(std::string_view op, std::string_view argument, Product product) {
+  const AtenName name(op);
+  for (const auto& rows : {rows_of_overload(name), rows_named(name)}) {
+    for (const AtenRow* row : rows) {
+      if (std::count(row->arguments.begin(), row->arguments.end(), argument) > 0 &&
+          !row->unchecked.contains(product)) {
+        return row->rules.supported(0, product);
+      }
+    }
+  }
+  throw std::invalid_argument(joined(op, " has no dtype rule for '", argument, "' on ",
+                                     name_of(product), ": it is unchecked"));
+}
+
+// Many are listed only in their out= form, which the other forms reach on the device.
+bool falls_back(const AtenName& name) {
+  static const std::vector<AtenName>& listed = *new std::vector(names_in(kFallbacks, '\n'));
+  const bool has_rows = table().count(name.family) > 0;
+  return std::any_of(listed.begin(), listed.end(), [&](const AtenName& entry) {
+    if (entry.family == name.family) return !has_rows || entry.overload == name.overload;
+    return !has_rows && name.family == joined(entry.family, "_") &&
+           table().count(entry.family) == 0;
+  });
+}
+
+bool is_judged_whole(const AtenName& name) {
+  static const std::vector<AtenName> listed = names_in(kJudgedWhole, ' ');
+  return std::any_of(listed.begin(), listed.end(),
+                     [&](const AtenName& entry) { return covers(entry, name); });
+}
+
+AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {
+  constexpr std::string_view kOthers = "f16 f32 f64 ints bool complex";
+  return AtenRow({"", argument, "?", kOthers, kOthers, "", "", device_call, ""});
+}
+
+}  // namespace npu_emu

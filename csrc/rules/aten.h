@@ -1,0 +1,58 @@
+// Each product's rules for ATen's operators.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "rules/rules.h"
+
+namespace npu_emu {
+
+inline constexpr std::array<std::string_view, 9> kAtenColumns{
+    "operator", "argument", "a2", "310p", "910", "rank", "jit", "aclnn", "printed_as"};
+
+// One line of aten_table.inc. It restricts one argument, or the promoted dtype of two.
+struct C10_EXPORT AtenRow {
+  using Cells = std::array<std::string_view, kAtenColumns.size()>;
+  explicit AtenRow(const Cells& cells);
+
+  Cells cells;
+  std::vector<std::string_view> arguments;  // as torch's schema names them
+  Rules rules;                              // of one argument, as the device names it
+  Products unchecked;                       // whose dtypes are not known
+  std::optional<int64_t> rank;
+  bool has_jit_route;  // by which only its verdict on bfloat16 is known
+};
+
+// The table says nothing about any other dtype.
+extern const Dtypes kTabulated;
+
+// An operator's name, with or without "aten::" and an overload.
+struct C10_EXPORT AtenName {
+  explicit AtenName(std::string_view spelling);
+
+  std::string_view family;
+  std::string_view overload;  // "default" for the unnamed one
+  bool names_overload;
+};
+
+std::vector<const AtenRow*> rows_of_overload(const AtenName& name);
+std::vector<const AtenRow*> rows_of_family(const AtenName& name);
+
+// Those of the overload if one is named, and else of them all.
+C10_EXPORT std::vector<const AtenRow*> rows_named(const AtenName& name);
+
+// Throws std::invalid_argument if the argument is unchecked.
+C10_EXPORT Dtypes supported_by_aten(std::string_view op, std::string_view argument,
+                                    Product product);
+
+// Whether the device runs it on the host.
+C10_EXPORT bool falls_back(const AtenName& name);
+
+// Whether the device has a kernel of its own for this composite, though it may have no row.
+bool is_judged_whole(const AtenName& name);
+
+// A row that only refuses bfloat16, on the products that have none.
+AtenRow bfloat16_row(std::string_view argument, std::string_view device_call = {});
+
+}  // namespace npu_emu

@@ -1,0 +1,46 @@
+#include "rules/options.h"
+
+#include <c10/util/env.h>
+
+#include <atomic>
+#include <stdexcept>
+
+#include "rules/prose.h"
+
+namespace npu_emu {
+namespace {
+
+struct Setting {
+  std::string_view name;
+  std::atomic<Products> enabled;
+};
+
+// In the order of Option.
+std::array<Setting, 3>& settings() {
+  static std::array<Setting, 3> all{{
+      {"jit_compile", k310P | k910},
+      {"allow_internal_format", k310P | k910},
+      {"compatible_impl",
+       c10::utils::get_env("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1" ? kEveryProduct : Products{}},
+  }};
+  return all;
+}
+
+}  // namespace
+
+Option parse_option(std::string_view name) {
+  for (size_t i = 0; i < settings().size(); ++i) {
+    if (settings().at(i).name == name) return static_cast<Option>(i);
+  }
+  throw std::invalid_argument(joined("unknown option '", name, "'"));
+}
+
+Products products_with(Option option) {
+  return settings().at(static_cast<size_t>(option)).enabled;
+}
+
+void set_option(Option option, bool enabled) {
+  settings().at(static_cast<size_t>(option)).enabled = enabled ? kEveryProduct : Products{};
+}
+
+}  // namespace npu_emu

@@ -1,0 +1,155 @@
+"""torch is the oracle: its own samples give on the device what they give on the CPU.
+
+`make op-db` runs every sample of every entry. Otherwise a seeded few of each run.
+"""
+
+import os
+import random
+import re
+from contextlib import suppress
+from itertools import islice
+
+import pytest
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves, tree_map
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+IS_WHOLE = bool(os.environ.get("WHOLE_OP_DB"))
+OTHER_DTYPES = [torch.float16, torch.bfloat16, torch.int64, torch.int32, torch.bool]
+OTHER_DTYPES += [torch.complex64, torch.float64]
+
+# The device draws other numbers, or the result differs from run to run on the CPU too.
+ONLY_SHAPES = re.compile(
+    r"(new_)?empty.*|rand.*|bernoulli|cauchy|exponential|geometric|log_normal|multinomial|normal"
+    r"|uniform|.*dropout.*|.*rrelu|.*fractional_max_pool.*|(pca|svd)_lowrank|resize_(as_)?"
+    r"|.*scaled_dot_product_attention|.*multi_head_attention_forward|linalg.lstsq"
+)
+# These need sparse tensors, memory beyond their arguments, a CPU-only library or CUDA.
+LEFT_OUT = re.compile(r"sparse\..*|to_sparse|as_strided.*|jiterator.*|.*(flash|efficient)_attention.*")
+# docs/device.md lists these differences.
+DOCUMENTED = re.compile(
+    r"memory.?format|MemoryFormat|sparse and nested|tensors on the npu device are not emulated", re.I
+)
+GIVES_FLOAT32 = {"double", "to", "float_power"}
+HOST_ARGUMENTS = {"tensor_split": 1}
+
+ENTRIES = [op for op in op_db if not LEFT_OUT.fullmatch(op.name) and op.name not in GIVES_FLOAT32]
+
+
+@pytest.fixture(autouse=True)
+def torchs_own_gelu():
+    torch.npu.use_compatible_impl(True)
+    yield
+    torch.npu.use_compatible_impl(False)
+
+
+def samples_of(op, dtype):
+    needs_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
+    is_real = dtype.is_floating_point or dtype.is_complex
+    samples = op.sample_inputs("cpu", dtype, requires_grad=needs_gradient and is_real)
+    if IS_WHOLE:
+        return list(samples)
+    first = list(islice(samples, 20))
+    return random.Random(op.name).sample(first, min(len(first), 3))
+
+
+def call_on(device, op, sample):
+    """Fresh copies, with the same strides on both sides."""
+
+    def moved(value):
+        if isinstance(value, torch.Tensor):
+            return value.detach().clone().to(device).requires_grad_(value.requires_grad)
+        return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
+
+    arguments = [sample.input, *sample.args]
+    on_host = HOST_ARGUMENTS.get(op.name)
+    return (
+        [value if i == on_host else tree_map(moved, value) for i, value in enumerate(arguments)],
+        tree_map(moved, sample.kwargs),
+    )
+
+
+def tensors_in(tree):
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def values_and_gradients(op, arguments, keywords):
+    results = op(*arguments, **keywords)
+    inputs = [x for x in tensors_in((arguments, keywords)) if x.requires_grad]
+    outputs = [y for y in tensors_in(results) if y.requires_grad]
+    if not inputs or not outputs:
+        return results
+    seeds = [(torch.arange(y.numel()) % 5 - 2).view(y.shape).to(y) for y in outputs]
+    return results, torch.autograd.grad(outputs, inputs, seeds, allow_unused=True)
+
+
+@torch.no_grad()
+def in_place(op, arguments, keywords):
+    assert op.inplace_variant(*arguments, **keywords) is arguments[0]
+    return arguments[0]
+
+
+@torch.no_grad()
+def into_out(op, arguments, keywords):
+    out = tree_map(lambda y: y.new_empty(0), op(*arguments, **keywords))
+    op(*arguments, **keywords, out=out)
+    return out
+
+
+def compare(op, dtype, actual, expected):
+    for ours, theirs in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
+        if not isinstance(ours, torch.Tensor):
+            assert ours == theirs or ours != ours
+            continue
+        assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
+        if ONLY_SHAPES.fullmatch(op.name):
+            continue
+        # 16-bit products and losses are computed in float32, which the CPU does not always do.
+        is_16_bit = dtype.is_floating_point and dtype.itemsize == 2 and ours.is_floating_point()
+        if is_16_bit and "grid_sample" in op.name:
+            continue  # the CPU's coordinates are too coarse; test_numbers.py has the exact result
+        if is_16_bit and WIDENED.search(op.name):
+            largest = theirs.nan_to_num(0, 0, 0).abs().max().item() if theirs.numel() else 0
+            bound = 16 * torch.finfo(dtype).eps * max(largest, 1)
+            torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=bound, equal_nan=True)
+        else:
+            torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=0, equal_nan=True)
+
+
+WIDENED = re.compile(
+    r"mm|matmul|linear|conv|einsum|inner|tensordot|multi_dot|matrix_|cov|corrcoef|prod|nll_loss"
+    r"|cross_entropy|interpolate|upsample|dist|addmv|addr|mv|margin_loss|affine_grid"
+)
+
+
+def check_entry(op, dtype):
+    ways = [values_and_gradients]
+    ways += [in_place] * bool(op.inplace_variant) + [into_out] * bool(op.supports_out)
+    for sample in samples_of(op, dtype):
+        if any(x.layout != torch.strided for x in tensors_in([sample.input, sample.args])):
+            continue
+        for way in ways:
+            expected = None
+            with suppress(Exception):
+                expected = [way(op, *call_on("cpu", op, sample))]
+            if expected is None:
+                continue
+            try:
+                actual = [way(op, *call_on("npu", op, sample))]
+            except RuntimeError as error:
+                is_refusal = "Emulating atlas_a2" in str(error)
+                is_limit = re.search("larger than|for DT_DOUBLE", str(error)) or dtype != torch.float32
+                if not (DOCUMENTED.search(str(error)) or (is_refusal and is_limit)):
+                    raise
+            else:
+                compare(op, dtype, actual, expected)
+
+
+@pytest.mark.parametrize("op", ENTRIES, ids=lambda op: op.formatted_name)
+def test_entry(op):
+    others = [dtype for dtype in OTHER_DTYPES if op.supports_dtype(dtype, "cpu")]
+    chosen = others if IS_WHOLE else random.Random(op.name).sample(others, min(len(others), 1))
+    for dtype in [torch.float32] * op.supports_dtype(torch.float32, "cpu") + chosen:
+        check_entry(op, dtype)
