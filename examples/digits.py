@@ -1,5 +1,12 @@
-"""Train a small network on digits, then quantize its weights as an Ascend NPU would."""
+"""Train a small network on digits, then quantize its weights as an Ascend NPU would.
 
+It runs alone on the CPU, and on the device if there is one:
+
+    npu-emu on a2 python examples/digits.py
+    npu-emu on 310p python examples/digits.py --dtype bfloat16    # refused, as on the card
+"""
+
+import argparse
 import timeit
 import warnings
 
@@ -9,10 +16,13 @@ from torch import Tensor, nn
 
 import npu_emu
 
+DTYPES = "float32", "float16", "bfloat16"
+
 
 def train(images: Tensor, labels: Tensor) -> nn.Sequential:
     model = nn.Sequential(nn.Linear(64, 128), nn.ReLU(), nn.Linear(128, 10))
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    model.to(images.device, images.dtype)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01, eps=1e-4)  # 1e-8 is 0 in float16
     for _ in range(200):
         optimizer.zero_grad()
         nn.functional.cross_entropy(model(images), labels).backward()
@@ -57,25 +67,30 @@ def print_speed() -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description="Train on digits, then quantize the weights.")
+    parser.add_argument("--dtype", choices=DTYPES, default="float32", help="to train in")
+    trained_in = parser.parse_args().dtype
+    npu = getattr(torch, "npu", None)
+    device = "npu" if npu else "cpu"
+    print(f"Training in {trained_in} on {npu.get_device_name() if npu else 'the CPU'}", flush=True)
+
     torch.manual_seed(0)
     digits = load_digits()
     order = torch.randperm(len(digits.target))
-    images, labels = (
-        torch.tensor(digits.data / 16).float()[order],
-        torch.tensor(digits.target)[order],
-    )
+    images = torch.tensor(digits.data / 16)[order].to(device, getattr(torch, trained_in))
+    labels = torch.tensor(digits.target)[order].to(device)
     model = train(images[400:], labels[400:])
 
     print("Accuracy on 400 held-out digits")
     for name, logits in (
-        ("float32", model(images[:400])),
+        (trained_in, model(images[:400])),
         ("int8", run_with_int8_weights(model, images[:400])),
     ):
         print(f"  {name:8} {(logits.argmax(dim=1) == labels[:400]).float().mean():.2%}")
 
     print("\nProducts that quantize these weights")
-    for dtype in "float32", "float16", "bfloat16":
-        weight = next(model.parameters()).to(getattr(torch, dtype))
+    for dtype in DTYPES:
+        weight = next(model.parameters()).cpu().to(getattr(torch, dtype))
         print(f"  {dtype:8}", ", ".join(p for p in npu_emu.PRODUCTS if accepts(p, weight)))
     print_speed()
 

@@ -1,5 +1,8 @@
 """Ascend NPU operators on any CPU: their arithmetic, and each Atlas product's restrictions."""
 
+# First, while none of our modules is half imported: torch may load the device, which needs them.
+import torch as _torch_itself  # noqa: F401
+
 from . import nn, nnapi, onert, torch_npu
 from ._core.dropout import dropout, dropout_do_mask, dropout_gen_mask
 from ._core.fill import fill_

@@ -15,9 +15,9 @@ from .._torch.modes import call_past_modes, may_run_python
 from .replacements import REPLACEMENTS, can_replace
 
 # As they were before a profiler or a spy wrapped them.
-_TENSOR_BACKWARD, _BACKWARD, _GRAD = map(
-    unwrap, [Tensor.backward, torch.autograd.backward, torch.autograd.grad]
-)
+_TENSOR_BACKWARD = unwrap(Tensor.backward)
+_BACKWARD = unwrap(torch.autograd.backward)
+_GRAD = unwrap(torch.autograd.grad)
 
 
 def _unwrapped(func: Any) -> Any:

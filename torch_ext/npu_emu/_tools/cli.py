@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 from contextlib import redirect_stdout, suppress
 from importlib.metadata import version
@@ -12,19 +13,35 @@ import torch
 from .._core.native import _C
 from .._core.products import PRODUCTS, get_product, set_product
 from .._emulation.emulate import emulate
+from .._emulation.environment import MOST_CARDS
 from .._emulation.stand_in import install_torch_npu
 from . import flags
 from .check import check
+from .on import Machine, run_on
+from .operator_info import describe_operator
 from .script import run_script
 from .tables import support_table
 
 
+def _versions() -> str:
+    return f"npu_emu {version('npu_emu')}, torch {torch.__version__}"
+
+
 def _info(options: argparse.Namespace) -> int:
-    print(f"npu_emu {version('npu_emu')}, torch {torch.__version__}")
+    if options.description:
+        print(options.description)
+        return 0
+    print(_versions())
     print(f"Instruction set: {_C.instruction_set()}")
     print(f"Emulating: {get_product()}, of {', '.join(PRODUCTS)}\n")
     print(support_table())
     return 0
+
+
+def _on(options: argparse.Namespace) -> int:
+    command = options.words[1:] if options.words[0] == "--" else options.words
+    machine = Machine(options.product, options.cards, options.memory)
+    return run_on(machine, command, options.allow_empty)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -66,6 +83,28 @@ def _product(name: str) -> str:
         raise argparse.ArgumentTypeError(error) from None
 
 
+def _operator(name: str) -> str:
+    try:
+        return describe_operator(name)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def _cards(text: str) -> int:
+    if not (text.isdecimal() and 1 <= int(text) <= MOST_CARDS):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to {MOST_CARDS}")
+    return int(text)
+
+
+def _size(text: str) -> int:
+    if parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?)B|B)?", text.upper()):
+        number, prefix, binary = parts.groups()
+        size = float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
+        if 1 <= size < 2**63:
+            return int(size)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 32GiB or 500MB")
+
+
 def _script(path: str) -> str:
     if not os.path.isfile(path):
         raise argparse.ArgumentTypeError(f"no such script: {path}")
@@ -76,9 +115,31 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="npu-emu", description="Ascend NPU operators on any CPU.")
     parser.add_argument("--cflags", action="store_true", help="compiler flags for the C interface")
     parser.add_argument("--ldflags", action="store_true", help="linker flags for the C interface")
-    parser.set_defaults(command=_info)
+    parser.add_argument("--version", action="store_true", help="show our version and torch's")
+    parser.set_defaults(command=_info, description=None)
     commands = parser.add_subparsers(title="commands")
-    commands.add_parser("info", help="show versions and each product's dtypes (the default)")
+    info = commands.add_parser("info", help="show versions and each product's dtypes (the default)")
+    info.add_argument(
+        "description",
+        metavar="OPERATOR",
+        nargs="?",
+        type=_operator,
+        help="show only this one's rules: npu_quantize, mm, aten::add.Tensor",
+    )
+
+    on = commands.add_parser(
+        "on",
+        help='run any command with an emulated "npu" device',
+        usage="%(prog)s PRODUCT [options] COMMAND [ARGS...]",
+        allow_abbrev=False,
+    )
+    on.add_argument("product", metavar="PRODUCT", type=_product, help="a2, a3, 310p or 910")
+    on.add_argument("--cards", metavar="N", type=_cards, help="default: 8")
+    on.add_argument("--memory", metavar="SIZE", type=_size, help="of each card, such as 32GiB")
+    on.add_argument("--allow-empty", action="store_true", help="accept a run that judged no call")
+    # Unlike REMAINDER, this leaves us the options that come before the command.
+    on.add_argument("words", metavar="COMMAND", nargs=argparse.PARSER, help="with its arguments")
+    on.set_defaults(command=_on)
 
     run = commands.add_parser("run", help="run a script as one product would")
     run.add_argument("--product", type=_product, help=f"default: {get_product()}")
@@ -121,6 +182,9 @@ def _with_repeated_flags(words: list[str]) -> list[str]:
 
 def main() -> int:
     options = _parser().parse_args(_with_repeated_flags(sys.argv[1:]))
+    if options.version:
+        print(_versions())
+        return 0
     if options.cflags or options.ldflags:
         print(
             *(flags.cflags() if options.cflags else ()),

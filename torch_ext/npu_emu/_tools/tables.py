@@ -12,10 +12,12 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def support_table() -> str:
+def support_table(only: Sequence[str] | None = None) -> str:
     """The product table. Products that agree on an argument share a row."""
     rows = []
     for op, arguments in _C.operator_arguments().items():
+        if only is not None and op not in only:
+            continue
         for argument in arguments:
             takers: dict[str, list[str]] = {}
             for product in PRODUCTS:

@@ -12,5 +12,4 @@ globals().update(_functions.FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 
 def __getattr__(name: str) -> object:
-    known = ", ".join(sorted(_functions.FUNCTIONS))
-    raise AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {known}")
+    raise _functions.not_emulated(name)

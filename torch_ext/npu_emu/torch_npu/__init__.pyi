@@ -17,6 +17,7 @@ __all__ = [
     "bool",
     "complex64",
     "complex128",
+    "empty_with_format",
     "float4_e1m2fn_x2",
     "float4_e2m1fn_x2",
     "float8_e4m3fn",
@@ -25,6 +26,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "get_npu_format",
     "hifloat8",
     "int4",
     "int8",
@@ -37,6 +39,7 @@ __all__ = [
     "npu_dropout_gen_mask",
     "npu_dynamic_quant",
     "npu_format_cast",
+    "npu_format_cast_",
     "npu_quant_matmul",
     "npu_quantize",
     "npu_trans_quant_param",
@@ -54,6 +57,18 @@ bfloat16: int
 bool: int
 complex128: int
 complex64: int
+
+def empty_with_format(
+    size: Sequence[int],
+    *,
+    dtype: torch.dtype | int | None = None,
+    layout: torch.layout | None = None,
+    device: torch.device | str | None = None,
+    pin_memory: builtins.bool | None = None,
+    acl_format: int = 2,
+) -> torch.Tensor:
+    """Return an uninitialized tensor whose storage has this format."""
+
 float16: int
 float32: int
 float4_e1m2fn_x2: int
@@ -62,6 +77,10 @@ float64: int
 float8_e4m3fn: int
 float8_e5m2: int
 float8_e8m0fnu: int
+
+def get_npu_format(self: torch.Tensor) -> int:
+    """Return the number of the storage's format."""
+
 hifloat8: int
 int16: int
 int32: int
@@ -124,9 +143,12 @@ def npu_format_cast(
     customize_dtype: int | None = None,
     input_dtype: int | None = None,
 ) -> torch.Tensor:
-    """Return a copy. ``acl_format`` is a format's number, such as 29 for FRACTAL_NZ. A tensor in
-    its place gives its own format. The layout is not emulated.
+    """Return a copy, or an npu tensor itself if it has that format. ``acl_format`` is a format's
+    number, such as 29 for FRACTAL_NZ. A tensor in its place gives its own format.
     """
+
+def npu_format_cast_(self: torch.Tensor, acl_format: int) -> torch.Tensor:
+    """Give the storage of ``self`` a format, or that of another tensor, and return ``self``."""
 
 def npu_quant_matmul(
     x1: torch.Tensor,

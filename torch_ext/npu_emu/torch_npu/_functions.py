@@ -9,9 +9,9 @@ from .._core.native import _C
 from .._torch.schemas import name_and_signature
 
 
-def _function(schema: str, doc: str) -> Callable[..., Any]:
+def _function(operators: Any, module: str, schema: str, doc: str) -> Callable[..., Any]:
     name, signature = name_and_signature(schema)
-    packet = getattr(torch.ops.npu_emu, name)
+    packet = getattr(operators, name)
     op = packet if len(packet.overloads()) > 1 else packet.default
 
     def function(*args: Any, **kwargs: Any) -> Any:
@@ -25,16 +25,24 @@ def _function(schema: str, doc: str) -> Callable[..., Any]:
     # Tracebacks show the code's name, and torch.compile counts recompilations by code.
     function.__code__ = function.__code__.replace(co_name=name)
     function.__name__ = function.__qualname__ = name
-    function.__module__, function.__doc__ = "npu_emu.torch_npu", doc
+    function.__module__, function.__doc__ = module, doc
     function.__signature__ = signature  # type: ignore[attr-defined]
     function.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
     function.__annotations__["return"] = signature.return_annotation
     return function
 
 
-# Of a function's overloads, the last gives the signature.
-FUNCTIONS = {
-    function.__name__: function
-    for function in (_function(*declared) for declared in _C.torch_npu_functions())
-}
+def functions_of(operators: Any, module: str) -> dict[str, Callable[..., Any]]:
+    """Return ``module``'s functions, which call a namespace of ``torch.ops``."""
+    functions = (_function(operators, module, *declared) for declared in _C.torch_npu_functions())
+    # Of a function's overloads, the last gives the signature.
+    return {function.__name__: function for function in functions}
+
+
+def not_emulated(name: str) -> AttributeError:
+    known = ", ".join(sorted(FUNCTIONS))
+    return AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {known}")
+
+
+FUNCTIONS = functions_of(torch.ops.npu_emu, "npu_emu.torch_npu")
 DTYPE_NUMBERS = _C.dtype_numbers()

@@ -1,0 +1,66 @@
+"""Turns the "npu" device on."""
+
+import atexit
+import importlib
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+from .._core.native import _C
+from .._torch import backend
+from .._torch.npu_compiler import route_npu_graphs
+from . import environment
+
+
+def _require_free_slot() -> None:
+    if name := backend.other_backend():
+        raise RuntimeError(
+            f"torch has room for one PrivateUse1 backend, and {name!r} has taken it. "
+            "Turn npu_emu's device on in a process that does not load that backend"
+        )
+    if hasattr(torch.ops.npu, "npu_quantize"):
+        raise RuntimeError(
+            "the CPU stand-in for torch_npu is installed, and the device cannot replace it. "
+            "In a new process, call install_torch_npu(device=True) first"
+        )
+
+
+def turn_on(module: ModuleType) -> None:
+    """Register the device, with ``module`` as ``torch.npu``. Importing ``torch_npu`` calls this."""
+    _require_free_slot()
+    cards, memory = environment.card_count(), environment.card_memory()
+    backend.name_device(module)
+    _C.device.turn_on(cards, memory)
+    module.default_generators.extend(map(torch.ops.npu_emu_device.default_generator, range(cards)))
+    backend.add_methods()
+    backend.print_from_host()
+    backend.make_backward_work()
+    route_npu_graphs()
+    counts = os.environ.get(environment.COUNTS, "")
+    if os.path.exists(counts):  # a process may outlive the command that counted
+        _C.device.count_into(os.fsencode(counts))
+
+
+def _folder_of_this_process() -> Path:
+    folder, owner = tempfile.mkdtemp(prefix="npu_emu-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # a forked child inherits the handler
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return Path(folder)
+
+
+def opt_in() -> None:
+    """Give this process the device, and every Python process that it starts."""
+    _require_free_slot()
+    paths = environment.publish_torch_npu(_folder_of_this_process())
+    sys.path[:0] = paths
+    importlib.import_module("torch_npu")
+    os.environ["PYTHONPATH"] = environment.python_path(paths)

@@ -1,0 +1,59 @@
+"""How the device reaches a Python process: by environment variables, which children inherit."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from .._core.native import PACKAGE
+
+TORCH_RELEASE = torch.__version__.partition("+")[0]
+
+PRODUCT = "NPU_EMU_PRODUCT"
+CARDS = "NPU_EMU_CARDS"
+MEMORY = "NPU_EMU_MEMORY"  # in bytes
+COUNTS = "NPU_EMU_COUNTS"  # the file in which every process counts its calls
+
+MOST_CARDS = 64  # kMaxCards of csrc/device/runtime/cards.h
+
+
+def publish_torch_npu(folder: Path) -> list[str]:
+    """Return the search paths under which torch loads our ``torch_npu`` by itself.
+
+    Its metadata holds torch's version, so that is written now, into ``folder``. Neither path may
+    be one that Python searches anyway: every transformers script would move to the device.
+    """
+    metadata = folder / f"torch_npu-{TORCH_RELEASE}.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: torch_npu\nVersion: {TORCH_RELEASE}\n"
+        "Summary: npu_emu's emulated device\n"
+    )
+    (metadata / "entry_points.txt").write_text(
+        "[torch.backends]\ntorch_npu = torch_npu:_autoload\n"
+    )
+    return [str(PACKAGE / "_site"), str(folder)]
+
+
+def python_path(first: list[str]) -> str:
+    """Return ``PYTHONPATH`` with these paths in front."""
+    return os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
+
+
+def _number(variable: str, default: int) -> int:
+    text = os.environ.get(variable) or str(default)
+    if not text.isdecimal():
+        raise ValueError(f"{variable} must be a whole number, not {text!r}")
+    return int(text)
+
+
+def card_count() -> int:
+    """A launcher may show each of its workers fewer cards than there are."""
+    listed = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "").replace(",", " ").split()
+    cards = _number(CARDS, len(listed) or 8)
+    return min(cards, len(listed) or cards, MOST_CARDS)
+
+
+def card_memory() -> int:
+    """Return each card's bytes, or 0 for the product's own."""
+    return _number(MEMORY, 0)

@@ -1,0 +1,143 @@
+"""``torch.npu``: the emulated cards, under the names and signatures of ``torch.cuda``."""
+
+from . import amp, memory, random, streams, utils
+from ._cards import _is_in_bad_fork as _is_in_bad_fork
+from ._cards import _lazy_init as _lazy_init
+from ._cards import (
+    current_device,
+    device,
+    device_count,
+    device_of,
+    init,
+    is_available,
+    is_initialized,
+    set_device,
+    synchronize,
+)
+from ._options import (
+    are_compatible_impl_enabled,
+    config,
+    conv,
+    is_jit_compile_false,
+    matmul,
+    set_compile_mode,
+    set_option,
+    use_compatible_impl,
+)
+from ._tensor_types import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+)
+from .memory import (
+    empty_cache,
+    max_memory_allocated,
+    max_memory_reserved,
+    mem_get_info,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory_stats,
+    set_per_process_memory_fraction,
+)
+from .random import (
+    default_generators,
+    get_rng_state,
+    get_rng_state_all,
+    initial_seed,
+    manual_seed,
+    manual_seed_all,
+    seed,
+    seed_all,
+    set_rng_state,
+    set_rng_state_all,
+)
+from .streams import Event, Stream, current_stream, default_stream, set_stream, stream
+from .utils import (
+    get_amp_supported_dtype,
+    get_device_capability,
+    get_device_name,
+    get_device_properties,
+    get_soc_version,
+    is_bf16_supported,
+)
+
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "Event",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+    "Stream",
+    "amp",
+    "are_compatible_impl_enabled",
+    "config",
+    "conv",
+    "current_device",
+    "current_stream",
+    "default_generators",
+    "default_stream",
+    "device",
+    "device_count",
+    "device_of",
+    "empty_cache",
+    "get_amp_supported_dtype",
+    "get_device_capability",
+    "get_device_name",
+    "get_device_properties",
+    "get_rng_state",
+    "get_rng_state_all",
+    "get_soc_version",
+    "init",
+    "initial_seed",
+    "is_available",
+    "is_bf16_supported",
+    "is_initialized",
+    "is_jit_compile_false",
+    "manual_seed",
+    "manual_seed_all",
+    "matmul",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
+    "memory",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "random",
+    "reset_peak_memory_stats",
+    "seed",
+    "seed_all",
+    "set_compile_mode",
+    "set_device",
+    "set_option",
+    "set_per_process_memory_fraction",
+    "set_rng_state",
+    "set_rng_state_all",
+    "set_stream",
+    "stream",
+    "streams",
+    "synchronize",
+    "use_compatible_impl",
+    "utils",
+]
+
+# Checkpointing saves the cards' random states only if this is true.
+_initialized = True
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"torch.npu.{name} is not emulated")

@@ -1,0 +1,53 @@
+"""The switches that ``torch.cuda`` does not have."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from npu_emu._core.native import _C
+
+
+class _Config:
+    @property
+    def allow_internal_format(self) -> bool:
+        """Whether a storage may take one of the card's own formats."""
+        return _C.device.option("allow_internal_format")
+
+    @allow_internal_format.setter
+    def allow_internal_format(self, allowed: bool) -> None:
+        _C.device.set_option("allow_internal_format", bool(allowed))
+
+
+@dataclass
+class _Precision:
+    allow_hf32: bool  # remembered, but HF32 is not emulated
+
+
+config = _Config()
+matmul = _Precision(allow_hf32=False)
+conv = _Precision(allow_hf32=True)
+
+
+def set_compile_mode(jit_compile: bool = False) -> None:
+    """Choose the route of 310P and 910. Without ``jit_compile``, all of their rules hold."""
+    _C.device.set_option("jit_compile", bool(jit_compile))
+
+
+def is_jit_compile_false() -> bool:
+    """Return whether ``jit_compile`` is off."""
+    return not _C.device.option("jit_compile")
+
+
+def use_compatible_impl(enabled: bool) -> None:
+    """Make ``gelu`` obey ``approximate``, in place of always using the tanh formula."""
+    _C.device.set_option("compatible_impl", bool(enabled))
+
+
+def are_compatible_impl_enabled() -> bool:
+    """Return what :func:`use_compatible_impl` or ``TORCH_NPU_USE_COMPATIBLE_IMPL`` chose."""
+    return _C.device.option("compatible_impl")
+
+
+def set_option(option: dict[str, Any]) -> None:
+    """Accept options for the card's compiler. They have no effect."""
+    if not isinstance(option, dict):
+        raise TypeError(f"npu option must be a dict, not {type(option).__name__}")

@@ -1,0 +1,63 @@
+"""What kind of card the current product is."""
+
+import warnings
+from dataclasses import dataclass
+
+import torch
+from torch.types import Device
+
+from npu_emu._core.native import _C
+from npu_emu._torch.compiler import runs_while_tracing
+
+from ._cards import index_of
+from .memory import mem_get_info
+
+
+@dataclass(frozen=True)
+class DeviceProperties:
+    """A card's name, and its memory in bytes."""
+
+    name: str
+    total_memory: int
+
+
+def get_device_name(device: Device = None) -> str:
+    """Return the name of the chip, such as ``"Ascend910B3"``."""
+    if device is not None:
+        index_of(device)
+    return _C.device.card()[0]
+
+
+def get_device_properties(device: Device = None) -> DeviceProperties:
+    """Return a card's ``name`` and ``total_memory``."""
+    return DeviceProperties(get_device_name(device), mem_get_info(device)[1])
+
+
+def get_device_capability(device: Device = None) -> None:
+    """Warn and return ``None``: an Ascend card has no compute capability."""
+    warnings.warn("torch.npu.get_device_capability has no answer on an NPU", stacklevel=2)
+
+
+def get_soc_version() -> int:
+    """Return the number of the chip, such as 223."""
+    return _C.device.card()[1]
+
+
+def is_bf16_supported(including_emulation: bool = True) -> bool:
+    """Return whether the product computes in bfloat16."""
+    return _C.device.card()[2]
+
+
+def is_support_inf_nan() -> bool:
+    """Return whether the real card overflows to infinity, as those with bfloat16 do."""
+    return is_bf16_supported()
+
+
+@runs_while_tracing
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    """Return the dtypes that autocast takes. For any other, torch warns and turns it off."""
+    return [torch.float16, torch.bfloat16] if is_bf16_supported() else [torch.float16]
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"torch.npu.utils.{name} is not emulated")

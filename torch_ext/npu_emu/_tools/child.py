@@ -1,0 +1,39 @@
+"""Runs a command as if nothing stood between it and whoever started us."""
+
+import signal
+import subprocess
+from collections.abc import Mapping
+from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+
+_PASSED_ON = SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+
+
+def _was_typed(received: signal.struct_siginfo) -> bool:
+    """A terminal signals the child too, and a second Ctrl-C would cut its clean-up short."""
+    is_from_kernel = received.si_code > 0
+    return is_from_kernel and received.si_signo in (SIGINT, SIGQUIT)
+
+
+def run_child(command: list[str], variables: Mapping[str, str]) -> int:
+    """Return the command's exit status, which is 128 plus the signal if one ended it.
+
+    Raises:
+        OSError: It cannot start.
+    """
+    # What is ignored, as under nohup, stays ignored for the child.
+    signals = [one for one in _PASSED_ON if signal.getsignal(one) != signal.SIG_IGN]
+    pending: list[int] = []
+    # These catch what arrives while we are not waiting.
+    handlers = {one: signal.signal(one, lambda got, _: pending.append(got)) for one in signals}
+    try:
+        child = subprocess.Popen(command, env=variables, close_fds=False)
+        while child.poll() is None:
+            received = signal.sigtimedwait(signals, 0.02)
+            if received and not _was_typed(received):
+                pending.append(received.si_signo)
+            while pending:
+                child.send_signal(pending.pop(0))
+    finally:
+        for one, handler in handlers.items():
+            signal.signal(one, handler)
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode

@@ -1,0 +1,43 @@
+"""``npu-emu info OPERATOR``."""
+
+import torch
+
+from .._core.native import _C
+from .tables import format_table, support_table
+
+# On the device, these of torch's operators run ours.
+_OURS = {
+    "dropout": "dropout_do_mask",
+    "native_dropout": "dropout_do_mask",
+    "fill_": "fill_",
+    "quantize_per_channel": "quantize_per_channel",
+}
+_COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
+_LEGEND = "a2 is also a3. rank is the largest one, and ? is unchecked."
+_JIT = (
+    "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
+    "bfloat16."
+)
+
+
+def describe_operator(op: str) -> str:
+    """Return what each product accepts. An operator that does not exist raises ``ValueError``."""
+    name, _, overload = op.removeprefix("aten::").partition(".")
+    ours = op if op in _C.operator_arguments() else _OURS.get(name)
+    if ours:
+        return support_table([ours])
+    packet = getattr(torch.ops.aten, name, None)
+    overloads: list[str] = getattr(packet, "overloads", list)()
+    if not overloads or (overload and overload not in overloads):
+        raise ValueError(f"unknown operator '{op}'; name one as in mm or aten::add.Tensor")
+
+    paragraphs = []
+    if rows := _C.aten_rows(op):
+        table = format_table(_COLUMNS, [[row[column] for column in _COLUMNS] for row in rows])
+        paragraphs += [table, _LEGEND]
+        if any(row["jit"] == "jit" for row in rows):
+            paragraphs.append(_JIT)
+    if _C.falls_back(op):
+        paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
+    unchecked = f"{op} has no rule of its own. If it is made of other operators, they are judged."
+    return "\n\n".join(paragraphs) or unchecked
