@@ -9,15 +9,18 @@ NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
 INSTALL := pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test bench generated lint fuzz huge sanitize other-processors installs clean
+.PHONY: build demo test bench generated lint fuzz op-db huge sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
 demo: $(VENV)/.extra-examples
-	python examples/digits.py
+	npu-emu on a2 python examples/digits.py
+	@echo; echo 'The same in bfloat16, on a card that has none:'
+	! npu-emu on 310p python examples/digits.py --dtype bfloat16
 
 test: $(VENV)/.extra-test
 	pytest --numprocesses auto --dist worksteal
+	NPU_EMU_TEST_DEVICE=1 pytest --numprocesses auto --dist worksteal tests/device
 
 bench: $(VENV)/.extra-bench
 	python -m benchmarks
@@ -35,6 +38,9 @@ lint: $(VENV)/.extra-lint
 # Checks that are too long for CI; docs/platforms.md describes them.
 fuzz: $(VENV)/.extra-test
 	FUZZ_CALLS=100000 pytest --numprocesses auto tests/generic/test_arbitrary_calls.py
+
+op-db: $(VENV)/.extra-test
+	NPU_EMU_TEST_DEVICE=1 WHOLE_OP_DB=1 pytest --numprocesses auto tests/device/test_op_db.py
 
 huge: $(VENV)/.extra-test
 	pytest -m huge

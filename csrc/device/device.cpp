@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <c10/core/AutogradState.h>
 
 #include "device/aten/kernels.h"
 #include "device/runtime/cards.h"
@@ -53,6 +54,8 @@ void turn_on(int cards, int64_t memory) {
   register_generators();
   register_kernels();
   register_autocast();
+  // A card's own thread for backward would only add a hand-over, and a second OpenMP pool.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   define_torch_npu_operators(/*on_device=*/true);
 }
 

@@ -29,6 +29,7 @@ def test_moving_a_module_keeps_ties_and_optimizers():
     assert not torch.equal(model.cpu()[0].weight, before)
 
 
+@torch.autograd.set_multithreading_enabled(True)
 def test_the_product_reaches_the_thread_of_backward():
     x, threads = torch.ones(2, dtype=torch.bfloat16).npu().requires_grad_(), []
     y = x * x
