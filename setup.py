@@ -71,7 +71,7 @@ class Build(BuildExtension):
 
     def compile_groups(self) -> list[str]:
         """Several at once, since no group can start before its header is compiled."""
-        above_kernels = sources("dispatch/*.cpp", "ops/*/*.cpp", "capi/*.cpp", "device/**/*.cpp")
+        above_kernels = sources("dispatch/*.cpp", "ops/**/*.cpp", "capi/*.cpp", "device/**/*.cpp")
         groups = [("operators", "precompiled.h", above_kernels, ["-O1"])] + [
             (name, "kernels/precompiled.h", sources("kernels/*.cpp"), flags)
             for name, flags in KERNEL_BUILDS.items()

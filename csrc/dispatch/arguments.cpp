@@ -35,6 +35,10 @@ std::string_view name_in_schema(const Traits& traits, std::string_view argument)
   return argument;
 }
 
+bool is_among(const std::vector<std::string_view>& names, std::string_view name) {
+  return std::count(names.begin(), names.end(), name) > 0;
+}
+
 // Such as a fake tensor, which has no memory of its own.
 bool is_wrapper(const Tensor& tensor) {
   return !tensor.has_storage() ||
@@ -58,9 +62,10 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
   const bool in_torch_npu = !traits.torch_npu_doc.empty();
 
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (std::count(traits.not_emulated.begin(), traits.not_emulated.end(), arguments[i].name()) >
-        0) {
-      not_emulated_.push_back(slot_at(i));
+    const bool is_emulated = !is_among(traits.not_emulated, arguments[i].name());
+    if (!is_emulated) not_emulated_.push_back(slot_at(i));
+    if (!is_emulated || is_among(traits.ignored, arguments[i].name())) {
+      dropped_.push_back(i);
       continue;
     }
     if (is_dtype(arguments[i]) && in_torch_npu) torch_npu_dtypes_.push_back(slot_at(i));
@@ -80,7 +85,7 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
     }
     if (is_tensor(arguments[*position]) && in_torch_npu) torch_npu_dtypes_.push_back(*slot);
   }
-  TORCH_INTERNAL_ASSERT(traits.body.arity + traits.not_emulated.size() == arguments.size() &&
+  TORCH_INTERNAL_ASSERT(traits.body.arity + dropped_.size() == arguments.size() &&
                             not_emulated_.size() == traits.not_emulated.size(),
                         schema.name(), " is declared with arguments that do not fit its schema");
 }
@@ -106,6 +111,7 @@ void Arguments::check_dense(const c10::IValue* values) const {
 
 void Arguments::require_device(c10::IValue* values) const {
   for (const Slot& slot : tensors_) {
+    if (is_among(traits_.on_host, slot.name)) continue;
     const c10::IValue& value = values[slot.position];
     TORCH_CHECK(value.isNone() || value.toTensor().is_privateuseone() || value.toTensor().is_meta(),
                 "npu::", schema_.name(), " runs only on the device, but ", slot.name, " is on ",
@@ -127,10 +133,10 @@ void Arguments::judge(Call& call, c10::IValue* values) const {
   call.check_dtypes(given);
 }
 
-void Arguments::drop_not_emulated(Stack& stack) const {
+void Arguments::drop_unused(Stack& stack) const {
   // Counted from the top, which stays true as long as they go in the order of the schema.
-  for (const Slot& slot : not_emulated_) {
-    stack.erase(stack.end() - static_cast<ptrdiff_t>(schema_.arguments().size() - slot.position));
+  for (const size_t position : dropped_) {
+    stack.erase(stack.end() - static_cast<ptrdiff_t>(schema_.arguments().size() - position));
   }
 }
 

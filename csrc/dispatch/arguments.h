@@ -25,7 +25,7 @@ class Arguments {
   void judge(Call& call, c10::IValue* values) const;
 
   // Leaves the arguments that the body takes at the top of the stack.
-  void drop_not_emulated(Stack& stack) const;
+  void drop_unused(Stack& stack) const;
 
  private:
   struct Slot {
@@ -44,6 +44,7 @@ class Arguments {
   std::vector<Slot> tensors_;                // the first decides where the result lives
   std::vector<std::optional<Slot>> judged_;  // one for each argument of the rules
   std::vector<Slot> not_emulated_;
+  std::vector<size_t> dropped_;
   std::vector<Slot> torch_npu_dtypes_;  // its dtype arguments, and its tensors that have rules
 };
 

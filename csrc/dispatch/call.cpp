@@ -73,7 +73,9 @@ void Call::object(const Rules& rules, Products products, Kind kind, const Reason
   const Products others = rules.owners - products;
   const auto message = [&](Product product) {
     if (kind == Kind::kGap) return reason.text + ".";
-    return (kind == Kind::kDevice ? invalid_parameter : own_limit)(rules, reason.text) +
+    return (kind == Kind::kDevice
+                ? invalid_parameter(rules, reason.text, rules.code_of_shape_errors)
+                : own_limit(rules, reason.text)) +
            (others.empty() ? "" : accepted_elsewhere(product, others));
   };
   verdict_.object(products, kind == Kind::kGap ? Outcome::kNotEmulated : Outcome::kRefused, message,

@@ -1,24 +1,37 @@
 #include "dispatch/declaration.h"
 
-#include <cstring>
-
 #include "dispatch/registry.h"
 
 namespace npu_emu {
 
-Declaration::Declaration(const char* schema, Body body) {
+Declaration::Declaration(const std::string& schema, Body body) {
   traits_.schema = schema;
   traits_.body = body;
-  traits_.rules.name.assign(schema, std::strcspn(schema, ".("));
+  traits_.rules.name = schema.substr(0, schema.find_first_of(".("));
 }
 
-Declaration& Declaration::device_call(const char* name) {
+Declaration& Declaration::device_call(const char* name, int code_of_shape_errors) {
+  traits_.rules.code_of_shape_errors = code_of_shape_errors;
   traits_.rules.device_call = name;
+  return *this;
+}
+
+Declaration& Declaration::device_call_if(std::string_view argument,
+                                         bool (*applies)(const c10::IValue&), const char* name) {
+  traits_.other_call = {argument, applies, name};
   return *this;
 }
 
 Declaration& Declaration::accepts(Products products, std::initializer_list<ArgumentRule> by_name) {
   traits_.rules.accept(products, by_name);
+  return *this;
+}
+
+Declaration& Declaration::with_bfloat16_on_a2_only() {
+  traits_.rules.withdraw(kBF16, k310P | k910);
+  for (const std::string_view argument : traits_.rules.arguments) {
+    traits_.rules.advice.push_back(use_float16(argument));
+  }
   return *this;
 }
 
@@ -43,6 +56,26 @@ Declaration& Declaration::does_not_emulate(std::initializer_list<std::string_vie
 Declaration& Declaration::does_not_emulate(Products products,
                                            std::initializer_list<ArgumentRule> by_name) {
   traits_.gaps.push_back({products, by_name});
+  return *this;
+}
+
+Declaration& Declaration::ignores(std::initializer_list<std::string_view> arguments) {
+  traits_.ignored = arguments;
+  return *this;
+}
+
+Declaration& Declaration::on_host(std::initializer_list<std::string_view> arguments) {
+  traits_.on_host = arguments;
+  return *this;
+}
+
+Declaration& Declaration::with_backward(Backward backward) {
+  traits_.backward = backward;
+  return gradient(Gradient::kByBackward);
+}
+
+Declaration& Declaration::in_atb() {
+  traits_.in_atb = true;
   return *this;
 }
 

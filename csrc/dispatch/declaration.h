@@ -29,14 +29,28 @@ enum class Gradient : uint8_t {
   kMissing,       // an inference operator: arguments may require one, and backward warns
   kRefused,       // no argument may require one
   kSameOperator,  // the first argument's is this operator, applied to the incoming gradient
+  kRaises,        // arguments may require one, and backward raises
+  kOfFormula,     // see differentiable
+  kByBackward,    // see with_backward
   kOwn,           // see differentiated_by
 };
+
+// The gradients of the first arguments, from that of the first result.
+using Backward = std::vector<Tensor> (*)(const Stack& arguments, const Stack& results,
+                                         const Tensor& incoming);
 
 // Dtypes that these products may take together, but we do not.
 struct Gap {
   Products products;
   std::vector<ArgumentRule> by_name;
   std::string_view limit = {};  // why we refuse them; empty if they are just not emulated
+};
+
+// The device has another call for some values of an argument.
+struct OtherCall {
+  std::string_view argument;
+  bool (*applies)(const c10::IValue& value);
+  const char* name;
 };
 
 // What a declaration has said.
@@ -47,12 +61,17 @@ struct Traits {
   std::vector<std::pair<std::string_view, std::string_view>> renamed;  // the rules', the schema's
   std::vector<std::pair<std::string_view, Alias>> aliases;
   std::vector<std::string_view> not_emulated;
+  std::vector<std::string_view> ignored;
+  std::vector<std::string_view> on_host;
   std::vector<Gap> gaps;
+  std::optional<OtherCall> other_call;
+  bool in_atb = false;
   bool also_takes_self = false;
   bool follows = false;
   bool is_composite = false;
   Gradient gradient = Gradient::kNone;
   Body differentiable_body{};
+  Backward backward = nullptr;
   std::string_view torch_npu_doc;  // empty unless this is a function of torch_npu
 };
 
@@ -60,13 +79,19 @@ class Operator;
 
 class Declaration {
  public:
-  Declaration(const char* schema, Body body);
+  Declaration(const std::string& schema, Body body);
 
   // The name that refusals give. Without one they carry no error code of the device's.
-  Declaration& device_call(const char* name);
+  Declaration& device_call(const char* name, int code_of_shape_errors = kInvalidParameter);
+
+  Declaration& device_call_if(std::string_view argument, bool (*applies)(const c10::IValue&),
+                              const char* name);
 
   // Adds a combination of dtypes that works. See Rules::accept.
   Declaration& accepts(Products products, std::initializer_list<ArgumentRule> by_name = {});
+
+  // Takes bfloat16 out of the rows so far, for the other products.
+  Declaration& with_bfloat16_on_a2_only();
 
   // Ends these products' refusals of the argument's dtype with a way out.
   Declaration& advises(Products products, std::string_view argument, std::string_view text);
@@ -76,6 +101,12 @@ class Declaration {
 
   // These arguments must be left at their defaults, and the body does not take them.
   Declaration& does_not_emulate(std::initializer_list<std::string_view> arguments);
+
+  // These may have any value, and the body does not take them either.
+  Declaration& ignores(std::initializer_list<std::string_view> arguments);
+
+  // These tensors may be on the CPU while the others are on the device.
+  Declaration& on_host(std::initializer_list<std::string_view> arguments);
 
   // A call whose named arguments all have such dtypes is not emulated, whatever the others are.
   Declaration& does_not_emulate(Products products, std::initializer_list<ArgumentRule> by_name);
@@ -111,6 +142,19 @@ class Declaration {
     return gradient(Gradient::kOwn);
   }
 
+  // `Formula` gives the first result from the body's arguments, in differentiable ATen operators.
+  // Backward runs it again, so only the arguments are kept.
+  template <auto* Formula>
+  Declaration& differentiable() {
+    traits_.differentiable_body = body_of<Formula>();
+    return gradient(Gradient::kOfFormula);
+  }
+
+  Declaration& with_backward(Backward backward);
+
+  // Also makes it torch.ops.atb.NAME.
+  Declaration& in_atb();
+
   // Also makes it torch_npu.NAME and torch.ops.npu.NAME, with this docstring.
   Declaration& in_torch_npu(std::string_view doc);
 
@@ -120,7 +164,7 @@ class Declaration {
 };
 
 template <auto* Function>
-Declaration declare(const char* schema) {
+Declaration declare(const std::string& schema) {
   return {schema, body_of<Function>()};
 }
 
@@ -142,17 +186,21 @@ class Operator {
     stack.reserve(sizeof...(arguments));
     (stack.emplace_back(arguments), ...);
     dispatch(stack);
-    if constexpr (std::is_same_v<Result, TensorPair>) {
+    if constexpr (std::is_same_v<Result, Stack>) {
+      return stack;
+    } else if constexpr (std::is_same_v<Result, TensorPair>) {
       return {std::move(stack[0]).toTensor(), std::move(stack[1]).toTensor()};
     } else if constexpr (!std::is_void_v<Result>) {
       return std::move(stack[0]).toTensor();
     }
   }
 
+  // The same for arguments that are boxed already. The results replace them.
+  void dispatch(Stack& stack) const;
+
  private:
   friend class Declaration;
   explicit Operator(const Entry* entry) : entry_(entry) {}
-  void dispatch(Stack& stack) const;
 
   const Entry* entry_;
 };

@@ -3,6 +3,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/VariableHooksInterface.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "dispatch/registry.h"
@@ -12,7 +13,7 @@ namespace npu_emu {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-// The library's only autograd function. Its header doubles the time that a file takes to compile.
+// The library's autograd functions are all here: their header doubles a file's time to compile.
 struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
   // Hides the tensors, which would count as inputs.
   struct Recorded {
@@ -53,6 +54,102 @@ struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
   }
 };
 
+namespace {
+
+// As an operator, it raises when a compiled backward runs, and not while that is traced.
+Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op) {
+  Tensor result = incoming.new_empty({});
+  TORCH_CHECK(!call.computes(result), op, " has no gradient: call it under torch.no_grad()");
+  return result;
+}
+
+const Operator kNoGradient =
+    declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor");
+
+// `wanted` has the positions of the arguments that need one.
+variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArrayRef wanted,
+                                   const Tensor& incoming) {
+  const bool is_recorded = c10::GradMode::is_enabled();
+  const c10::AutoGradMode recording(true);
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  const Unjudged parts;
+  variable_list inputs;
+  for (const int64_t position : wanted) {
+    const Tensor& given = stack[position].toTensor();
+    stack[position] =
+        inputs.emplace_back(is_recorded ? given.alias() : given.detach().requires_grad_());
+  }
+  entry.arguments.drop_unused(stack);
+  const Rules none;
+  Call step(none, /*is_step=*/true);
+  entry.traits.differentiable_body.run(step, stack);
+  const Tensor& result = stack.back().toTensor();
+  return torch::autograd::grad({result}, inputs, {incoming.to(result.scalar_type())}, is_recorded,
+                               is_recorded);
+}
+
+}  // namespace
+
+// For a call whose results depend on any of its tensors.
+struct CallGradient : torch::autograd::Function<CallGradient> {
+  struct Recorded {
+    const Entry& entry;
+    std::vector<int64_t> wanted;  // the positions of the inputs
+    Stack values;                 // the arguments, and then the results
+  };
+
+  static variable_list forward(AutogradContext* context, at::TensorList inputs, Recorded recorded) {
+    const Gradient kind = recorded.entry.traits.gradient;
+    const size_t arity = recorded.entry.schema.arguments().size();
+    variable_list results;
+    for (size_t i = arity; i < recorded.values.size(); ++i)
+      results.push_back(recorded.values[i].toTensor());
+    if (kind == Gradient::kRaises) {
+      recorded.values.clear();
+      for (const Tensor& input : inputs) recorded.values.emplace_back(input.sym_sizes());
+    } else {
+      context->mark_non_differentiable({results.begin() + 1, results.end()});
+      if (kind == Gradient::kOfFormula) recorded.values.resize(arity);
+    }
+    variable_list tensors(recorded.values.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (recorded.values[i].isTensor())
+        tensors[i] = std::exchange(recorded.values[i], {}).toTensor();
+    }
+    context->save_for_backward(std::move(tensors));
+    context->saved_data["values"] = c10::ivalue::Tuple::create(std::move(recorded.values));
+    context->saved_data["wanted"] = recorded.wanted;
+    context->saved_data["entry"] = recorded.entry.position;
+    return results;
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& incoming) {
+    const Entry& entry = entries()[context->saved_data["entry"].toInt()];
+    const std::vector<int64_t> wanted = context->saved_data["wanted"].toIntVector();
+    Stack values = context->saved_data["values"].toTupleRef().elements().vec();
+    const variable_list tensors = context->get_saved_variables();
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      if (tensors[i].defined()) values[i] = tensors[i];
+    }
+
+    variable_list gradients;
+    if (entry.traits.gradient == Gradient::kOfFormula) {
+      gradients = gradients_of_formula(entry, std::move(values), wanted, incoming[0]);
+    } else if (entry.traits.gradient == Gradient::kRaises) {
+      const Tensor error = kNoGradient.call(incoming[0], entry.traits.rules.name).to(at::kFloat);
+      for (const c10::IValue& shape : values)
+        gradients.push_back(error.expand_symint(shape.toSymIntVector()));
+    } else {
+      const Stack results = torch::jit::pop(values, entry.schema.returns().size());
+      const variable_list first = entry.traits.backward(values, results, incoming[0]);
+      for (const size_t position : wanted)
+        gradients.push_back(position < first.size() ? first[position] : Tensor());
+    }
+    gradients.emplace_back();
+    return gradients;
+  }
+};
+
 bool needs_gradient(const Tensor& tensor) {
   if (!tensor.defined()) return false;
   TORCH_CHECK(!tensor._fw_grad(/*level=*/0).defined(),
@@ -75,22 +172,22 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
   const Gradient kind = entry.traits.gradient;
   const c10::ArrayRef<c10::IValue> arguments =
       torch::jit::last(stack, entry.schema.arguments().size());
-  bool is_recorded = false;
+  const bool takes_any =
+      kind != Gradient::kRefused && kind != Gradient::kSameOperator && kind != Gradient::kOwn;
+  std::vector<int64_t> wanted;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].isTensor() || !needs_gradient(arguments[i].toTensor())) continue;
-    if (kind == Gradient::kDetached) continue;
     const std::string& name = entry.schema.arguments()[i].name();
-    TORCH_CHECK(kind == Gradient::kMissing || (i == 0 && kind != Gradient::kRefused),
-                entry.traits.rules.name, ": ", name, " gets no gradient, but requires one; pass ",
-                name, ".detach()");
-    is_recorded = true;
+    TORCH_CHECK(takes_any || (i == 0 && kind != Gradient::kRefused), entry.traits.rules.name, ": ",
+                name, " gets no gradient, but requires one; pass ", name, ".detach()");
+    wanted.push_back(static_cast<int64_t>(i));
   }
 
   const auto run_below_autograd = [&] {
     const at::AutoDispatchBelowADInplaceOrView guard;
     entry.handle.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, &stack);
   };
-  if (!is_recorded) {
+  if (wanted.empty() || kind == Gradient::kDetached) {
     run_below_autograd();
   } else if (kind == Gradient::kMissing) {
     at::impl::GetVariableHooks()->basic_autograd_not_implemented_fallback(entry.handle, keys,
@@ -99,6 +196,16 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
     const Rules none;
     Call step(none, /*is_step=*/true);
     entry.traits.differentiable_body.run(step, stack);
+  } else if (takes_any) {
+    Stack values = arguments.vec();
+    variable_list inputs;
+    for (const int64_t position : wanted) inputs.push_back(values[position].toTensor());
+    run_below_autograd();
+    for (c10::IValue& result : torch::jit::pop(stack, entry.schema.returns().size()))
+      values.push_back(std::move(result));
+    const variable_list results = CallGradient::apply(
+        at::TensorList(inputs), CallGradient::Recorded{entry, wanted, std::move(values)});
+    stack.insert(stack.end(), results.begin(), results.end());
   } else {
     const c10::SmallVector<c10::IValue, 4> kept(arguments.begin(), arguments.end());
     run_below_autograd();

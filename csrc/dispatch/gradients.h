@@ -42,4 +42,18 @@ Tensor overwrite(const Tensor& tensor, Write write) {
   return tensor.copy_(fresh);
 }
 
+// The same for a `write` that sets only some elements.
+template <typename Write>
+Tensor update(const Tensor& tensor, Write write) {
+  return overwrite(tensor, [&](const Tensor& target) {
+    write(target.is_same(tensor) ? target : target.copy_(tensor));
+  });
+}
+
+// The last step of a composite that computes a result, and then stores it in an argument.
+inline Tensor store_in(const Tensor& argument, const Tensor& result) {
+  const Unjudged part;
+  return argument.copy_(result);
+}
+
 }  // namespace npu_emu

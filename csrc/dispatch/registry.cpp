@@ -86,6 +86,13 @@ void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.run(stack);
 }
 
+// The calls that an opaque body makes are no concern of autograd's or autocast's.
+void run_opaque_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+  const c10::impl::ExcludeDispatchKeyGuard guard(c10::autograd_dispatch_keyset |
+                                                 c10::autocast_dispatch_keyset);
+  entry.run(stack);
+}
+
 void forward(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.handle.callBoxed(stack);
 }
@@ -111,7 +118,8 @@ void define_self_overload(torch::Library& library, const Entry& entry, Serve* se
 
 void add_opaque(const Entry& entry) {
   // Other backends get the body too, for its clear error.
-  add(entry, {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd}, run_body);
+  add(entry, {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd},
+      run_opaque_body);
   add(entry, {Key::Autograd}, entry.traits.gradient == Gradient::kNone ? nullptr : run_autograd);
   if (entry.schema.is_mutable()) {
     // The body resolves lazy conjugate and negative views itself. torch's own way of doing it
@@ -127,15 +135,27 @@ Entry::Entry(Traits declared)
     : traits(std::move(declared)),
       schema(torch::schema(traits.schema.c_str())),
       arguments(traits, schema),
-      handle(define(traits, schema)) {}
+      handle(define(traits, schema)),
+      position(static_cast<int64_t>(entries().size())) {
+  if (!traits.other_call) return;
+  of_other_call = traits.rules;
+  of_other_call.device_call = traits.other_call->name;
+}
+
+const Rules& Entry::rules_for(const c10::IValue* values) const {
+  const std::optional<OtherCall>& other = traits.other_call;
+  return other && other->applies(values[schema.argumentIndexWithName(other->argument).value()])
+             ? of_other_call
+             : traits.rules;
+}
 
 void Entry::run(Stack& stack) const {
   c10::IValue* values = stack.data() + stack.size() - schema.arguments().size();
   const bool is_step = traits.is_composite && traits.rules.rows.empty();
   if (!is_step) arguments.check_dense(values);
-  Call call(traits.rules, is_step);
+  Call call(rules_for(values), is_step);
   arguments.judge(call, values);
-  arguments.drop_not_emulated(stack);
+  arguments.drop_unused(stack);
   traits.body.run(call, stack);
   call.conclude();
 }
@@ -159,9 +179,11 @@ void define_torch_npu_operators(bool on_device) {
   Serve* serve = on_device ? forward_on_device : forward;
   [[maybe_unused]] static const torch::Library& defined = [=]() -> torch::Library& {
     torch::Library& library = new_fragment("npu");
+    torch::Library& atb = new_fragment("atb");
     for (const Entry& entry : entries()) {
       if (entry.traits.torch_npu_doc.empty()) continue;
       define_alias(library, registered_schema(entry.traits), entry, serve);
+      if (entry.traits.in_atb) define_alias(atb, registered_schema(entry.traits), entry, serve);
       define_self_overload(library, entry, serve);
     }
     return library;

@@ -15,10 +15,15 @@ struct Entry {
   // The one wrapper round every body: checks, rules, the body, and the verdict.
   void run(Stack& stack) const;
 
+  // With the name of the device's call that these arguments reach.
+  const Rules& rules_for(const c10::IValue* values) const;
+
   Traits traits;
+  Rules of_other_call;
   c10::FunctionSchema schema;  // as declared
   Arguments arguments;
   c10::OperatorHandle handle;  // in torch.ops.npu_emu
+  int64_t position;            // among the entries
 };
 
 // Registers an operator with torch.

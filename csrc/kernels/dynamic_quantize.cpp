@@ -53,7 +53,7 @@ void quantize_row(const DynamicQuantize& job, const In* x, Code* codes, int64_t 
 
 template <Isa>
 void DynamicQuantize::run(Range rows) const {
-  with_type<Half, BFloat16>(x, [&](auto* input) {
+  with_float_type(x, [&](auto* input) {
     with_type<int8_t, Int4Pair>(codes, [&](auto* output) {
       for (int64_t row = rows.begin; row < rows.end; ++row) quantize_row(*this, input, output, row);
     });

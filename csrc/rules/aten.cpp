@@ -37,7 +37,6 @@ enum Column : uint8_t {
 constexpr Dtypes kI16{Dtype::Short};
 constexpr Dtypes kInts = kI8 | kU8 | kI16 | kI32 | kI64;
 constexpr Dtypes kF64{Dtype::Double};
-constexpr Dtypes kBool{Dtype::Bool};
 constexpr Dtypes kC64{Dtype::ComplexFloat};
 constexpr Dtypes kC128{Dtype::ComplexDouble};
 
@@ -105,10 +104,7 @@ AtenRow::AtenRow(const Cells& cells)
     rules.accept(products, {{printed, parse_dtypes(cells[column])}});
     if (cells[column] == "?") unchecked |= products;
   }
-  rules.advice = {{printed, k310P | k910,
-                   "This card has no bfloat16: use float16, as in model.half() or "
-                   "autocast(dtype=torch.float16)",
-                   kBF16},
+  rules.advice = {use_float16(printed),
                   {printed, kEveryProduct, "Use float32: call .float() on it first", kF64}};
   if (!cells[kRank].empty()) rank = std::stoi(std::string(cells[kRank]));
 }

@@ -30,6 +30,7 @@ inline constexpr Dtypes kI8{Dtype::Char};
 inline constexpr Dtypes kU8{Dtype::Byte};
 inline constexpr Dtypes kI32{Dtype::Int};
 inline constexpr Dtypes kI64{Dtype::Long};
+inline constexpr Dtypes kBool{Dtype::Bool};
 inline constexpr Dtypes kFloats = kF32 | kF16 | kBF16;
 inline constexpr Dtypes kGiven = Dtypes::all() - kNone;
 

@@ -71,12 +71,12 @@ std::string own_limit(const Rules& rules, const std::string& reason) {
   return joined(rules.name, ": ", reason, ".");
 }
 
-std::string invalid_parameter(const Rules& rules, const std::string& reason) {
+std::string invalid_parameter(const Rules& rules, const std::string& reason, int code) {
   if (rules.device_call.empty()) return own_limit(rules, reason);
   // The conversions in the format take as much room as the code's digits.
   std::string text(std::strlen(kDeviceError) + rules.device_call.size() + reason.size(), '\0');
   text.resize(std::snprintf(text.data(), text.size() + 1, kDeviceError, rules.device_call.c_str(),
-                            kInvalidParameter, reason.c_str()));
+                            code, reason.c_str()));
   return text;
 }
 

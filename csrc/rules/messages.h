@@ -10,13 +10,13 @@ namespace npu_emu {
 
 // For printf: the call, the code and the reason.
 inline constexpr const char* kDeviceError = "call %s failed, error code is %d (EZ1001): %s.";
-inline constexpr int kInvalidParameter = 161002;
 
 // A limit that is ours or torch's, which has no error code.
 std::string own_limit(const Rules& rules, const std::string& reason);
 
 // The device's own sentence, if the operator is the device's.
-std::string invalid_parameter(const Rules& rules, const std::string& reason);
+std::string invalid_parameter(const Rules& rules, const std::string& reason,
+                              int code = kInvalidParameter);
 
 std::string lacks_operator(const Rules& rules, Product product);
 

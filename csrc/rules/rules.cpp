@@ -46,6 +46,19 @@ void Rules::accept(Products products, c10::ArrayRef<ArgumentRule> by_name) {
   rows.insert(rows.end(), added.begin(), added.end());
 }
 
+void Rules::withdraw(Dtypes dtypes, Products products) {
+  std::vector<Row> kept;
+  for (const Row& row : rows) {
+    kept.push_back({row.products - products, row.dtypes});
+    Row narrowed{row.products & products, row.dtypes};
+    for (Dtypes& taken : narrowed.dtypes) taken = taken - dtypes;
+    const auto is_empty = [](Dtypes taken) { return taken.empty(); };
+    if (std::none_of(narrowed.dtypes.begin(), narrowed.dtypes.end(), is_empty))
+      kept.push_back(narrowed);
+  }
+  rows = std::move(kept);
+}
+
 Products Rules::accepting(c10::ArrayRef<Dtype> given) const {
   Products found;
   for (const Row& row : rows) {

@@ -12,6 +12,8 @@
 
 namespace npu_emu {
 
+inline constexpr int kInvalidParameter = 161002;
+
 // What a row takes for an argument: some dtypes, and perhaps whichever an earlier argument has.
 struct Takes {
   Takes(Dtypes dtypes, std::string_view twin = {}) : dtypes(dtypes), twin(twin) {}
@@ -47,11 +49,21 @@ struct Advice {
   Dtypes given = Dtypes::all();  // the dtypes that it speaks of
 };
 
+inline Advice use_float16(std::string_view argument) {
+  return {
+      argument, k310P | k910,
+      "This card has no bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)",
+      kBF16};
+}
+
 // A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.
 // `given` is always one dtype for each of `arguments`.
 struct C10_EXPORT Rules {
   // An argument that only other rows name must be left out in this one.
   void accept(Products products, c10::ArrayRef<ArgumentRule> by_name);
+
+  // These products no longer take these dtypes, for any argument.
+  void withdraw(Dtypes dtypes, Products products);
 
   Products accepting(c10::ArrayRef<Dtype> given) const;
   Dtypes supported(size_t argument, Product product) const;
@@ -61,7 +73,8 @@ struct C10_EXPORT Rules {
 
   std::string name;         // in reports and in the support matrix
   std::string device_call;  // in refusals; empty if the device has no such call
-  Products owners;          // the products that have the operator
+  int code_of_shape_errors = kInvalidParameter;
+  Products owners;  // the products that have the operator
   std::vector<std::string_view> arguments;
   std::vector<Row> rows;
   std::vector<Advice> advice;

@@ -33,6 +33,7 @@ DOCUMENTED = re.compile(
     r"memory.?format|MemoryFormat|sparse and nested|tensors on the npu device are not emulated", re.I
 )
 GIVES_FLOAT32 = {"double", "to", "float_power"}
+GIVES_FLOAT32 |= {f"masked.{name}" for name in ("argmax", "argmin", "std", "var")}
 HOST_ARGUMENTS = {"tensor_split": 1}
 
 ENTRIES = [op for op in op_db if not LEFT_OUT.fullmatch(op.name) and op.name not in GIVES_FLOAT32]

@@ -21,14 +21,15 @@ void HostCall::run_cpu_kernel() const {
 }
 
 Bridge::Bridge(const c10::FunctionSchema& schema, Recipe recipe)
-    : judge_(schema), recipe_(recipe), writes_(schema.is_mutable()) {
+    : judge_(schema), recipe_(std::move(recipe)), writes_(schema.is_mutable()) {
   for (const c10::Argument& argument : schema.arguments())
     roles_.push_back(role_of(schema, argument));
   if (recipe_.compute == nullptr && !judge_.runs_on_host())
     recipe_.compute = widen_if_cpu_lacks_dtype;
 }
 
-Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) {
+Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema,
+                             const c10::Argument& argument) const {
   const std::string type = argument.real_type()->str();
   if (type.rfind("Device", 0) == 0) return Role::kDevice;
   if (type.rfind("Generator", 0) == 0) return Role::kGenerator;
@@ -38,7 +39,8 @@ Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema, const c10::Argum
       (schema.name() == "aten::_index_put_impl_" && name == "indices")) {
     return Role::kMayBeAnywhere;
   }
-  if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths")
+  if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths" ||
+      std::count(recipe_.on_host.begin(), recipe_.on_host.end(), name) > 0)
     return Role::kMayBeOnHost;
   return is_written(argument) ? Role::kWritten : Role::kRead;
 }

@@ -16,7 +16,8 @@ struct HostCall : Boxed {
 // How the device's result is made, where the CPU's kernel does not simply give it.
 struct Recipe {
   void (*compute)(const HostCall& call) = nullptr;
-  bool judges_itself = false;  // by calling one of our own operators
+  bool judges_itself = false;                  // by calling one of our own operators
+  std::vector<std::string_view> on_host = {};  // arguments that may be CPU tensors
 };
 
 class Bridge {
@@ -36,7 +37,7 @@ class Bridge {
     kGenerator
   };
 
-  static Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument);
+  Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) const;
   std::optional<at::Device> common_device(const Boxed& call) const;
 
   Judge judge_;

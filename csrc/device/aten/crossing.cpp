@@ -105,6 +105,7 @@ void Crossing::keep_resizes() {
     original.set_nbytes(twin.nbytes());
   }
   for (const auto& [original, alias] : tensors_) {
+    if (original.is_conj() != alias.is_conj()) original._set_conj(alias.is_conj());
     if (original.sizes() == alias.sizes() && original.strides() == alias.strides()) continue;
     original.unsafeGetTensorImpl()->set_sizes_and_strides(alias.sizes(), alias.strides(),
                                                           alias.storage_offset());

@@ -29,7 +29,7 @@ torch::Library& library_for(const std::string& space, Key key) {
 }
 
 // Most operators are never called, so a bridge is built at the first call.
-void add_bridge(const OperatorHandle& op, Key key, Recipe recipe) {
+void add_bridge(const OperatorHandle& op, Key key, const Recipe& recipe) {
   struct Lazy {
     std::once_flag once;
     std::optional<Bridge> bridge;
@@ -135,9 +135,11 @@ void register_kernels() {
   register_wide_gradients();
   register_attention_choice();
   // Our own bodies run on the aliases, or the calls that they make would be judged.
-  const Recipe ours{[](const HostCall& call) { call.run_cpu_kernel(); }, /*judges_itself=*/true};
+  const auto run_body = [](const HostCall& call) { call.run_cpu_kernel(); };
   for (const Entry& entry : entries()) {
-    if (!entry.traits.is_composite) add_bridge(entry.handle, Key::PrivateUse1, ours);
+    if (entry.traits.is_composite) continue;
+    add_bridge(entry.handle, Key::PrivateUse1,
+               {run_body, /*judges_itself=*/true, entry.traits.on_host});
   }
   add_fallback(Key::PrivateUse1, bridge_any);
   for (const Key key :

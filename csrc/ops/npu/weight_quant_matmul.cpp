@@ -1,6 +1,4 @@
 // npu_weight_quant_batchmatmul: aclnnWeightQuantBatchMatmulV2.
-#include <c10/core/GradMode.h>
-
 #include <algorithm>
 
 #include "dispatch/declaration.h"
@@ -71,8 +69,6 @@ void multiply_in_registers(const Tensor& x, const Tensor& weight, const Tensor& 
 void multiply_by_slabs(const Tensor& x, const Tensor& weight, const Tensor& scale,
                        const OptionalTensor& offset, const OptionalTensor& bias, int64_t group_size,
                        const Tensor& out) {
-  // Autocast would narrow the float32 products.
-  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const Tensor inputs = x.to(at::kFloat);
   const Tensor sums = allocate(out.sym_sizes(), at::kFloat, at::kCPU);
   if (weight.size(0) == 0) sums.zero_();
@@ -110,7 +106,6 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   shape.back() = columns;
   Tensor out = allocate(shape, x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
-  const c10::NoGradGuard no_gradients;
   const Tensor rows = x.flatten(0, -2);
   const bool has_few_rows = rows.size(0) <= kernels::WeightOnlyMatmul::kMaxRows;
   (has_few_rows ? multiply_in_registers : multiply_by_slabs)(rows, matrix.as_int8(), scale, offset,

@@ -47,6 +47,12 @@ bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape) {
                     [](const auto& a, const auto& b) { return may_hold(a.sym_eq(b)); });
 }
 
+bool broadcasts_to(const Tensor& tensor, c10::SymIntArrayRef shape) {
+  const c10::SymIntArrayRef sizes = tensor.sym_sizes();
+  return std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end(),
+                    [](const auto& a, const auto& b) { return is_one(a) || may_equal(a, b); });
+}
+
 void check_rank(Call& call, const char* name, const Tensor& tensor, int64_t lowest,
                 int64_t highest) {
   if (lowest == highest) {
@@ -72,11 +78,16 @@ void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10:
                name, " has shape ", tensor.sym_sizes(), ", expected [1] or [", length, "]");
 }
 
+void check_writable(Call& call, const char* name, const Tensor& tensor) {
+  if (tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
+  call.limit(kEveryProduct, !overlaps_itself(tensor), name, " has shape ", tensor.sizes(),
+             " and strides ", tensor.strides(),
+             ", expected strides under which its elements do not overlap");
+}
+
 void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
   check_shape(call, "out", out, shape);
-  if (out.unsafeGetTensorImpl()->has_symbolic_sizes_strides()) return;
-  call.limit(kEveryProduct, !overlaps_itself(out), "out has shape ", out.sizes(), " and strides ",
-             out.strides(), ", expected strides under which its elements do not overlap");
+  check_writable(call, "out", out);
 }
 
 }  // namespace npu_emu

@@ -21,6 +21,17 @@ inline bool is_one(const c10::SymInt& size) {
   return TORCH_GUARD_OR_FALSE(size.sym_eq(1));
 }
 
+inline bool may_equal(const c10::SymInt& a, const c10::SymInt& b) {
+  return may_hold(a.sym_eq(b));
+}
+
+inline bool may_divide(const c10::SymInt& divisor, const c10::SymInt& size) {
+  return may_hold(divisor.sym_gt(0)) && may_equal(size % divisor, 0);
+}
+
+// Each size is that of `shape`, or 1.
+bool broadcasts_to(const Tensor& tensor, c10::SymIntArrayRef shape);
+
 bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape);
 
 void check_rank(Call& call, const char* name, const Tensor& tensor, int64_t lowest,
@@ -32,6 +43,9 @@ void check_not_empty(Call& call, const char* name, const Tensor& tensor);
 
 // The tensor is 1-D, with one value or `length` of them.
 void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length);
+
+// No two of its elements share memory.
+void check_writable(Call& call, const char* name, const Tensor& tensor);
 
 // `out` has this shape, and no two of its elements share memory.
 void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape);

@@ -7,6 +7,7 @@ namespace npu_emu {
 
 inline constexpr int64_t kNchw = 0;
 inline constexpr int64_t kNd = 2;
+inline constexpr int64_t kFractalNz = 29;
 inline constexpr int64_t kNcdhw = 30;
 
 inline int64_t format_of_new_tensor(int64_t rank) {
@@ -30,5 +31,10 @@ struct Mark {
 
   int64_t format = kNd;
 };
+
+inline bool is_fractal_nz(const at::Tensor& tensor) {
+  const Mark* mark = Mark::of(tensor);
+  return mark != nullptr && mark->format == kFractalNz;
+}
 
 }  // namespace npu_emu

@@ -13,11 +13,19 @@ import torch
 
 __all__ = [
     "_npu_dropout",
+    "_npu_flash_attention",
+    "_npu_flash_attention_unpad",
+    "_npu_fused_infer_attention_score_get_max_workspace",
+    "_npu_paged_attention",
+    "_npu_paged_attention_get_workspace",
+    "_npu_reshape_and_cache",
+    "_npu_rotary_embedding",
     "bfloat16",
     "bool",
     "complex64",
     "complex128",
     "empty_with_format",
+    "fast_gelu",
     "float4_e1m2fn_x2",
     "float4_e2m1fn_x2",
     "float8_e4m3fn",
@@ -33,15 +41,34 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "npu_add_rms_norm",
+    "npu_add_rms_norm_dynamic_quant",
+    "npu_add_rms_norm_quant",
     "npu_anti_quant",
+    "npu_apply_rotary_pos_emb",
     "npu_convert_weight_to_int4pack",
     "npu_dropout_do_mask",
     "npu_dropout_gen_mask",
     "npu_dynamic_quant",
+    "npu_fast_gelu",
     "npu_format_cast",
     "npu_format_cast_",
+    "npu_fused_infer_attention_score",
+    "npu_fusion_attention",
+    "npu_fusion_attention_grad",
+    "npu_gelu",
+    "npu_gemma_rms_norm",
+    "npu_incre_flash_attention",
+    "npu_prompt_flash_attention",
     "npu_quant_matmul",
     "npu_quantize",
+    "npu_rms_norm",
+    "npu_rotary_mul",
+    "npu_scatter_nd_update",
+    "npu_scatter_nd_update_",
+    "npu_scatter_pa_kv_cache",
+    "npu_swiglu",
+    "npu_top_k_top_p",
     "npu_trans_quant_param",
     "npu_weight_quant_batchmatmul",
     "uint8",
@@ -52,6 +79,127 @@ __all__ = [
 
 def _npu_dropout(self: torch.Tensor, p: float) -> tuple[torch.Tensor, torch.Tensor]:
     """Draw a mask and apply it. Return the result and the mask."""
+
+def _npu_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor,
+    seq_len: torch.Tensor,
+    scale_value: float,
+    num_heads: int,
+    num_kv_heads: int,
+    out: torch.Tensor,
+) -> None:
+    """Fill ``out`` for sequences that lie end to end. A float16 mask is added; in a bfloat16 one, 1
+    hides.
+    """
+
+def _npu_flash_attention_unpad(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    seq_len: torch.Tensor,
+    scale_value: float,
+    num_heads: int,
+    num_kv_heads: int,
+    out: torch.Tensor,
+) -> None:
+    """As :func:`_npu_flash_attention`, with nothing hidden."""
+
+def _npu_fused_infer_attention_score_get_max_workspace(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    pse_shift: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    actual_seq_lengths_kv: Sequence[int] | None = None,
+    dequant_scale1: torch.Tensor | None = None,
+    quant_scale1: torch.Tensor | None = None,
+    dequant_scale2: torch.Tensor | None = None,
+    quant_scale2: torch.Tensor | None = None,
+    quant_offset2: torch.Tensor | None = None,
+    antiquant_scale: torch.Tensor | None = None,
+    antiquant_offset: torch.Tensor | None = None,
+    key_antiquant_scale: torch.Tensor | None = None,
+    key_antiquant_offset: torch.Tensor | None = None,
+    value_antiquant_scale: torch.Tensor | None = None,
+    value_antiquant_offset: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    query_padding_size: torch.Tensor | None = None,
+    kv_padding_size: torch.Tensor | None = None,
+    key_shared_prefix: torch.Tensor | None = None,
+    value_shared_prefix: torch.Tensor | None = None,
+    actual_shared_prefix_len: Sequence[int] | None = None,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    key_rope_antiquant_scale: torch.Tensor | None = None,
+    num_heads: int = 1,
+    scale: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    sparse_mode: int = 0,
+    inner_precise: int = 0,
+    block_size: int = 0,
+    antiquant_mode: int = 0,
+    key_antiquant_mode: int = 0,
+    value_antiquant_mode: int = 0,
+    softmax_lse_flag: builtins.bool = False,
+) -> torch.Tensor:
+    """Return a small uint8 tensor. No workspace is needed."""
+
+def _npu_paged_attention(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: torch.Tensor,
+    context_lens: torch.Tensor,
+    out: torch.Tensor,
+    *,
+    workspace: torch.Tensor | None = None,
+) -> None:
+    """Fill ``out`` with the attention of one token per sequence over its first ``context_lens``
+    keys.
+    """
+
+def _npu_paged_attention_get_workspace(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: torch.Tensor,
+    context_lens: torch.Tensor,
+    out: torch.Tensor,
+) -> torch.Tensor:
+    """Return a small uint8 tensor. No workspace is needed."""
+
+def _npu_reshape_and_cache(
+    key: torch.Tensor,
+    value: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    slot_indices: torch.Tensor,
+) -> None:
+    """Copy each token to its slot of plain or tiled caches, unless that is negative."""
+
+def _npu_rotary_embedding(
+    positions: torch.Tensor,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    head_size: int,
+    cos_sin_cache: torch.Tensor,
+    is_neox_style: builtins.bool,
+) -> None:
+    """Rotate ``query`` and ``key`` in place, by each position's row of cosines and then sines."""
 
 bfloat16: int
 bool: int
@@ -68,6 +216,9 @@ def empty_with_format(
     acl_format: int = 2,
 ) -> torch.Tensor:
     """Return an uninitialized tensor whose storage has this format."""
+
+def fast_gelu(self: torch.Tensor) -> torch.Tensor:
+    """Return ``self * sigmoid(1.702 * self)``."""
 
 float16: int
 float32: int
@@ -88,6 +239,42 @@ int4: int
 int64: int
 int8: int
 
+def npu_add_rms_norm(
+    x1: torch.Tensor, x2: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum."""
+
+def npu_add_rms_norm_dynamic_quant(
+    x1: torch.Tensor,
+    x2: torch.Tensor,
+    gamma: torch.Tensor,
+    *,
+    smooth_scale1: torch.Tensor | None = None,
+    smooth_scale2: torch.Tensor | None = None,
+    beta: torch.Tensor | None = None,
+    epsilon: float = 1e-06,
+    output_mask: Sequence[builtins.bool] | None = None,
+    y_dtype: torch.dtype | int | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, scale2``."""
+
+def npu_add_rms_norm_quant(
+    x1: torch.Tensor,
+    x2: torch.Tensor,
+    gamma: torch.Tensor,
+    scales1: torch.Tensor,
+    zero_points1: torch.Tensor | None,
+    beta: torch.Tensor | None = None,
+    scales2: torch.Tensor | None = None,
+    zero_points2: torch.Tensor | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-06,
+    div_mode: builtins.bool = True,
+    dst_type: torch.dtype | int | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. Return both, and the sum."""
+
 def npu_anti_quant(
     x: torch.Tensor,
     scale: torch.Tensor,
@@ -97,6 +284,16 @@ def npu_anti_quant(
     src_dtype: torch.dtype | int | None = None,
 ) -> torch.Tensor:
     """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4."""
+
+def npu_apply_rotary_pos_emb(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    cos: torch.Tensor,
+    sin: torch.Tensor,
+    layout: str = "BSND",
+    rotary_mode: str = "half",
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Rotate ``query`` and ``key`` in place, and return them."""
 
 def npu_convert_weight_to_int4pack(weight: torch.Tensor, inner_k_tiles: int = 0) -> torch.Tensor:
     """Pack a contiguous int32 matrix of values from -8 to 7, eight to a word.
@@ -137,6 +334,9 @@ def npu_dynamic_quant(
     ``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round differently.
     """
 
+def npu_fast_gelu(self: torch.Tensor) -> torch.Tensor:
+    """Return ``self * sigmoid(1.702 * self)``."""
+
 def npu_format_cast(
     input: torch.Tensor,
     acl_format: int,
@@ -149,6 +349,178 @@ def npu_format_cast(
 
 def npu_format_cast_(self: torch.Tensor, acl_format: int) -> torch.Tensor:
     """Give the storage of ``self`` a format, or that of another tensor, and return ``self``."""
+
+def npu_fused_infer_attention_score(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    pse_shift: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    actual_seq_lengths_kv: Sequence[int] | None = None,
+    dequant_scale1: torch.Tensor | None = None,
+    quant_scale1: torch.Tensor | None = None,
+    dequant_scale2: torch.Tensor | None = None,
+    quant_scale2: torch.Tensor | None = None,
+    quant_offset2: torch.Tensor | None = None,
+    antiquant_scale: torch.Tensor | None = None,
+    antiquant_offset: torch.Tensor | None = None,
+    key_antiquant_scale: torch.Tensor | None = None,
+    key_antiquant_offset: torch.Tensor | None = None,
+    value_antiquant_scale: torch.Tensor | None = None,
+    value_antiquant_offset: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    query_padding_size: torch.Tensor | None = None,
+    kv_padding_size: torch.Tensor | None = None,
+    key_shared_prefix: torch.Tensor | None = None,
+    value_shared_prefix: torch.Tensor | None = None,
+    actual_shared_prefix_len: Sequence[int] | None = None,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    key_rope_antiquant_scale: torch.Tensor | None = None,
+    num_heads: int = 1,
+    scale: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    sparse_mode: int = 0,
+    inner_precise: int = 0,
+    block_size: int = 0,
+    antiquant_mode: int = 0,
+    key_antiquant_mode: int = 0,
+    value_antiquant_mode: int = 0,
+    softmax_lse_flag: builtins.bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Attention for inference, over plain or paged keys. ``scale`` defaults to 1, and a nonzero
+    mask entry hides. Return the result and ``lse``.
+    """
+
+def npu_fusion_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    head_num: int,
+    input_layout: str,
+    pse: torch.Tensor | None = None,
+    padding_mask: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    scale: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tockens: int = 2147483647,
+    next_tockens: int = 2147483647,
+    inner_precise: int = 0,
+    prefix: Sequence[int] | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: builtins.bool = True,
+    sync: builtins.bool = False,
+    softmax_layout: str = "",
+    sink: torch.Tensor | None = None,
+    dropout_mask: torch.Tensor | None = None,
+    seed: int = 0,
+    offset: int = 0,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, int, int, int]:
+    """Attention for training. ``scale`` defaults to 1, and a nonzero mask entry hides.
+
+    Return ``out, softmax_max, softmax_sum``, an empty tensor, and ``seed, offset, numels``.
+    """
+
+def npu_fusion_attention_grad(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    dy: torch.Tensor,
+    head_num: int,
+    input_layout: str,
+    *,
+    pse: torch.Tensor | None = None,
+    padding_mask: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    softmax_max: torch.Tensor | None = None,
+    softmax_sum: torch.Tensor | None = None,
+    softmax_in: torch.Tensor | None = None,
+    attention_in: torch.Tensor | None = None,
+    scale_value: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tockens: int = 2147483647,
+    next_tockens: int = 2147483647,
+    inner_precise: int = 0,
+    seed: int = 0,
+    offset: int = 0,
+    numels: int = 0,
+    prefix: Sequence[int] | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: builtins.bool = True,
+    sync: builtins.bool = False,
+    softmax_layout: str = "",
+    sink: torch.Tensor | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return ``dq, dk, dv`` and two empty tensors, by the statistics that are given."""
+
+def npu_gelu(self: torch.Tensor, *, approximate: str = "none") -> torch.Tensor:
+    """Return torch's ``gelu``, by the formula that ``approximate`` names."""
+
+def npu_gemma_rms_norm(
+    self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return ``self * rstd * (1 + gamma)``, and ``rstd``."""
+
+def npu_incre_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    padding_mask: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    pse_shift: torch.Tensor | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    antiquant_scale: torch.Tensor | None = None,
+    antiquant_offset: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    dequant_scale1: torch.Tensor | None = None,
+    quant_scale1: torch.Tensor | None = None,
+    dequant_scale2: torch.Tensor | None = None,
+    quant_scale2: torch.Tensor | None = None,
+    quant_offset2: torch.Tensor | None = None,
+    kv_padding_size: torch.Tensor | None = None,
+    num_heads: int = 1,
+    scale_value: float = 1.0,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    block_size: int = 0,
+    inner_precise: int = 1,
+) -> torch.Tensor:
+    """Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys."""
+
+def npu_prompt_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    padding_mask: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    pse_shift: torch.Tensor | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    deq_scale1: torch.Tensor | None = None,
+    quant_scale1: torch.Tensor | None = None,
+    deq_scale2: torch.Tensor | None = None,
+    quant_scale2: torch.Tensor | None = None,
+    quant_offset2: torch.Tensor | None = None,
+    num_heads: int = 1,
+    scale_value: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 0,
+    input_layout: str = "BSH",
+    num_key_value_heads: int = 0,
+    actual_seq_lengths_kv: Sequence[int] | None = None,
+    sparse_mode: int = 0,
+) -> torch.Tensor:
+    """Attention over a prompt. Only a mask makes it causal, and a nonzero entry hides."""
 
 def npu_quant_matmul(
     x1: torch.Tensor,
@@ -185,6 +557,56 @@ def npu_quantize(
     ``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, every axis
     from -1 up means the last one, and int32 or quint4x2 mean packed int4.
     """
+
+def npu_rms_norm(
+    self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Normalize over the axes of ``gamma``. Return ``self * rstd * gamma``, and ``rstd``."""
+
+def npu_rotary_mul(
+    self: torch.Tensor,
+    r1: torch.Tensor,
+    r2: torch.Tensor,
+    rotary_mode: str = "half",
+    rotate: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """Rotate ``self`` by the cosines ``r1`` and the sines ``r2``."""
+
+def npu_scatter_nd_update(
+    self: torch.Tensor, indices: torch.Tensor, updates: torch.Tensor
+) -> torch.Tensor:
+    """As :func:`npu_scatter_nd_update_`, on a copy."""
+
+def npu_scatter_nd_update_(
+    self: torch.Tensor, indices: torch.Tensor, updates: torch.Tensor
+) -> torch.Tensor:
+    """Give each place that a row of ``indices`` names its slice of ``updates``. A row with a
+    negative index is skipped.
+    """
+
+def npu_scatter_pa_kv_cache(
+    key: torch.Tensor,
+    value: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    slot_mapping: torch.Tensor,
+    *,
+    compress_lens: torch.Tensor | None = None,
+    compress_seq_offsets: torch.Tensor | None = None,
+    seq_lens: torch.Tensor | None = None,
+    cache_mode: str | None = "PA_NZ",
+) -> None:
+    """Copy each token to its slot, unless that is negative. The caches are tiled, unless
+    ``cache_mode`` is 'Norm'.
+    """
+
+def npu_swiglu(self: torch.Tensor, dim: int = -1) -> torch.Tensor:
+    """Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``."""
+
+def npu_top_k_top_p(
+    logits: torch.Tensor, p: torch.Tensor | None = None, k: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Return the logits, with -inf for those outside the top ``k`` and then outside the top ``p``."""
 
 def npu_trans_quant_param(
     scale: torch.Tensor, offset: torch.Tensor | None = None, round_mode: int | None = 0

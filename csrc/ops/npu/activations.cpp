@@ -1,0 +1,102 @@
+// SwiGLU and the GELUs.
+#include <cmath>
+
+#include "ops/npu/fused.h"
+
+namespace npu_emu {
+namespace {
+
+Tensor swiglu_formula(const Tensor& self, int64_t dim) {
+  const std::vector<Tensor> halves = self.tensor_split(2, dim);
+  const Tensor a = f32(halves[0]);
+  return a.mul(a.sigmoid()).mul(f32(halves[1]));
+}
+
+Tensor swiglu(Call& call, const Tensor& self, int64_t dim) {
+  check_rank(call, "self", self, 1);
+  call.require(-self.dim() <= dim && dim < self.dim(), "dim is ", dim, ", expected ", -self.dim(),
+               " to ", self.dim() - 1);
+  call.require(may_divide(2, self.sym_size(dim)), "self has shape ", self.sym_sizes(),
+               ", expected an even size along dim");
+  const c10::SymInt bytes = self.sym_size(-1) * self.element_size();
+  call.require_on(k310P, may_divide(64, bytes), "self has ", bytes,
+                  " bytes along its last axis, expected a multiple of 64");
+  c10::SymDimVector shape(self.sym_sizes());
+  shape[c10::maybe_wrap_dim(dim, self.dim())] /= 2;
+  Tensor out = allocate(shape, self.scalar_type(), self.device());
+  if (!call.computes(out)) return out;
+  const Tensor rows = self.movedim(dim, -1);
+  for_each_slice(rows, rows.dim() - 1, [&](Slice part) {
+    part(out.movedim(dim, -1)).copy_(swiglu_formula(part(rows), -1));
+  });
+  return out;
+}
+
+const Operator kSwiglu =
+    declare<swiglu>("npu_swiglu(Tensor self, int dim=-1) -> Tensor")
+        .device_call("aclnnSwiGlu")
+        .accepts(kA2 | k310P, {{"self", kFloats}})
+        .with_bfloat16_on_a2_only()
+        .differentiable<swiglu_formula>()
+        .in_torch_npu(
+            "Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``.");
+
+Tensor elementwise(Call& call, const Tensor& self,
+                   c10::function_ref<Tensor(const Tensor&)> formula) {
+  check_rank(call, "self", self, 0);
+  Tensor out = allocate_like(self);
+  if (call.computes(out))
+    for_each_slice(self, self.dim(), [&](Slice part) { part(out).copy_(formula(part(self))); });
+  return out;
+}
+
+// Spelled out, since torch's gelu is always the tanh one on the device.
+Tensor gelu_formula(const Tensor& self, std::string_view approximate) {
+  constexpr double kCubic = 0.044715;
+  const Tensor x = f32(self);
+  if (approximate == "none") return x.mul(-M_SQRT1_2).erfc().mul(0.5).mul(x);
+  return x.add(x.pow(3), kCubic).mul(2 * M_2_SQRTPI * M_SQRT1_2).sigmoid().mul(x);
+}
+
+Tensor gelu(Call& call, const Tensor& self, std::string_view approximate) {
+  call.require(approximate == "none" || approximate == "tanh", "approximate is '", approximate,
+               "', expected 'none' or 'tanh'");
+  return elementwise(call, self, [&](const Tensor& x) { return gelu_formula(x, approximate); });
+}
+
+const Operator kGelu =
+    declare<gelu>("npu_gelu(Tensor self, *, str approximate='none') -> Tensor")
+        .device_call("aclnnGeluV2")
+        .accepts(kEveryProduct, {{"self", kFloats}})
+        .with_bfloat16_on_a2_only()
+        .differentiable<gelu_formula>()
+        .in_torch_npu("Return torch's ``gelu``, by the formula that ``approximate`` names.");
+
+Tensor fast_gelu_formula(const Tensor& self) {
+  const Tensor x = f32(self);
+  return x.mul(1.702).sigmoid().mul(x);
+}
+
+Tensor fast_gelu(Call& call, const Tensor& self) {
+  return elementwise(call, self, fast_gelu_formula);
+}
+
+constexpr const char* kFastGeluDoc = "Return ``self * sigmoid(1.702 * self)``.";
+
+const Operator kFastGelu = declare<fast_gelu>("npu_fast_gelu(Tensor self) -> Tensor")
+                               .device_call("aclnnFastGelu")
+                               .accepts(kEveryProduct, {{"self", kFloats}})
+                               .with_bfloat16_on_a2_only()
+                               .differentiable<fast_gelu_formula>()
+                               .in_torch_npu(kFastGeluDoc);
+
+Tensor fast_gelu_by_its_other_name(const Tensor& self) {
+  return kFastGelu.call(self);
+}
+
+const Operator kOtherName = declare<fast_gelu_by_its_other_name>("fast_gelu(Tensor self) -> Tensor")
+                                .composite()
+                                .in_torch_npu(kFastGeluDoc);
+
+}  // namespace
+}  // namespace npu_emu

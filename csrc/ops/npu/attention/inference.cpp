@@ -1,0 +1,286 @@
+// npu_fused_infer_attention_score, and its two older forms.
+#include <algorithm>
+
+#include "ops/npu/attention/serving.h"
+#include "ops/npu/cache.h"
+#include "rules/prose.h"
+
+namespace npu_emu::attention {
+namespace {
+
+using Lengths = at::OptionalSymIntArrayRef;
+
+constexpr int kTilingError = 561002;
+constexpr Dtypes kMasks = kBool | kU8 | kI8 | kNone;
+
+// Reading symbolic lengths would compile a graph for each step.
+std::vector<int64_t> values_of(const Lengths& lengths, const Tensor& query) {
+  return !lengths || query.is_meta() ? std::vector<int64_t>()
+                                     : C10_AS_INTARRAYREF_SLOW(*lengths).vec();
+}
+
+void check_layout(Call& call, std::string_view layout, const std::vector<std::string_view>& known) {
+  if (std::count(known.begin(), known.end(), layout) > 0) return;
+  call.require(false, "input_layout is '", layout, "', expected ",
+               in_words(known, "or", [](auto name) { return name; }));
+}
+
+Tensor rows_of(Call& call, const char* name, const Tensor& cache, int64_t key_heads,
+               int64_t block_size) {
+  check_rank(call, name, cache, 3, 5);
+  Tensor rows = cache.dim() == 3 ? cache : rows_of_tiled(cache);
+  call.require(may_equal(rows.sym_size(1), block_size) &&
+                   (cache.dim() == 3 || may_equal(cache.sym_size(1), key_heads)),
+               name, " has shape ", cache.sym_sizes(),
+               ", expected [blocks, block_size, Nkv * D], [blocks, Nkv, block_size, D] or [blocks, "
+               "Nkv, D / c, block_size, c], for Nkv = ",
+               key_heads, " and block_size = ", block_size);
+  return rows;
+}
+
+void add_pages(Call& call, Request& request, const OptionalTensor& table, int64_t block_size) {
+  if (!table) return;
+  call.require(0 < block_size && block_size <= 1024, "block_size is ", block_size,
+               ", expected 1 to 1024");
+  const auto rows = [&](const char* name, const Tensor& cache) {
+    return rows_of(call, name, cache, request.key_heads == 0 ? request.heads : request.key_heads,
+                   block_size);
+  };
+  request.pages = {*table, rows("key", request.key), rows("value", request.value),
+                   request.key_rope ? rows("key_rope", *request.key_rope) : Tensor()};
+}
+
+Inference checked(Call& call, const Request& request) {
+  Inference inference(call, request);
+  const c10::SymInt width = inference.query().sym_size(3);
+  call.require(may_hold(width.sym_le(512)), "query has head size ", width,
+               ", expected at most 512");
+  if (request.layout.substr(0, 3) == "TND" && !request.query_rope &&
+      !request.query_lengths.empty()) {
+    const int64_t tokens = request.query.size(0);
+    call.require(request.query_lengths.back() == tokens, "actual_seq_lengths ends with ",
+                 request.query_lengths.back(), ", expected the running total of all ", tokens,
+                 " tokens");
+  }
+  return inference;
+}
+
+TensorPair fused_infer(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+                       const OptionalTensor& pse_shift, const OptionalTensor& mask,
+                       const Lengths& lengths, const Lengths& key_lengths,
+                       const OptionalTensor& key_scale, const OptionalTensor& key_offset,
+                       const OptionalTensor& value_scale, const OptionalTensor& value_offset,
+                       const OptionalTensor& block_table, const OptionalTensor& query_rope,
+                       const OptionalTensor& key_rope, int64_t heads, double scale, int64_t pre,
+                       int64_t next, std::string_view layout, int64_t key_heads, int64_t mode,
+                       int64_t block_size, bool gives_lse) {
+  call.emulate_only_if(kEveryProduct, layout != "NSD", "input_layout NSD is not emulated");
+  check_layout(call, layout,
+               {"BSH", "BSND", "BNSD", "TND", "NTD", "BNSD_BSND", "BSH_BNSD", "BSND_BNSD",
+                "NTD_TND", "TND_NTD", "BSH_NBSD", "BSND_NBSD", "BNSD_NBSD"});
+  Request request{query,
+                  key,
+                  value,
+                  layout,
+                  heads,
+                  key_heads,
+                  scale,
+                  values_of(lengths, query),
+                  values_of(key_lengths, query),
+                  {mask, mode, pre, next},
+                  pse_shift,
+                  {},
+                  query_rope,
+                  key_rope,
+                  {key_scale, key_offset},
+                  {value_scale, value_offset}};
+  add_pages(call, request, block_table, block_size);
+  const auto [out, lse] = checked(call, request).run(call);
+  return {out, gives_lse ? lse : lse.new_empty({0})};
+}
+
+const std::string kArguments =
+    "Tensor query, Tensor key, Tensor value, *, Tensor? pse_shift=None, Tensor? atten_mask=None, "
+    "SymInt[]? actual_seq_lengths=None, SymInt[]? actual_seq_lengths_kv=None, Tensor? "
+    "dequant_scale1=None, Tensor? quant_scale1=None, Tensor? dequant_scale2=None, Tensor? "
+    "quant_scale2=None, Tensor? quant_offset2=None, Tensor? antiquant_scale=None, Tensor? "
+    "antiquant_offset=None, Tensor? key_antiquant_scale=None, Tensor? key_antiquant_offset=None, "
+    "Tensor? value_antiquant_scale=None, Tensor? value_antiquant_offset=None, Tensor? "
+    "block_table=None, Tensor? query_padding_size=None, Tensor? kv_padding_size=None, Tensor? "
+    "key_shared_prefix=None, Tensor? value_shared_prefix=None, SymInt[]? "
+    "actual_shared_prefix_len=None, Tensor? query_rope=None, Tensor? key_rope=None, Tensor? "
+    "key_rope_antiquant_scale=None, int num_heads=1, float scale=1.0, int pre_tokens=2147483647, "
+    "int next_tokens=2147483647, str input_layout='BSH', int num_key_value_heads=0, int "
+    "sparse_mode=0, int inner_precise=0, int block_size=0, int antiquant_mode=0, int "
+    "key_antiquant_mode=0, int value_antiquant_mode=0, bool softmax_lse_flag=False";
+
+// The arguments of the plain function come first, and the flag is the last of them.
+void fused_infer_out(Call& call, Stack& stack) {
+  static const Operator plain = Operator::named("npu_fused_infer_attention_score");
+  call.conclude();
+  const std::vector<Tensor> out = torch::jit::pop(stack).toTensorVector();
+  torch::jit::drop(stack, 1);  // the workspace
+  const size_t filled = stack.back().toBool() ? 2 : 1;
+  TORCH_CHECK(out.size() == 2, "npu_fused_infer_attention_score: out must be [attention, lse]");
+  plain.dispatch(stack);
+  const Stack results = torch::jit::pop(stack, 2);
+  for (size_t i = 0; i < filled; ++i) {
+    const Tensor& result = results[i].toTensor();
+    TORCH_CHECK(has_shape(out[i], result.sym_sizes()) && out[i].dtype() == result.dtype() &&
+                    out[i].device() == result.device(),
+                "npu_fused_infer_attention_score: out[", i, "] must be a ",
+                torch_name(result.scalar_type()), " tensor of shape ", result.sym_sizes(), " on ",
+                result.device());
+  }
+  for (size_t i = 0; i < filled; ++i) store_in(out[i], results[i].toTensor());
+  stack.insert(stack.end(), out.begin(), out.end());
+}
+
+constexpr size_t kArity = 40;
+constexpr const char* kDoc =
+    "Attention for inference, over plain or paged keys. ``scale`` defaults to 1, and a nonzero "
+    "mask entry hides. Return the result and ``lse``.";
+
+const Operator kFusedInferOut =
+    Declaration("npu_fused_infer_attention_score.out(" + kArguments +
+                    ", Tensor? workspace=None, Tensor(a!)[] out) -> (Tensor, Tensor)",
+                {fused_infer_out, kArity + 2})
+        .composite()
+        .in_torch_npu(kDoc);
+
+const Operator kFusedInfer =
+    declare<fused_infer>("npu_fused_infer_attention_score(" + kArguments + ") -> (Tensor, Tensor)")
+        .device_call("aclnnFusedInferAttentionScoreV3", kTilingError)
+        .accepts(kA2, {{"query", kF16 | kBF16},
+                       {"key", same_as("query") | kI8},
+                       {"value", same_as("key")},
+                       {"pse_shift", same_as("query") | kNone},
+                       {"atten_mask", kMasks},
+                       {"block_table", kI32 | kNone},
+                       {"query_rope", same_as("query") | kNone},
+                       {"key_rope", same_as("query") | kNone},
+                       {"key_antiquant_scale", kFloats | kNone},
+                       {"key_antiquant_offset", kFloats | kNone},
+                       {"value_antiquant_scale", kFloats | kNone},
+                       {"value_antiquant_offset", kFloats | kNone}})
+        .does_not_emulate(kA2, {{"query", kI8}})
+        .does_not_emulate(kA2, {{"key", kI32}})
+        .ignores({"inner_precise"})
+        .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2", "quant_scale2",
+                           "quant_offset2", "antiquant_scale", "antiquant_offset",
+                           "query_padding_size", "kv_padding_size", "key_shared_prefix",
+                           "value_shared_prefix", "actual_shared_prefix_len",
+                           "key_rope_antiquant_scale", "antiquant_mode", "key_antiquant_mode",
+                           "value_antiquant_mode"})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(kDoc);
+
+const Operator kWorkspace =
+    Declaration("_npu_fused_infer_attention_score_get_max_workspace(" + kArguments + ") -> Tensor",
+                small_workspace<kArity>())
+        .composite()
+        .in_torch_npu("Return a small uint8 tensor. No workspace is needed.");
+
+Tensor run_older(Call& call, const Request& request) {
+  const Inference inference = checked(call, request);
+  call.require(request.heads <= 64 * inference.key_heads(), "there are ", request.heads,
+               " query heads, expected at most 64 for each key head");
+  call.require_on(k310P, !request.bias, "pse_shift is given, expected None");
+  return std::get<0>(inference.run(call));
+}
+
+Tensor prompt(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+              const OptionalTensor& mask, const OptionalTensor& pse_shift,
+              at::OptionalIntArrayRef lengths, int64_t heads, double scale, int64_t pre,
+              int64_t next, std::string_view layout, int64_t key_heads,
+              at::OptionalIntArrayRef key_lengths, int64_t mode) {
+  check_layout(call, layout, {"BSH", "BSND", "BNSD", "BNSD_BSND", "TND"});
+  if (10 <= mode && mode <= 14) mode -= 10;
+  const Request request{query,
+                        key,
+                        value,
+                        layout,
+                        heads,
+                        key_heads,
+                        scale,
+                        lengths.value_or(at::IntArrayRef()).vec(),
+                        key_lengths.value_or(at::IntArrayRef()).vec(),
+                        {mask, mode, pre, next},
+                        pse_shift};
+  call.require_on(k310P, request.query_lengths.empty() && request.key_lengths.empty(),
+                  "a list of lengths is given, expected None");
+  call.require_on(k310P, mode == 0, "sparse_mode is ", mode, ", expected 0");
+  call.require_on(k310P, key_heads == 0 || key_heads == heads, "num_key_value_heads is ", key_heads,
+                  ", expected num_heads");
+  call.require_on(k310P, query.dim() == 0 || may_hold(query.sym_size(0).sym_le(128)),
+                  "query has shape ", query.sym_sizes(), ", expected at most 128 batches");
+  return run_older(call, request);
+}
+
+const Operator kPrompt =
+    declare<prompt>(
+        "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
+        "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, int[]? "
+        "actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, Tensor? "
+        "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, int num_heads=1, "
+        "float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, str "
+        "input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, int "
+        "sparse_mode=0) -> Tensor")
+        .device_call("aclnnPromptFlashAttentionV3", kTilingError)
+        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                               {"key", same_as("query")},
+                               {"value", same_as("query")},
+                               {"pse_shift", same_as("query") | kNone},
+                               {"atten_mask", kMasks}})
+        .with_bfloat16_on_a2_only()
+        .does_not_emulate(kA2 | k310P, {{"key", kI8}})
+        .ignores({"padding_mask"})
+        .does_not_emulate(
+            {"deq_scale1", "quant_scale1", "deq_scale2", "quant_scale2", "quant_offset2"})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Attention over a prompt. Only a mask makes it causal, and a nonzero entry hides.");
+
+Tensor incre(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+             const OptionalTensor& mask, const OptionalTensor& pse_shift,
+             const Lengths& key_lengths, const OptionalTensor& block_table, int64_t heads,
+             double scale, std::string_view layout, int64_t key_heads, int64_t block_size) {
+  check_layout(call, layout, {"BSH", "BSND", "BNSD"});
+  const auto tokens = static_cast<int64_t>(layout.find('S'));
+  call.require(query.dim() > tokens && may_equal(query.sym_size(tokens), 1), "query has shape ",
+               query.sym_sizes(), ", expected one token in each sequence");
+  Request request{query,           key,      value,
+                  layout,          heads,    key_heads,
+                  scale,           {},       values_of(key_lengths, query),
+                  {mask, 1, 0, 0}, pse_shift};
+  add_pages(call, request, block_table, block_size);
+  return run_older(call, request);
+}
+
+const Operator kIncre =
+    declare<incre>(
+        "npu_incre_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
+        "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, SymInt[]? "
+        "actual_seq_lengths=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
+        "Tensor? block_table=None, Tensor? dequant_scale1=None, Tensor? quant_scale1=None, Tensor? "
+        "dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, Tensor? "
+        "kv_padding_size=None, int num_heads=1, float scale_value=1.0, str input_layout='BSH', int "
+        "num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
+        .device_call("aclnnIncreFlashAttentionV4", kTilingError)
+        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                               {"key", same_as("query")},
+                               {"value", same_as("query")},
+                               {"pse_shift", same_as("query") | kNone},
+                               {"atten_mask", kMasks},
+                               {"block_table", kI32 | kNone}})
+        .with_bfloat16_on_a2_only()
+        .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
+        .ignores({"padding_mask", "inner_precise"})
+        .does_not_emulate({"antiquant_scale", "antiquant_offset", "dequant_scale1", "quant_scale1",
+                           "dequant_scale2", "quant_scale2", "quant_offset2", "kv_padding_size"})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys.");
+
+}  // namespace
+}  // namespace npu_emu::attention

@@ -1,0 +1,88 @@
+// Attention for inference, as its most general function takes it. The others are cases of it.
+#pragma once
+
+#include "ops/npu/attention/layout.h"
+
+namespace npu_emu::attention {
+
+// What an int8 cache stands for.
+struct Antiquant {
+  OptionalTensor scale;
+  OptionalTensor offset;
+};
+
+// The rows of a paged cache; see cache.h.
+struct Pages {
+  Tensor table;
+  Tensor keys;
+  Tensor values;
+  Tensor key_ropes = {};
+};
+
+struct Request {
+  Tensor query;
+  Tensor key;  // with `value`, unused if there are pages
+  Tensor value;
+  std::string_view layout;  // of the inputs, and after an underscore of the result
+  int64_t heads;
+  int64_t key_heads;  // 0 means `heads`
+  double scale;
+  std::vector<int64_t> query_lengths = {};
+  std::vector<int64_t> key_lengths = {};
+  Visibility visibility = {};
+  OptionalTensor bias = {};  // added after scaling
+  std::optional<Pages> pages = {};
+  OptionalTensor query_rope = {};
+  OptionalTensor key_rope = {};
+  Antiquant key_antiquant = {};
+  Antiquant value_antiquant = {};
+};
+
+// Checks what all the functions check. Their own checks go between this and `run`.
+class Inference {
+ public:
+  Inference(Call& call, Request request);
+
+  // As [B, N, Sq, D].
+  const Tensor& query() const { return heads_.query; }
+  int64_t key_heads() const { return request_.key_heads; }
+  bool is_packed() const { return layout_.is_packed(); }
+
+  // The result, and each row's log-sum-exp.
+  TensorPair run(Call& call) const;
+
+ private:
+  void check_tensors(Call& call);
+  void check_ropes(Call& call);
+  void check_antiquant(Call& call, const char* name, const Antiquant& antiquant,
+                       const Tensor& view) const;
+  void check_lengths(Call& call);
+  void check_corner(Call& call, const char* name, const Tensor& tensor) const;
+  void check_mask(Call& call);
+
+  Tensor stand_in_for(Call& call, const char* name, const Tensor& rows) const;
+  Tensor tokens_of(const Tensor& view, const Tensor& rows, size_t index) const;
+  Sequence sequence(size_t index) const;
+
+  Request request_;
+  Layout layout_;
+  Layout result_layout_;
+  Heads heads_;
+  Tensor query_rope_;
+  Tensor key_rope_;
+  Extents queries_;
+  Extents keys_;
+};
+
+// The body of a function that tells how much workspace a call needs, which is none.
+template <size_t Arity>
+Body small_workspace() {
+  const auto run = [](Call& /*call*/, Stack& stack) {
+    const Tensor query = torch::jit::pop(stack, Arity).front().toTensor();
+    const Unjudged part;
+    stack.emplace_back(query.new_zeros({1}, at::kByte));
+  };
+  return {run, Arity};
+}
+
+}  // namespace npu_emu::attention

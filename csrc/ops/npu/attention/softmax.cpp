@@ -1,0 +1,165 @@
+#include "ops/npu/attention/softmax.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace npu_emu::attention {
+namespace {
+
+constexpr int64_t kRows = 256;
+constexpr int64_t kScores = 1 << 19;  // about as many as the cache holds
+constexpr float kLowest = std::numeric_limits<float>::lowest();
+
+struct Span {
+  int64_t begin;
+  int64_t end;
+};
+
+// Some rows of the query heads that share some key heads, and the keys that they may see.
+struct Block {
+  // Of a tensor that is [N, Sq, ...].
+  Tensor of_rows(const Tensor& tensor) const {
+    return tensor.slice(0, heads.begin * group, heads.end * group).slice(1, rows.begin, rows.end);
+  }
+  Tensor of_scores(const Tensor& tensor) const {
+    return of_rows(tensor).slice(2, keys.begin, keys.end);
+  }
+  Tensor of_keys(const Tensor& tensor) const {
+    return tensor.slice(0, heads.begin, heads.end).slice(1, keys.begin, keys.end);
+  }
+
+  // The query heads of one key head are just more rows of its products.
+  Tensor grouped(const Tensor& by_head) const {
+    return by_head.reshape({heads.end - heads.begin, group * by_head.size(1), by_head.size(2)});
+  }
+  Tensor by_head(const Tensor& grouped) const {
+    return grouped.view({grouped.size(0) * group, rows.end - rows.begin, grouped.size(2)});
+  }
+
+  Span heads;
+  int64_t group;
+  Span rows;
+  Span keys;
+};
+
+// `step` is the most keys in a block.
+void for_each_block(const Sequence& sequence, int64_t step,
+                    c10::function_ref<void(const Block&)> visit) {
+  const int64_t key_heads = sequence.key.size(0);
+  const int64_t queries = sequence.query.size(1);
+  const int64_t keys = sequence.key.size(1);
+  if (sequence.query.size(0) == 0 || queries == 0 || keys == 0) return;
+  const int64_t group = sequence.query.size(0) / key_heads;
+  const int64_t height = std::clamp<int64_t>(kRows / group, 1, queries);
+  const int64_t together = std::max<int64_t>(kScores / (group * height * std::min(keys, step)), 1);
+  for (int64_t head = 0; head < key_heads; head += together) {
+    for (int64_t row = 0; row < queries; row += height) {
+      const Span rows{row, std::min(row + height, queries)};
+      const int64_t end = std::min(keys, rows.end + sequence.band.highest);
+      for (int64_t key = std::max<int64_t>(row + sequence.band.lowest, 0); key < end; key += step) {
+        visit({{head, std::min(head + together, key_heads)},
+               group,
+               rows,
+               {key, std::min(key + step, end)}});
+      }
+    }
+  }
+}
+
+// Only the columns that an edge of the band crosses need a mask.
+void hide_outside(Band band, const Block& block, const Tensor& scores) {
+  const int64_t rows = scores.size(1);
+  const int64_t shift = block.rows.begin - block.keys.begin;
+  const auto ones_over = [&](const Tensor& edge) {
+    return edge.new_ones({rows, edge.size(2)}, at::kBool);
+  };
+  if (const int64_t first = shift + band.highest + 1; first < scores.size(2)) {
+    const Tensor edge = scores.slice(2, std::max<int64_t>(first, 0));
+    edge.masked_fill_(ones_over(edge).triu_(std::min<int64_t>(first, 0)), -INFINITY);
+  }
+  if (const int64_t last = shift + band.lowest - 1; last + rows > 0) {
+    const Tensor edge = scores.slice(2, 0, last + rows);
+    edge.masked_fill_(ones_over(edge).tril_(last), -INFINITY);
+  }
+}
+
+// In float32, with the scale in the query.
+Sequence widened(Sequence sequence) {
+  sequence.query = f32(sequence.query).mul(sequence.scale);
+  sequence.key = f32(sequence.key).contiguous();
+  sequence.value = f32(sequence.value).contiguous();
+  return sequence;
+}
+
+Tensor scores_of(const Sequence& wide, const Block& block) {
+  Tensor scores =
+      block.by_head(block.grouped(block.of_rows(wide.query)).bmm(block.of_keys(wide.key).mT()));
+  if (wide.bias.defined()) scores.add_(block.of_scores(wide.bias), wide.bias_factor);
+  if (wide.hidden.defined())
+    scores.masked_fill_(block.of_scores(wide.hidden).to(at::kBool), -INFINITY);
+  hide_outside(wide.band, block, scores);
+  return scores;
+}
+
+Tensor dropped(const Sequence& sequence, const Block& block, const Tensor& weights) {
+  return sequence.kept.defined()
+             ? weights.mul(block.of_scores(sequence.kept)).div_(sequence.keep_prob)
+             : weights;
+}
+
+Tensor reciprocal_or_zero(const Tensor& sums) {
+  return sums.reciprocal().masked_fill_(sums.eq(0), 0);
+}
+
+constexpr int64_t kKeys = kScores / kRows;
+
+}  // namespace
+
+// A row's sums are scaled down whenever a later block of keys raises its largest score.
+Statistics attend(const Sequence& sequence, const Tensor& out) {
+  const Sequence wide = widened(sequence);
+  const Statistics all{wide.query.new_full({out.size(0), out.size(1), 1}, kLowest),
+                       wide.query.new_zeros({out.size(0), out.size(1), 1})};
+  const Tensor totals = wide.query.new_zeros(out.sizes());
+  for_each_block(wide, kKeys, [&](const Block& block) {
+    const Tensor scores = scores_of(wide, block);
+    const Tensor before = block.of_rows(all.max);
+    const Tensor max = scores.amax(-1, /*keepdim=*/true).maximum(before);
+    const Tensor decay = before.sub(max).exp_();
+    const Tensor weights = scores.sub_(max).exp_();
+    before.copy_(max);
+    block.of_rows(all.sum).mul_(decay).add_(weights.sum(-1, /*keepdim=*/true));
+    const Tensor part = block.grouped(dropped(wide, block, weights)).bmm(block.of_keys(wide.value));
+    block.of_rows(totals).mul_(decay).add_(block.by_head(part));
+  });
+  out.copy_(totals.mul_(reciprocal_or_zero(all.sum)));
+  return all;
+}
+
+// Dividing `incoming` by the sums spares dividing the weights.
+void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
+                   const Tensor& incoming, const Gradients& gradients) {
+  const Sequence wide = widened(sequence);
+  const Tensor dy = f32(incoming).mul(reciprocal_or_zero(statistics.sum));
+  const Tensor expected = dy.mul(out).sum(-1, /*keepdim=*/true);
+  const Gradients sums{dy.new_zeros(wide.query.sizes()), dy.new_zeros(wide.key.sizes()),
+                       dy.new_zeros(wide.value.sizes())};
+  for_each_block(wide, kKeys, [&](const Block& block) {
+    const Tensor weights = scores_of(wide, block).sub_(block.of_rows(statistics.max)).exp_();
+    const Tensor rows_of_dy = block.grouped(block.of_rows(dy));
+    block.of_keys(sums.value)
+        .baddbmm_(block.grouped(dropped(wide, block, weights)).mT(), rows_of_dy);
+    const Tensor of_weights =
+        dropped(wide, block, block.by_head(rows_of_dy.bmm(block.of_keys(wide.value).mT())));
+    const Tensor of_scores = block.grouped(of_weights.sub_(block.of_rows(expected)).mul_(weights));
+    block.of_rows(sums.query)
+        .add_(block.by_head(of_scores.bmm(block.of_keys(wide.key))), wide.scale);
+    block.of_keys(sums.key).baddbmm_(of_scores.mT(), block.grouped(block.of_rows(wide.query)));
+  });
+  gradients.query.copy_(sums.query);
+  gradients.key.copy_(sums.key);
+  gradients.value.copy_(sums.value);
+}
+
+}  // namespace npu_emu::attention

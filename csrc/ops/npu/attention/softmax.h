@@ -1,0 +1,52 @@
+// The one computation behind every attention function. It takes a block of queries at a time, so
+// its memory grows linearly with the tokens.
+#pragma once
+
+#include "ops/npu/fused.h"
+
+namespace npu_emu::attention {
+
+// Key j is visible to query i if lowest <= j - i <= highest.
+struct Band {
+  static constexpr int64_t kFar = int64_t{1} << 40;
+
+  int64_t lowest = -kFar;
+  int64_t highest = kFar;
+};
+
+// One sequence. The last three may be undefined, and are otherwise [N, Sq, Skv].
+struct Sequence {
+  Tensor query;  // [N, Sq, D]
+  Tensor key;    // [Nkv, Skv, D]
+  Tensor value;  // [Nkv, Skv, Dv]
+  double scale;
+  Band band = {};
+  Tensor hidden = {};
+  Tensor bias = {};
+  Tensor kept = {};
+  double bias_factor = 1;
+  double keep_prob = 1;
+};
+
+// Of the scaled scores of each row, [N, Sq, 1]. With nothing visible, the sum is 0.
+struct Statistics {
+  Tensor max;
+  Tensor sum;
+};
+
+// Writes `out`, which is [N, Sq, Dv] and holds zeros.
+Statistics attend(const Sequence& sequence, const Tensor& out);
+
+// Shaped as the sequence's own.
+struct Gradients {
+  Tensor query;
+  Tensor key;
+  Tensor value;
+};
+
+// The statistics and `out` may be those of more keys than the sequence has. The gradients hold
+// zeros.
+void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
+                   const Tensor& incoming, const Gradients& gradients);
+
+}  // namespace npu_emu::attention

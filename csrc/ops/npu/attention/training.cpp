@@ -1,0 +1,426 @@
+// npu_fusion_attention and its gradient.
+#include <ATen/ops/randint.h>
+#include <ATen/ops/scalar_tensor.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "ops/npu/attention/layout.h"
+
+namespace npu_emu::attention {
+namespace {
+
+using Three = std::tuple<Tensor, Tensor, Tensor>;
+using Lengths = at::OptionalIntArrayRef;
+
+// The device repeats each statistic to fill 32 bytes.
+constexpr int64_t kRepeats = 8;
+
+// Both private operators start with these.
+const std::string kSettings =
+    "Tensor query, Tensor key, Tensor value, int head_num, str input_layout, Tensor? pse, Tensor? "
+    "atten_mask, float scale, float keep_prob, int pre, int next, int[]? qlen, int[]? kvlen, int "
+    "sparse_mode, str softmax_layout, Tensor? seed";
+
+struct Settings {
+  Tensor query;
+  Tensor key;
+  Tensor value;
+  int64_t head_num;
+  std::string_view input_layout;
+  OptionalTensor pse;
+  Visibility visibility;
+  double scale;
+  double keep_prob;
+  Lengths query_totals;
+  Lengths key_totals;
+  std::string_view softmax_layout;
+  OptionalTensor seed;
+  int64_t offset;
+};
+
+Layout checked_layout(Call& call, std::string_view spelling) {
+  std::string axes(spelling);
+  for (char& letter : axes)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  call.require(axes == "BSH" || axes == "SBH" || axes == "BSND" || axes == "BNSD" || axes == "TND",
+               "input_layout is '", spelling, "', expected BSH, SBH, BSND, BNSD or TND");
+  return Layout(axes);
+}
+
+// Trailing zeros are padding.
+size_t sequences_in(at::IntArrayRef query_totals, at::IntArrayRef key_totals) {
+  size_t count = std::min(query_totals.size(), key_totals.size());
+  while (count > 0 && (query_totals[count - 1] == 0 || key_totals[count - 1] == 0)) --count;
+  return count;
+}
+
+// A call that has passed the checks that forward and backward share.
+class Problem {
+ public:
+  Problem(Call& call, Settings given)
+      : settings_(std::move(given)), layout_(checked_layout(call, settings_.input_layout)) {
+    const int64_t mode = settings_.visibility.mode;
+    call.require(0 <= mode && mode <= 8, "sparse_mode is ", mode, ", expected 0 to 8");
+    call.emulate_only_if(kEveryProduct, mode <= 4, "sparse_mode ", mode, " is not emulated");
+    call.require(0 < settings_.keep_prob && settings_.keep_prob <= 1, "keep_prob is ",
+                 settings_.keep_prob, ", expected more than 0 and at most 1");
+    call.require(settings_.softmax_layout.empty() ||
+                     (settings_.softmax_layout == "TND" && layout_.is_packed()),
+                 "softmax_layout is '", settings_.softmax_layout,
+                 "', expected '', or 'TND' with that input_layout");
+    check_tensors(call);
+    check_lengths(call);
+    check_mask(call);
+    check_pse(call);
+  }
+
+  c10::SymDimVector result_shape() const { return layout_.shape_of(heads_.result_shape()); }
+
+  c10::SymDimVector statistics_shape() const {
+    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
+    if (layout_.is_packed()) return {sizes[2], sizes[1], kRepeats};
+    return {sizes[0], sizes[1], sizes[2], kRepeats};
+  }
+
+  // One sequence's part of a tensor that is shaped like the query or the result.
+  Tensor rows(const Tensor& tensor, size_t index) const {
+    return queries_[index].of(layout_.view(tensor, settings_.head_num));
+  }
+  Tensor keys(const Tensor& tensor, size_t index) const {
+    return keys_[index].of(layout_.view(tensor, heads_.key.size(1)));
+  }
+
+  // As [N, Sq, 8], of a contiguous tensor.
+  Tensor statistic(const Tensor& tensor, size_t index) const {
+    const Extent& extent = queries_[index];
+    if (!layout_.is_packed()) return tensor[extent.batch];
+    const Tensor part = tensor.narrow(0, extent.start, extent.length);
+    return settings_.softmax_layout.empty() ? part.view({part.size(1), extent.length, kRepeats})
+                                            : part.transpose(0, 1);
+  }
+
+  void for_each_sequence(c10::function_ref<void(size_t, const Sequence&)> visit) const {
+    const Tensor kept = dropout_bits();
+    int64_t scores_before = 0;
+    for (size_t i = 0; i < queries_.size(); ++i) {
+      Sequence sequence{queries_[i].of(heads_.query), keys_[i].of(heads_.key),
+                        keys_[i].of(heads_.value), settings_.scale};
+      settings_.visibility.apply(sequence, queries_[i].batch);
+      if (settings_.pse) sequence.bias = corner_of(*settings_.pse, queries_[i].batch, sequence);
+      sequence.bias_factor = settings_.scale;
+      sequence.keep_prob = settings_.keep_prob;
+      if (kept.defined()) {
+        sequence.kept = kept.narrow(0, scores_before, scores_of(i))
+                            .view({settings_.head_num, queries_[i].length, keys_[i].length});
+      }
+      scores_before += scores_of(i);
+      visit(i, sequence);
+    }
+  }
+
+ private:
+  int64_t scores_of(size_t index) const {
+    return settings_.head_num * queries_[index].length * keys_[index].length;
+  }
+
+  Tensor dropout_bits() const {
+    static const Operator generate = Operator::named("dropout_gen_mask");
+    static const Operator unpack = Operator::named("_unpack_mask");
+    if (settings_.keep_prob == 1) return {};
+    std::vector<int64_t> shape{0};
+    for (size_t i = 0; i < queries_.size(); ++i) shape[0] += scores_of(i);
+    const Unjudged parts;
+    return unpack.call(generate.call(shape, 1 - settings_.keep_prob,
+                                     settings_.seed.value().item<int64_t>(), settings_.offset),
+                       shape);
+  }
+
+  void check_tensors(Call& call) {
+    check_head_counts(call, settings_.head_num, 1);
+    heads_.query = layout_.checked_view(call, "query", settings_.query, settings_.head_num);
+    check_rank(call, "key", settings_.key, settings_.query.dim(), settings_.query.dim());
+    const c10::SymInt width = heads_.query.sym_size(3);
+    call.require(may_hold(width.sym_ge(1)) && may_hold(width.sym_le(768)), "query has head size ",
+                 width, ", expected 1 to 768");
+    const c10::SymInt key_heads = layout_.has('H') ? settings_.key.sym_size(-1) / width
+                                                   : layout_.view(settings_.key, 1).sym_size(1);
+    check_head_counts(call, settings_.head_num, key_heads);
+    heads_.key = layout_.checked_view(call, "key", settings_.key, key_heads);
+    heads_.value = layout_.checked_view(call, "value", settings_.value, key_heads);
+    check_heads(call, heads_);
+    call.require(may_hold(heads_.value.sym_size(3).sym_le(width)), "value has head size ",
+                 heads_.value.sym_size(3), ", expected at most ", width);
+  }
+
+  void check_lengths(Call& call) {
+    const Lengths& of_query = settings_.query_totals;
+    const Lengths& of_key = settings_.key_totals;
+    call.require(!layout_.is_packed() || (of_query && of_key && of_query->size() == of_key->size()),
+                 "TND needs actual_seq_qlen and actual_seq_kvlen, expected to be equally long");
+    if (heads_.query.is_meta()) return;
+    if (layout_.is_packed()) {
+      const size_t count = sequences_in(*of_query, *of_key);
+      queries_ = from_totals(call, "actual_seq_qlen", of_query->slice(0, count), heads_.query);
+      keys_ = from_totals(call, "actual_seq_kvlen", of_key->slice(0, count), heads_.key);
+    } else {
+      queries_ = from_lengths(call, "query", {}, heads_.query.size(0), heads_.query.size(2));
+      keys_ = from_lengths(call, "key", {}, heads_.key.size(0), heads_.key.size(2));
+    }
+  }
+
+  void check_mask(Call& call) {
+    OptionalTensor& mask = settings_.visibility.mask;
+    if (!mask) return;
+    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
+    const c10::SymInt keys = heads_.key.sym_size(2);
+    if (settings_.visibility.is_compressed()) {
+      check_rank(call, "atten_mask", *mask, 2, 2);
+      return settings_.visibility.check_compressed(call);
+    }
+    if (!layout_.is_packed()) {
+      call.require(has_shape(*mask, {sizes[2], keys}) || has_shape(*mask, {1, 1, sizes[2], keys}) ||
+                       has_shape(*mask, {sizes[0], 1, sizes[2], keys}) ||
+                       has_shape(*mask, {sizes[0], sizes[1], sizes[2], keys}),
+                   "atten_mask has shape ", mask->sym_sizes(), ", expected [Sq, Skv] = [", sizes[2],
+                   ", ", keys, "], alone or after [1, 1], [B, 1] or [B, N]");
+    } else if (!mask->is_meta() && !has_shape(*mask, {longest_of(queries_), longest_of(keys_)})) {
+      call.emulate_only_if(kEveryProduct, !has_shape(*mask, {sizes[2], keys}),
+                           "a [T, T] atten_mask is not emulated");
+      check_shape(call, "atten_mask", *mask, {longest_of(queries_), longest_of(keys_)});
+    }
+    if (mask->dim() == 2) mask = mask->unsqueeze(0).unsqueeze(0);
+  }
+
+  void check_pse(Call& call) const {
+    if (!settings_.pse) return;
+    const Tensor& pse = *settings_.pse;
+    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
+    const c10::SymInt keys = heads_.key.sym_size(2);
+    call.emulate_only_if(kEveryProduct, !layout_.is_packed(), "pse with TND is not emulated");
+    if (has_shape(pse, {sizes[0], sizes[1], sizes[2], keys}) ||
+        has_shape(pse, {1, sizes[1], sizes[2], keys}) ||
+        has_shape(pse, {sizes[0], sizes[1], 1, keys})) {
+      return;
+    }
+    call.emulate_only_if(kEveryProduct, pse.dim() != 4 || !may_equal(pse.sym_size(2), 1024),
+                         "pse in its 1024-row form is not emulated");
+    call.require(false, "pse has shape ", pse.sym_sizes(),
+                 ", expected [B or 1, N, Sq, Skv] or [B, N, 1, Skv]");
+  }
+
+  Settings settings_;
+  Layout layout_;
+  Heads heads_;
+  Extents queries_;
+  Extents keys_;
+};
+
+Three forward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+              int64_t head_num, std::string_view layout, const OptionalTensor& pse,
+              const OptionalTensor& mask, double scale, double keep_prob, int64_t pre, int64_t next,
+              Lengths qlen, Lengths kvlen, int64_t mode, std::string_view softmax_layout,
+              const OptionalTensor& seed) {
+  const Problem problem(call, {query,
+                               key,
+                               value,
+                               head_num,
+                               layout,
+                               pse,
+                               {mask, mode, pre, next},
+                               scale,
+                               keep_prob,
+                               qlen,
+                               kvlen,
+                               softmax_layout,
+                               seed,
+                               0});
+  const Tensor out = allocate_zeros(problem.result_shape(), query.scalar_type(), query.device());
+  const Tensor max = allocate_zeros(problem.statistics_shape(), at::kFloat, query.device());
+  const Tensor sum = allocate_zeros(problem.statistics_shape(), at::kFloat, query.device());
+  if (!call.computes(max)) return {out, max, sum};
+  problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
+    const Statistics statistics = attend(sequence, problem.rows(out, i));
+    problem.statistic(max, i).copy_(statistics.max);
+    problem.statistic(sum, i).copy_(statistics.sum);
+  });
+  return {out, max, sum};
+}
+
+bool is_tnd(const c10::IValue& layout) {
+  return layout.toStringRef().find_first_of("Tt") == 0;
+}
+
+// The gradient's operator takes the arguments of forward, and then its results.
+std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& results,
+                                     const Tensor& incoming) {
+  static const Operator gradient = Operator::named("_npu_fusion_attention_grad");
+  Stack stack = arguments;
+  stack.insert(stack.end(), results.begin(), results.end());
+  stack.emplace_back(incoming);
+  gradient.dispatch(stack);
+  return {stack[0].toTensor(), stack[1].toTensor(), stack[2].toTensor()};
+}
+
+const Operator kForward =
+    declare<forward>("_npu_fusion_attention(" + kSettings + ") -> (Tensor, Tensor, Tensor)")
+        .device_call("aclnnFlashAttentionScore")
+        .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScore")
+        .accepts(kA2, {{"query", kFloats},
+                       {"key", same_as("query")},
+                       {"value", same_as("query")},
+                       {"pse", same_as("query") | kNone},
+                       {"atten_mask", kBool | kU8 | kNone}})
+        .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
+        .with_backward(backward_of_call)
+        .reported_as("npu_fusion_attention");
+
+Three backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+               int64_t head_num, std::string_view layout, const OptionalTensor& pse,
+               const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
+               int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
+               std::string_view softmax_layout, const OptionalTensor& seed, const Tensor& out,
+               const Tensor& max, const Tensor& sum, const Tensor& dy, int64_t offset) {
+  const Problem problem(call, {query,
+                               key,
+                               value,
+                               head_num,
+                               layout,
+                               pse,
+                               {mask, mode, pre, next},
+                               scale,
+                               keep_prob,
+                               qlen,
+                               kvlen,
+                               softmax_layout,
+                               seed,
+                               offset});
+  check_shape(call, "dy", dy, problem.result_shape());
+  check_shape(call, "attention_in", out, problem.result_shape());
+  check_shape(call, "softmax_max", max, problem.statistics_shape());
+  check_shape(call, "softmax_sum", sum, problem.statistics_shape());
+  const auto zeros_like = [](const Tensor& x) {
+    return allocate_zeros(x.sym_sizes(), x.scalar_type(), x.device());
+  };
+  const Gradients all{zeros_like(query), zeros_like(key), zeros_like(value)};
+  if (!call.computes(max)) return {all.query, all.key, all.value};
+  const Statistics given{row_major(max), row_major(sum)};
+  problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
+    const auto first_of = [&](const Tensor& repeated) {
+      return problem.statistic(repeated, i).slice(2, 0, 1);
+    };
+    differentiate(
+        sequence, {first_of(given.max), first_of(given.sum)}, problem.rows(out, i),
+        problem.rows(dy, i),
+        {problem.rows(all.query, i), problem.keys(all.key, i), problem.keys(all.value, i)});
+  });
+  return {all.query, all.key, all.value};
+}
+
+const Operator kBackward =
+    declare<backward>("_npu_fusion_attention_grad(" + kSettings +
+                      ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, "
+                      "int offset=0) -> (Tensor, Tensor, Tensor)")
+        .device_call("aclnnFlashAttentionScoreGrad")
+        .accepts(kA2, {{"query", kFloats},
+                       {"key", same_as("query")},
+                       {"value", same_as("query")},
+                       {"dy", same_as("query")},
+                       {"pse", same_as("query") | kNone},
+                       {"atten_mask", kBool | kU8 | kNone},
+                       {"softmax_max", kF32},
+                       {"softmax_sum", kF32},
+                       {"attention_in", same_as("query")}})
+        .gradient(Gradient::kRaises)
+        .reported_as("npu_fusion_attention_grad");
+
+// Of a call that has been checked.
+c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view layout,
+                         Lengths qlen, Lengths kvlen) {
+  if (max.dim() == 4) {
+    const auto tokens = static_cast<int64_t>(layout.find_first_of("Ss"));
+    return max.sym_numel() / kRepeats * key.sym_size(tokens);
+  }
+  int64_t pairs = 0;
+  for (size_t i = 0; i < sequences_in(*qlen, *kvlen); ++i) {
+    pairs +=
+        ((*qlen)[i] - (i > 0 ? (*qlen)[i - 1] : 0)) * ((*kvlen)[i] - (i > 0 ? (*kvlen)[i - 1] : 0));
+  }
+  return max.sym_size(1) * pairs;
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, c10::SymInt> fusion_attention(
+    const Tensor& query, const Tensor& key, const Tensor& value, int64_t head_num,
+    std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask, double scale,
+    double keep_prob, int64_t pre, int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
+    std::string_view softmax_layout) {
+  OptionalTensor seed;
+  if (keep_prob < 1) {
+    const Unjudged part;
+    seed = at::randint(INT64_MAX, {}, at::device(query.device()).dtype(at::kLong));
+  }
+  const auto results =
+      kForward.call<Stack>(query, key, value, head_num, layout, pse ? pse->detach() : pse, mask,
+                           scale, keep_prob, pre, next, qlen, kvlen, mode, softmax_layout, seed);
+  const Tensor& max = results[1].toTensor();
+  const bool has_value = seed && !seed->is_meta() && !seed->key_set().has(c10::DispatchKey::Python);
+  return {results[0].toTensor(),
+          max,
+          results[2].toTensor(),
+          query.new_empty({0}),
+          has_value ? *static_cast<const int64_t*>(seed->const_data_ptr()) : 0,
+          0,
+          count_scores(max, key, layout, qlen, kvlen)};
+}
+
+const Operator kFusionAttention =
+    declare<fusion_attention>(
+        "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
+        "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, float "
+        "scale=1., float keep_prob=1., int pre_tockens=2147483647, int next_tockens=2147483647, "
+        "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+        "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
+        "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
+        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, SymInt, SymInt)")
+        .ignores({"padding_mask", "inner_precise", "gen_mask_parallel", "sync"})
+        .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
+        .composite()
+        .in_torch_npu(
+            "Attention for training. ``scale`` defaults to 1, and a nonzero mask entry "
+            "hides.\n\nReturn ``out, softmax_max, softmax_sum``, an empty tensor, and ``seed, "
+            "offset, numels``.");
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> fusion_attention_grad(
+    const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& dy, int64_t head_num,
+    std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask,
+    const OptionalTensor& max, const OptionalTensor& sum, const OptionalTensor& out, double scale,
+    double keep_prob, int64_t pre, int64_t next, int64_t seed, int64_t offset, Lengths qlen,
+    Lengths kvlen, int64_t mode, std::string_view softmax_layout) {
+  TORCH_CHECK(max && sum && out,
+              "npu_fusion_attention_grad: softmax_max, softmax_sum and attention_in must be given");
+  const auto results = kBackward.call<Stack>(
+      query, key, value, head_num, layout, pse, mask, scale, keep_prob, pre, next, qlen, kvlen,
+      mode, softmax_layout, at::scalar_tensor(seed, at::kLong), out, max, sum, dy, offset);
+  return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(), query.new_empty({0}),
+          query.new_empty({0})};
+}
+
+const Operator kFusionAttentionGrad =
+    declare<fusion_attention_grad>(
+        "npu_fusion_attention_grad(Tensor query, Tensor key, Tensor value, Tensor dy, int "
+        "head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
+        "atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, Tensor? "
+        "softmax_in=None, Tensor? attention_in=None, float scale_value=1., float keep_prob=1., int "
+        "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, int seed=0, int "
+        "offset=0, int numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+        "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
+        "str softmax_layout='', Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
+        .ignores(
+            {"padding_mask", "softmax_in", "inner_precise", "numels", "gen_mask_parallel", "sync"})
+        .does_not_emulate({"prefix", "sink"})
+        .composite()
+        .in_torch_npu(
+            "Return ``dq, dk, dv`` and two empty tensors, by the statistics that are given.");
+
+}  // namespace
+}  // namespace npu_emu::attention

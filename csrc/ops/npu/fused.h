@@ -1,0 +1,52 @@
+// What the fused operators share. They compute in float32, with ATen's operators.
+#pragma once
+
+#include <c10/util/FunctionRef.h>
+
+#include "dispatch/gradients.h"
+#include "ops/support/checks.h"
+#include "ops/support/memory.h"
+
+namespace npu_emu {
+
+// It may be the tensor itself, so it must not be written to.
+inline Tensor f32(const Tensor& tensor) {
+  return tensor.to(at::kFloat);
+}
+
+inline Tensor rounded_to(Dtype dtype, const Tensor& values) {
+  return f32(values.to(dtype));
+}
+
+inline Tensor allocate_like(const Tensor& tensor, std::optional<Dtype> dtype = std::nullopt) {
+  return allocate(tensor.sym_sizes(), dtype.value_or(tensor.scalar_type()), tensor.device());
+}
+
+// For a result that the device leaves undefined, in whole or in part.
+Tensor allocate_zeros(c10::SymIntArrayRef shape, Dtype dtype, at::Device device);
+
+// The values of an integer tensor, in row-major order. A meta tensor has none.
+std::vector<int64_t> to_integers(const Tensor& tensor);
+
+// Whole numbers, rounded to nearest even and saturated. NaN gives 0.
+Tensor int8_values(const Tensor& values);
+
+// A2's npu_dynamic_quant of float32 rows. `codes` and `scales` may be slices.
+void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales);
+
+// A stretch of one dimension. It leaves a tensor alone that broadcasts there.
+struct Slice {
+  Tensor operator()(const Tensor& tensor) const {
+    return dim < 0 || tensor.size(dim) == 1 ? tensor : tensor.slice(dim, start, end);
+  }
+
+  int64_t dim;
+  int64_t start;
+  int64_t end;
+};
+
+// Cuts the longest of these sizes, so that the float32 temporaries of a slice stay in the cache.
+void for_each_slice(const Tensor& tensor, int64_t leading_dims,
+                    c10::function_ref<void(Slice)> visit);
+
+}  // namespace npu_emu

@@ -1,0 +1,245 @@
+// The RMS norms, alone and fused with a sum and with quantization.
+#include <array>
+#include <numeric>
+
+#include "ops/npu/fused.h"
+
+namespace npu_emu {
+namespace {
+
+using Three = std::tuple<Tensor, Tensor, Tensor>;
+
+int64_t leading_dims(const Tensor& x, const Tensor& gamma) {
+  return x.dim() - gamma.dim();
+}
+
+void check_gamma(Call& call, const char* name, const Tensor& x, const Tensor& gamma) {
+  check_rank(call, name, x, 1);
+  check_rank(call, "gamma", gamma, 1, x.dim());
+  check_shape(call, "gamma", gamma, x.sym_sizes().slice(leading_dims(x, gamma)));
+}
+
+void check_like_gamma(Call& call, const char* name, const OptionalTensor& given,
+                      const Tensor& gamma) {
+  if (given) check_shape(call, name, *given, gamma.sym_sizes());
+}
+
+void check_sum(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma) {
+  check_gamma(call, "x1", x1, gamma);
+  check_shape(call, "x2", x2, x1.sym_sizes());
+}
+
+void check_row_bytes(Call& call, const char* name, const Tensor& x) {
+  const c10::SymInt bytes = x.sym_size(-1) * x.element_size();
+  call.require_on(k310P, may_hold(bytes.sym_ge(32)) || may_equal(x.sym_numel(), 0), name, " has ",
+                  bytes, " bytes along its last axis, expected at least 32");
+}
+
+Tensor allocate_rstd(const Tensor& x, const Tensor& gamma) {
+  c10::SymDimVector shape(x.sym_sizes());
+  std::fill(shape.begin() + leading_dims(x, gamma), shape.end(), 1);
+  return allocate_zeros(shape, at::kFloat, x.device());
+}
+
+Tensor rstd_of(const Tensor& v, const Tensor& gamma, double epsilon) {
+  c10::DimVector dims(gamma.dim());
+  std::iota(dims.begin(), dims.end(), leading_dims(v, gamma));
+  return v.mul(v).mean(at::IntArrayRef(dims), /*keepdim=*/true).add(epsilon).rsqrt();
+}
+
+// Stores the sum in `x`, and returns what is normalized.
+Tensor sum_into(const Tensor& x, const Tensor& x1, const Tensor& x2) {
+  const Tensor exact = f32(x1).add(x2);
+  x.copy_(exact);
+  return x.scalar_type() == at::kHalf ? f32(x) : exact;
+}
+
+template <bool AddsOne>
+TensorPair rms_norm(Call& call, const Tensor& self, const Tensor& gamma, double epsilon) {
+  check_gamma(call, "self", self, gamma);
+  check_row_bytes(call, "self", self);
+  const Tensor y = allocate_like(self);
+  const Tensor rstd = allocate_rstd(self, gamma);
+  if (!call.computes(y)) return {y, rstd};
+  const Tensor factors = AddsOne ? f32(gamma).add(1) : f32(gamma);
+  for_each_slice(self, leading_dims(self, gamma), [&](Slice part) {
+    const Tensor v = f32(part(self));
+    part(y).copy_(v.mul(part(rstd).copy_(rstd_of(v, gamma, epsilon))).mul_(factors));
+  });
+  return {y, rstd};
+}
+
+Tensor rms_norm_formula(const Tensor& self, const Tensor& gamma, double epsilon) {
+  const Tensor v = f32(self);
+  return v.mul(rstd_of(v, gamma, epsilon)).mul(f32(gamma));
+}
+
+const Operator kRmsNorm =
+    declare<rms_norm<false>>(
+        "npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
+        .device_call("aclnnRmsNorm")
+        .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self") | kF32}})
+        .accepts(k310P | k910, {{"self", kFloats}, {"gamma", same_as("self")}})
+        .with_bfloat16_on_a2_only()
+        .differentiable<rms_norm_formula>()
+        .in_torch_npu(
+            "Normalize over the axes of ``gamma``. Return ``self * rstd * gamma``, and ``rstd``.");
+
+const Operator kGemmaRmsNorm =
+    declare<rms_norm<true>>(
+        "npu_gemma_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
+        .device_call("aclnnGemmaRmsNorm")
+        .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self")}})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``.");
+
+Three add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                   double epsilon) {
+  check_sum(call, x1, x2, gamma);
+  const Tensor y = allocate_like(x1);
+  const Tensor rstd = allocate_rstd(x1, gamma);
+  const Tensor x = allocate_like(x1);
+  if (!call.computes(y)) return {y, rstd, x};
+  for_each_slice(x1, leading_dims(x1, gamma), [&](Slice part) {
+    const Tensor v = sum_into(part(x), part(x1), part(x2));
+    const Tensor normalized = v.mul(part(rstd).copy_(rstd_of(v, gamma, epsilon)));
+    part(y).copy_(rounded_to(y.scalar_type(), normalized).mul_(gamma));
+  });
+  return {y, rstd, x};
+}
+
+const Operator kAddRmsNorm =
+    declare<add_rms_norm>(
+        "npu_add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, float epsilon=1e-06) -> (Tensor, "
+        "Tensor, Tensor)")
+        .device_call("aclnnAddRmsNorm")
+        .accepts(kA2 | k310P, {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
+        .with_bfloat16_on_a2_only()
+        .gradient(Gradient::kRaises)
+        .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum.");
+
+// Calls `quantize` with each slice of the float32 norm of the sum, which goes to `x`.
+void normalize_sum(const Tensor& x, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                   const OptionalTensor& beta, double epsilon,
+                   c10::function_ref<void(Slice, const Tensor&)> quantize) {
+  for_each_slice(x1, leading_dims(x1, gamma), [&](Slice part) {
+    const Tensor normalized =
+        rms_norm_formula(sum_into(part(x), part(x1), part(x2)), gamma, epsilon);
+    quantize(part, beta ? normalized.add_(*beta) : normalized);
+  });
+}
+
+void check_int8(Call& call, const char* name, std::optional<Dtype> dtype) {
+  call.emulate_only_if(kEveryProduct, meaning_of(dtype.value_or(at::kChar), kQInt8) == at::kChar,
+                       name, " other than int8 is not emulated");
+}
+
+Three add_rms_norm_quant(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                         const Tensor& scales1, const OptionalTensor& zero_points1,
+                         const OptionalTensor& beta, const OptionalTensor& scales2,
+                         const OptionalTensor& zero_points2, int64_t axis, double epsilon,
+                         bool div_mode, std::optional<Dtype> dst_type) {
+  check_int8(call, "dst_type", dst_type);
+  check_sum(call, x1, x2, gamma);
+  check_row_bytes(call, "x1", x1);
+  call.require(axis == -1, "axis is ", axis, ", expected -1");
+  check_like_gamma(call, "scales1", scales1, gamma);
+  check_like_gamma(call, "zero_points1", zero_points1, gamma);
+  check_like_gamma(call, "beta", beta, gamma);
+  check_like_gamma(call, "scales2", scales2, gamma);
+  check_like_gamma(call, "zero_points2", zero_points2, gamma);
+  const Tensor y1 = allocate_like(x1, at::kChar);
+  const Tensor y2 = allocate_zeros(x1.sym_sizes(), at::kChar, x1.device());
+  const Tensor x = allocate_like(x1);
+  if (!call.computes(x)) return {y1, y2, x};
+  normalize_sum(x, x1, x2, gamma, beta, epsilon, [&](Slice part, const Tensor& normalized) {
+    const auto quantize = [&](const Tensor& y, const Tensor& scales,
+                              const OptionalTensor& zero_points) {
+      const Tensor scaled = div_mode ? normalized.div(scales) : normalized.mul(scales);
+      part(y).copy_(int8_values(zero_points ? scaled.add_(*zero_points) : scaled));
+    };
+    quantize(y1, scales1, zero_points1);
+    if (scales2) quantize(y2, *scales2, zero_points2);
+  });
+  return {y1, y2, x};
+}
+
+const Operator kAddRmsNormQuant =
+    declare<add_rms_norm_quant>(
+        "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
+        "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, int "
+        "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> (Tensor, "
+        "Tensor, Tensor)")
+        .device_call("aclnnAddRmsNormQuantV2")
+        .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
+                               {"x2", same_as("x1")},
+                               {"gamma", same_as("x1")},
+                               {"scales1", same_as("x1") | kF32},
+                               {"zero_points1", same_as("x1") | kI32 | kNone},
+                               {"beta", same_as("x1") | kNone},
+                               {"scales2", same_as("x1") | kF32 | kNone},
+                               {"zero_points2", same_as("x1") | kI32 | kNone}})
+        .with_bfloat16_on_a2_only()
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. Return both, and the "
+            "sum.");
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> add_rms_norm_dynamic_quant(
+    Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+    const OptionalTensor& smooth1, const OptionalTensor& smooth2, const OptionalTensor& beta,
+    double epsilon, const std::optional<std::array<bool, 2>>& output_mask,
+    std::optional<Dtype> y_dtype) {
+  check_int8(call, "y_dtype", y_dtype);
+  check_rank(call, "x1", x1, 2);
+  check_rank(call, "gamma", gamma, 1, 1);
+  check_sum(call, x1, x2, gamma);
+  check_like_gamma(call, "smooth_scale1", smooth1, gamma);
+  check_like_gamma(call, "smooth_scale2", smooth2, gamma);
+  check_like_gamma(call, "beta", beta, gamma);
+  const std::array<bool, 2> wanted = output_mask.value_or(std::array{true, smooth1 && smooth2});
+  call.require(wanted[0] || wanted[1],
+               "output_mask is [False, False], expected at least one output");
+
+  std::array<Tensor, 2> codes;
+  std::array<Tensor, 2> scales;
+  for (size_t i = 0; i < 2; ++i) {
+    const c10::SymIntArrayRef shape = wanted[i] ? x1.sym_sizes() : c10::SymIntArrayRef();
+    codes[i] = allocate_zeros(shape, at::kChar, x1.device());
+    scales[i] =
+        allocate_zeros(shape.slice(0, wanted[i] ? x1.dim() - 1 : 0), at::kFloat, x1.device());
+  }
+  const Tensor x = allocate_like(x1);
+  if (call.computes(x)) {
+    normalize_sum(x, x1, x2, gamma, beta, epsilon, [&](Slice part, const Tensor& normalized) {
+      for (size_t i = 0; i < 2; ++i) {
+        const OptionalTensor& smooth = i == 0 ? smooth1 : smooth2;
+        if (wanted[i])
+          quantize_rows(smooth ? normalized.mul(*smooth) : normalized, part(codes[i]),
+                        part(scales[i]));
+      }
+    });
+  }
+  return {codes[0], codes[1], x, scales[0], scales[1]};
+}
+
+const Operator kAddRmsNormDynamicQuant =
+    declare<add_rms_norm_dynamic_quant>(
+        "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, Tensor? "
+        "smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, float epsilon=1e-06, "
+        "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> (Tensor, Tensor, Tensor, Tensor, "
+        "Tensor)")
+        .device_call("aclnnAddRmsNormDynamicQuantV2")
+        .accepts(kA2, {{"x1", kF16 | kBF16},
+                       {"x2", same_as("x1")},
+                       {"gamma", same_as("x1")},
+                       {"smooth_scale1", same_as("x1") | kNone},
+                       {"smooth_scale2", same_as("x1") | kNone},
+                       {"beta", same_as("x1") | kNone}})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, "
+            "scale2``.");
+
+}  // namespace
+}  // namespace npu_emu
