@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from . import core, device, int8_linear, mobile, report, scaling, tooling, training
+from . import core, device, fused, int8_linear, mobile, report, scaling, tooling, training
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -23,6 +23,8 @@ GROUPS = {
         int8_linear.dynamic_quant,
         int8_linear.quant_matmul,
         int8_linear.weight_only_matmul,
+        fused.fused_layers,
+        fused.fused_attention,
         tooling.emulate,
         device.device,
     )

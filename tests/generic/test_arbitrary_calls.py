@@ -17,7 +17,7 @@ from opinfo.chance import Chance
 
 pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:Casting complex values")]
 
-CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // len(OPINFOS))
+CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // sum(not i.costly for i in OPINFOS))
 CLEAR = re.compile(
     r"call \S+ failed.*|.*(, expected|, should be|would silently| must| is empty| not emulated).*"
 )
@@ -66,10 +66,10 @@ def try_call(info, seed):
 
 @every_op()
 def test_arbitrary_calls(info):
-    legal = 0
-    for seed in range(CALLS_EACH):
+    legal, calls = 0, CALLS_EACH // (3 if info.costly else 1)
+    for seed in range(calls):
         try:
             legal += try_call(info, seed)
         except Exception as error:
             raise AssertionError(f"the call with seed {seed} failed") from error
-    assert legal > CALLS_EACH / 10
+    assert legal > calls / 10

@@ -43,7 +43,8 @@ def measure():
     library = {rows: product_temporary(rows) for rows in (ROWS, 4 * ROWS)}
     torch.backends.mkldnn.enabled = False  # its own workspace is in the figures above
     found = {"growth": library[4 * ROWS] - library[ROWS]}
-    found |= {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in OPINFOS}
+    ours = [info for info in OPINFOS if not info.made_of_aten]
+    found |= {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in ours}
     # The operator keeps its scales in a std::vector.
     long = torch.ones(SMALLEST_INPUT)
     return found | {"vector": temporary_bytes(OPINFOS[0], {"x": long, "scales": long, "axis": 0})}

@@ -20,6 +20,15 @@ RELEASED = {
 # They are about an npu storage, and device/test_bridge.py tests them.
 FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}
 
+# npu/test_fused_*.py test these: another name, another form, workspaces, and what raises in backward.
+BESIDE_FUSED = {
+    "fast_gelu",
+    "npu_fused_infer_attention_score.out",
+    "_npu_fused_infer_attention_score_get_max_workspace",
+    "_npu_paged_attention_get_workspace",
+    "_no_gradient",
+}
+
 
 def test_every_operator_has_an_opinfo():
     registered = {
@@ -27,7 +36,9 @@ def test_every_operator_has_an_opinfo():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("npu_emu::") and not name.endswith(".self")
     }
-    assert registered - RELEASED - FORMATS == {n for info in OPINFOS for n in (info.name, *info.through)}
+    assert registered - RELEASED - FORMATS - BESIDE_FUSED == {
+        n for info in OPINFOS for n in (info.name, *info.through)
+    }
 
 
 @every_op(lambda info: info.through)

@@ -31,7 +31,8 @@ def test_opcheck(info):
 
 @every_op()
 def test_inductor_compiles_once_for_all_sizes(info):
-    compiled = torch.compile(Calls(info), fullgraph=True, dynamic=True)
+    backend = "aot_eager" if info.costly else "inductor"
+    compiled = torch.compile(Calls(info), fullgraph=True, dynamic=True, backend=backend)
     behaves_as_eager(compiled, info)
     with torch.compiler.set_stance("fail_on_recompile"):
         behaves_as_eager(compiled, info, 9, 40)
@@ -129,11 +130,11 @@ def test_vmap_over_each_argument(info):
         variants = [tensor, tensor.roll(1), tensor.flip(-1)]
 
         def call(variant, index=index):
-            return function([*inputs[:index], variant, *inputs[index + 1 :]])
+            return tensors_in(function([*inputs[:index], variant, *inputs[index + 1 :]]))
 
         batched = torch.vmap(call, in_dims=-1, randomness="same")(torch.stack(variants, dim=-1))
         for position, variant in enumerate(variants):
-            for ours, alone in zip(tensors_in(batched), tensors_in(call(variant)), strict=True):
+            for ours, alone in zip(batched, call(variant), strict=True):
                 assert_same(ours[position], alone)
 
 

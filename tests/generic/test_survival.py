@@ -166,7 +166,7 @@ def test_dataloader_workers(start):
 
 
 def test_memory_is_flat_over_a_million_calls():
-    calls = [(info.op, *info.split(info.make(2, 8))) for info in OPINFOS]
+    calls = [(info.op, *info.split(info.make(2, 8))) for info in OPINFOS if not info.costly]
 
     def allocated_after(count):
         with npu_emu.product("a2"):
@@ -181,6 +181,19 @@ def test_memory_is_flat_over_a_million_calls():
 
     before = allocated_after(10_000)
     assert allocated_after(1_000_000) - before < 200_000
+
+
+@every_op(lambda info: info.costly)
+def test_memory_is_flat_over_fewer_costly_calls(info):
+    call = info.make(2, 8)
+
+    def allocated_after(count):
+        for _ in range(count):
+            info.op(**call)
+        return HeapUse.now()
+
+    before = allocated_after(20)
+    assert allocated_after(200) - before < 200 * 64
 
 
 def test_sizes_that_cannot_be_allocated_are_refused_under_a_memory_cap():

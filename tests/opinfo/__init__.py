@@ -2,9 +2,9 @@
 
 import pytest
 
-from . import core, mobile, npu
+from . import attention, core, mobile, npu, transformer
 
-OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS]
+OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS]
 
 
 def every_op(where=lambda info: True):

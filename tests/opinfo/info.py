@@ -34,6 +34,8 @@ class OpInfo:
     needs_contiguous: bool = False
     made_of_aten: bool = False
     """It has torch's own temporaries, errors and layouts."""
+    costly: bool = False
+    """A call is many of torch's, so the slow tests make fewer and leave Inductor out."""
 
     @property
     def op(self):
