@@ -20,7 +20,7 @@ RELEASED = {
 # They are about an npu storage, and device/test_bridge.py tests them.
 FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}
 
-# npu/test_fused_*.py test these: another name, another form, workspaces, and what raises in backward.
+# npu/test_fused_*.py test these: an alias, an overload, workspaces, and what raises in backward.
 BESIDE_FUSED = {
     "fast_gelu",
     "npu_fused_infer_attention_score.out",
