@@ -40,9 +40,9 @@ LIBRARY = Extension(
 )
 MODULE = Extension(
     "npu_emu._C",
-    sources("module.cpp"),
+    sources("module*.cpp"),
     include_dirs=LIBRARY.include_dirs,
-    libraries=["npu_emu"],
+    libraries=["npu_emu", *LIBRARY.libraries],
     extra_compile_args=["-O1", *FLAGS],
     extra_link_args=["-Wl,-rpath,$ORIGIN"],
 )
@@ -64,7 +64,7 @@ class Build(BuildExtension):
         base = self.get_finalized_command("build").build_base
         self.build_temp = f"{base}/torch-{torch.__version__}/{ext.name}"
         if ext is MODULE:
-            ext.library_dirs = [str(Path(self.get_ext_fullpath(LIBRARY.name)).parent)]
+            ext.library_dirs = [str(Path(self.get_ext_fullpath(LIBRARY.name)).parent), *library_paths()]
         else:
             ext.extra_objects = self.compile_groups()
         super().build_extension(ext)

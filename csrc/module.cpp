@@ -4,10 +4,11 @@
 #include <pybind11/stl.h>
 
 #include "device/device.h"
+#include "device/graph.h"
 #include "dispatch/catalogue.h"
+#include "dispatch/listener.h"
 #include "dispatch/scope.h"
 #include "dispatch/site_log.h"
-#include "dispatch/tally.h"
 #include "dispatch/warnings.h"
 #include "ops/mobile/onert_multiplier.h"
 #include "ops/support/instruction_set.h"
@@ -16,6 +17,9 @@
 #include "rules/options.h"
 
 namespace npu_emu {
+
+void bind_hccl(pybind11::module_& module);
+
 namespace {
 
 namespace py = pybind11;
@@ -92,8 +96,8 @@ void bind_catalogue(py::module_& module) {
   module.def("define_torch_npu_operators", [] { define_torch_npu_operators(/*on_device=*/false); });
 }
 
-// The log may be destroyed on a thread without Python, so it only borrows the two objects.
-std::shared_ptr<SiteLog> make_log(py::handle locate, py::handle stop) {
+// The log may be destroyed on a thread without Python, so it only borrows these objects.
+std::shared_ptr<SiteLog> make_log(py::handle locate, py::handle stop, py::handle changed) {
   return std::make_shared<SiteLog>(
       [locate] {
         const py::gil_scoped_acquire python;
@@ -103,11 +107,16 @@ std::shared_ptr<SiteLog> make_log(py::handle locate, py::handle stop) {
         const py::gil_scoped_acquire python;
         PyErr_SetNone(stop.ptr());
         throw py::error_already_set();
+      },
+      [changed] {
+        const py::gil_scoped_acquire python;
+        if (!changed.is_none()) changed();
       });
 }
 
 // No interrupt can come between this guard and its undoing, as one could in Python.
-void run_recorded(const std::shared_ptr<SiteLog>& log, const py::function& function) {
+template <typename Log>
+void run_recorded(const std::shared_ptr<Log>& log, const py::function& function) {
   Scope scope = current_scope();
   scope.recorders.push_back(log);
   const ScopeGuard guard(std::move(scope));
@@ -127,10 +136,62 @@ py::list sites_of(const SiteLog& log) {
   return sites;
 }
 
+// In the order of Kind.
+constexpr std::array<std::string_view, 6> kKindNames{"refused", "not_emulated", "cpu_fallback",
+                                                     "float64", "sync",         "float16"};
+
+void tell(py::handle found, const Notice& notice, const std::vector<Objection>& objections) {
+  std::string dtypes;
+  for (const Dtype dtype : notice.dtypes)
+    dtypes += (dtypes.empty() ? "" : ", ") + torch_name(dtype);
+  const py::gil_scoped_acquire python;
+  py::list causes;
+  for (const Objection& one : objections)
+    causes.append(py::make_tuple(name_of(one.product), one.message, one.cause));
+  found(kKindNames.at(static_cast<size_t>(notice.kind)), notice.op, dtypes, causes, notice.raises,
+        notice.peak);
+}
+
+// It only borrows `found`, for the same reason as the log.
+std::shared_ptr<Listener> make_listener(const std::string& counts,
+                                        const std::vector<std::string>& products, bool keeps_going,
+                                        const std::vector<std::string>& searches,
+                                        py::handle found) {
+  Listener::Settings settings{{}, keeps_going, {}};
+  for (const std::string& name : products) settings.products |= {parse_product(name)};
+  for (size_t kind = 0; kind < kKindNames.size(); ++kind) {
+    if (std::count(searches.begin(), searches.end(), kKindNames[kind]) > 0)
+      settings.searches |= {static_cast<Kind>(kind)};
+  }
+  return std::make_shared<Listener>(
+      counts, settings, [found](const Notice& notice, const std::vector<Objection>& objections) {
+        tell(found, notice, objections);
+      });
+}
+
+std::vector<int64_t> counts_of(const Listener& listener) {
+  const Listener::Counts& counts = listener.counts();
+  std::vector<int64_t> all{counts.judged, counts.unchecked};
+  all.insert(all.end(), counts.judged_for.begin(), counts.judged_for.end());
+  all.push_back(counts.peak_memory);
+  return all;
+}
+
 void bind_recorder(py::module_& module) {
+  py::class_<Listener, std::shared_ptr<Listener>>(module, "Listener")
+      .def(py::init(&make_listener), py::keep_alive<1, 6>())
+      .def("run", run_recorded<Listener>)
+      .def("counts", counts_of)
+      .def("hear_process",
+           [](py::object self) { set_process_recorder(self.release().cast<Listener*>()); });
   py::class_<SiteLog, std::shared_ptr<SiteLog>>(module, "SiteLog")
-      .def(py::init(&make_log))
-      .def("run", run_recorded)
+      .def(py::init(&make_log), py::arg(), py::arg(), py::arg("changed") = py::none(),
+           py::keep_alive<1, 4>())
+      .def("hear_thread",
+           [](py::object self) {
+             add_thread_recorder(self.release().cast<std::shared_ptr<SiteLog>>());
+           })
+      .def("run", run_recorded<SiteLog>)
       .def("sites", sites_of)
       .def("stopped_at",
            [](const SiteLog& log) { return py::bytes(log.stopped_at().value_or("")); });
@@ -141,7 +202,19 @@ void bind_device(py::module_ module) {
   module.def("is_on", device::is_on);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.def("set_memory_fraction", device::set_memory_fraction);
-  module.def("count_into", count_into);
+  // COUNT_INTO
+  module.def("count_into", [](const std::string& path) {
+    set_process_recorder(
+        new Listener(path, {}, [](const Notice&, const std::vector<Objection>&) {}));
+  });
+  module.def("card_memory",
+             [](std::string_view name) { return device::memory_of_card(parse_product(name)); });
+  module.def("is_capturing", device::is_capturing);
+  py::class_<device::Graph>(module, "Graph")
+      .def(py::init())
+      .def("begin", &device::Graph::begin)
+      .def("end", &device::Graph::end)
+      .def("replay", &device::Graph::replay, py::call_guard<py::gil_scoped_release>());
   module.def("card", [] {
     const Product product = current_scope().running();
     return py::make_tuple(card_of(product).name, card_of(product).soc_version,
@@ -164,6 +237,7 @@ PYBIND11_MODULE(_C, module) {
   bind_products(module);
   bind_catalogue(module);
   bind_recorder(module);
+  bind_hccl(module);
   bind_device(module.def_submodule("device"));
   module.def("check_probability", [](double p) {
     if (is_probability(p)) return;

@@ -8,6 +8,8 @@
 
 #include <cstdint>
 
+#include "rules/product.h"
+
 namespace npu_emu::device {
 
 // For the life of the process. `memory` is each card's, in bytes; 0 means the product's.
@@ -17,6 +19,7 @@ C10_EXPORT bool is_on();
 // Whether this process was forked from one that had used the device.
 C10_EXPORT bool is_in_bad_fork();
 
+C10_EXPORT int64_t memory_of_card(Product product);
 C10_EXPORT void set_memory_fraction(double fraction, int card);
 
 }  // namespace npu_emu::device

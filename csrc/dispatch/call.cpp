@@ -4,46 +4,43 @@
 
 namespace npu_emu {
 
-namespace {
-
-c10::SmallVector<Recorder*, 2> recorders_of(const Scope& scope) {
-  c10::SmallVector<Recorder*, 2> recorders;
-  if (process_recorder() != nullptr && !Unjudged::is_active())
-    recorders.push_back(process_recorder());
-  for (const auto& recorder : scope.recorders) recorders.push_back(recorder.get());
-  return recorders;
+DtypeList dtypes_of(c10::ArrayRef<c10::IValue> values) {
+  DtypeList dtypes;
+  for (const c10::IValue& value : values) {
+    const c10::IValue& first =
+        value.isTensorList() && !value.toListRef().empty() ? value.toListRef()[0] : value;
+    if (!first.isTensor() || !first.toTensor().defined() ||
+        first.unsafeToTensorImpl()->is_wrapped_number())
+      continue;
+    dtypes.push_back(first.toTensor().scalar_type());
+  }
+  return dtypes;
 }
-
-Products judged_for(Product running, c10::ArrayRef<Recorder*> recorders) {
-  Products products{running};
-  for (const Recorder* recorder : recorders) products |= recorder->products();
-  return products;
-}
-
-}  // namespace
 
 Call::Call(const Rules& rules, bool is_step)
     : rules_(rules),
-      scope_(Unjudged::is_active() ? Scope{Product::kA2, {}} : current_scope()),
-      recorders_(recorders_of(scope_)),
-      running_(scope_.running()),
-      verdict_(judged_for(running_, recorders_)),
+      audience_(Unjudged::is_active() ? Audience::nobody() : Audience()),
+      running_(audience_.scope().running()),
+      verdict_(audience_.judged()),
       is_step_(is_step),
-      is_checked_(!rules.rows.empty()) {
-  if (!is_checked_) return;
+      checked_(rules.rows.empty() ? Products{} : kEveryProduct) {
+  if (checked_.empty()) return;
   verdict_.check_presence(rules_);
   conclude_if_lost();
 }
 
+void Call::describe(c10::ArrayRef<c10::IValue> arguments) {
+  if (!audience_.recorders().empty()) dtypes_ = dtypes_of(arguments);
+}
+
 void Call::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products) {
-  is_checked_ = true;
   verdict_.check_dtypes(rules, given, products);
   conclude_if_lost();
 }
 
 void Call::check_rank(const Rules& rules, int64_t rank, int64_t highest, Products products) {
   if (rank <= highest) return;
-  object(rules, products, Kind::kDevice,
+  object(rules, products, Ground::kDevice,
          reason_of("The ", rules.arguments.front(), " tensor cannot be larger than ", highest,
                    " dimensions"));
 }
@@ -55,37 +52,37 @@ bool Call::computes(const at::Tensor& result) {
 
 void Call::conclude() {
   if (std::exchange(concluded_, true)) return;
-  const bool is_unchecked = !is_checked_ && verdict_.objections().empty();
-  if (is_unchecked && is_step_) return;
-  if (is_unchecked) verdict_ = Verdict({});
-  for (Recorder* recorder : recorders_) {
-    recorder->hear(rules_.name, verdict_, scope_.in_gradient);
-  }
+  for (const Objection& objection : verdict_.objections()) checked_ |= {objection.product};
+  if (checked_.empty() && is_step_) return;
 
   const Objection* objection = verdict_.objection_of(running_);
-  if (objection == nullptr) return;
-  const bool keeps_going = !recorders_.empty() && recorders_.back()->keeps_going(verdict_);
-  if (!keeps_going || verdict_.accepting().empty()) objection->raise();
-  running_ = verdict_.accepting().members().front();
+  const bool can_run = can_run_anyway_ || !verdict_.accepting().empty();
+  const bool raises = objection != nullptr && !(can_run && audience_.keeps_going());
+  audience_.hear({rules_.name, dtypes_, verdict_, checked_, audience_.scope().in_gradient, raises});
+  if (raises) {
+    if (!audience_.recorders().empty()) audience_.recorders().back()->give_up();
+    objection->raise();
+  }
+  if (objection != nullptr && !can_run_anyway_) running_ = verdict_.accepting().members().front();
 }
 
-void Call::object(const Rules& rules, Products products, Kind kind, const Reason& reason) {
+void Call::object(const Rules& rules, Products products, Ground kind, const Reason& reason) {
   const Products others = rules.owners - products;
   const auto message = [&](Product product) {
-    if (kind == Kind::kGap) return reason.text + ".";
-    return (kind == Kind::kDevice
+    if (kind == Ground::kGap) return reason.text + ".";
+    return (kind == Ground::kDevice
                 ? invalid_parameter(rules, reason.text, rules.code_of_shape_errors)
                 : own_limit(rules, reason.text)) +
            (others.empty() ? "" : accepted_elsewhere(product, others));
   };
-  verdict_.object(products, kind == Kind::kGap ? Outcome::kNotEmulated : Outcome::kRefused, message,
-                  reason.cause);
+  verdict_.object(products, kind == Ground::kGap ? Outcome::kNotEmulated : Outcome::kRefused,
+                  message, reason.cause);
   conclude_if_lost();
 }
 
 void Call::conclude_if_lost() {
   TORCH_INTERNAL_ASSERT(!concluded_, rules_.name, " made a check after it began to compute");
-  if (verdict_.accepting().empty()) conclude();
+  if (verdict_.accepting().empty() && !can_run_anyway_) conclude();
 }
 
 }  // namespace npu_emu

@@ -1,15 +1,21 @@
 #pragma once
 
 #include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
 #include <c10/util/SmallVector.h>
 #include <c10/util/StringUtil.h>
 
 #include <string>
 #include <type_traits>
 
-#include "dispatch/scope.h"
+#include "dispatch/audience.h"
 
 namespace npu_emu {
+
+using DtypeList = c10::SmallVector<Dtype, 8>;
+
+// Those of the tensors among the values. A list counts by its first member.
+DtypeList dtypes_of(c10::ArrayRef<c10::IValue> values);
 
 // One call on its way to a verdict. Each check narrows the products that accept it, and the call
 // ends in an exception as soon as none is left. With no recorder listening, only the running
@@ -19,9 +25,16 @@ class Call {
   // `is_step` marks a composite that has no rules. It leaves the verdict to its parts.
   Call(const Rules& rules, bool is_step);
 
+  // For the recorders, who hear the dtypes of these tensors.
+  void describe(c10::ArrayRef<c10::IValue> arguments);
+
+  // Its kernel does not depend on the checks, so a recorder may keep going when no product accepts.
+  void can_run_anyway() { can_run_anyway_ = true; }
+
   void check_dtypes(c10::ArrayRef<Dtype> given) { check_dtypes(rules_, given, kEveryProduct); }
 
   // For an operator whose arguments each have rules of their own.
+  void count_as_checked(Products products) { checked_ |= products; }
   void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);
   void check_rank(const Rules& rules, int64_t rank, int64_t highest, Products products);
 
@@ -33,19 +46,19 @@ class Call {
 
   template <typename... Pieces>
   void require_on(Products products, bool holds, const Pieces&... reason) {
-    if (!holds) object(products, Kind::kDevice, reason_of(reason...));
+    if (!holds) object(products, Ground::kDevice, reason_of(reason...));
   }
 
   // The same for a limit that is ours or torch's, whose message has no error code.
   template <typename... Pieces>
   void limit(Products products, bool holds, const Pieces&... reason) {
-    if (!holds) object(products, Kind::kOwnLimit, reason_of(reason...));
+    if (!holds) object(products, Ground::kOwnLimit, reason_of(reason...));
   }
 
   // These products may run the call, but we lack it unless this holds.
   template <typename... Pieces>
   void emulate_only_if(Products products, bool holds, const Pieces&... reason) {
-    if (!holds) object(products, Kind::kGap, reason_of(reason...));
+    if (!holds) object(products, Ground::kGap, reason_of(reason...));
   }
 
   // Ends the checks, and tells whether `result` needs values: a meta or empty one does not.
@@ -59,7 +72,7 @@ class Call {
   void conclude();
 
  private:
-  enum class Kind : uint8_t { kDevice, kOwnLimit, kGap };
+  enum class Ground : uint8_t { kDevice, kOwnLimit, kGap };
 
   struct Reason {
     std::string text;
@@ -77,19 +90,20 @@ class Call {
     return reason;
   }
 
-  void object(Products products, Kind kind, const Reason& reason) {
+  void object(Products products, Ground kind, const Reason& reason) {
     object(rules_, products, kind, reason);
   }
-  void object(const Rules& rules, Products products, Kind kind, const Reason& reason);
+  void object(const Rules& rules, Products products, Ground kind, const Reason& reason);
   void conclude_if_lost();
 
   const Rules& rules_;
-  Scope scope_;
-  c10::SmallVector<Recorder*, 2> recorders_;  // the innermost last
+  Audience audience_;
+  DtypeList dtypes_;
   Product running_;
   Verdict verdict_;
   bool is_step_;
-  bool is_checked_;
+  Products checked_;  // those for which a rule was applied
+  bool can_run_anyway_ = false;
   bool concluded_ = false;
 };
 

@@ -42,6 +42,11 @@ Declaration& Declaration::advises(Products products, std::string_view argument,
   return *this;
 }
 
+Declaration& Declaration::advises_if_lacking(std::string_view text) {
+  traits_.rules.if_lacking = text;
+  return *this;
+}
+
 Declaration& Declaration::reads(std::string_view argument, c10::ArrayRef<Alias> aliases) {
   traits_.rules.index_of(argument);  // throws for a misspelt name
   for (const Alias alias : aliases) traits_.aliases.emplace_back(argument, alias);

@@ -96,6 +96,8 @@ class Declaration {
   // Ends these products' refusals of the argument's dtype with a way out.
   Declaration& advises(Products products, std::string_view argument, std::string_view text);
 
+  Declaration& advises_if_lacking(std::string_view text);
+
   // Judges one dtype of the argument as another. If it is no tensor, the body gets the other too.
   Declaration& reads(std::string_view argument, c10::ArrayRef<Alias> aliases);
 

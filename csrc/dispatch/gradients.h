@@ -23,12 +23,17 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack);
 // while it traces, we write to a fresh tensor, and an operator of torch's copies that in.
 bool is_traced(const Tensor& tensor);
 
+// torch would find that out only after it had written.
+inline void check_may_update(const Tensor& tensor) {
+  TORCH_CHECK(!tensor.is_inference() || c10::InferenceMode::is_enabled(),
+              "npu_emu: an inference tensor cannot be updated in place outside inference mode");
+}
+
 // Has `write` set every element of its argument, which then are those of `tensor`. It does so
 // behind autograd's back, so this moves the version counter.
 template <typename Write>
 Tensor overwrite_eagerly(const Tensor& tensor, Write write) {
-  TORCH_CHECK(!tensor.is_inference() || c10::InferenceMode::is_enabled(),
-              "npu_emu: an inference tensor cannot be updated in place outside inference mode");
+  check_may_update(tensor);
   write(tensor);
   tensor.unsafeGetTensorImpl()->bump_version();
   return tensor;
@@ -52,6 +57,7 @@ Tensor update(const Tensor& tensor, Write write) {
 
 // The last step of a composite that computes a result, and then stores it in an argument.
 inline Tensor store_in(const Tensor& argument, const Tensor& result) {
+  check_may_update(argument);
   const Unjudged part;
   return argument.copy_(result);
 }

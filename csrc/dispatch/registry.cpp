@@ -154,6 +154,7 @@ void Entry::run(Stack& stack) const {
   const bool is_step = traits.is_composite && traits.rules.rows.empty();
   if (!is_step) arguments.check_dense(values);
   Call call(rules_for(values), is_step);
+  if (!is_step) call.describe(torch::jit::last(stack, schema.arguments().size()));
   arguments.judge(call, values);
   arguments.drop_unused(stack);
   traits.body.run(call, stack);

@@ -23,6 +23,7 @@ struct StoredScope : c10::SafePyObject {
 // A C program never stores one, and may call us at exit, after its thread's objects are gone.
 std::atomic<bool> any_stored{false};
 
+std::atomic<bool> default_was_set{false};
 std::atomic<Recorder*> whole_process{nullptr};
 thread_local int unjudged_depth = 0;
 
@@ -52,6 +53,10 @@ Product Scope::running() const {
   return product ? *product : default_product().load();
 }
 
+bool Scope::is_chosen() const {
+  return product || default_was_set;
+}
+
 Scope current_scope() {
   if (!any_stored || !Travelling::contains(kKey)) return {};
   return static_cast<const StoredScope&>(*Travelling::get(kKey)).scope;
@@ -59,6 +64,7 @@ Scope current_scope() {
 
 void set_default_product(Product product) {
   default_product() = product;
+  default_was_set = true;
 }
 
 std::optional<Product> exchange_thread_product(std::optional<Product> product) {
@@ -66,6 +72,12 @@ std::optional<Product> exchange_thread_product(std::optional<Product> product) {
   std::swap(scope.product, product);
   store(std::move(scope));
   return product;
+}
+
+void add_thread_recorder(std::shared_ptr<Recorder> recorder) {
+  Scope scope = current_scope();
+  scope.recorders.push_back(std::move(recorder));
+  store(std::move(scope));
 }
 
 ScopeGuard::ScopeGuard(Scope scope) : previous_(current_scope()) {

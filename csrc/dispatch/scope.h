@@ -13,6 +13,9 @@ struct Scope {
   // The override, or else the process default, which starts as NPU_EMU_PRODUCT.
   C10_EXPORT Product running() const;
 
+  // Whether the program selected it, by an override or by setting the default.
+  bool is_chosen() const;
+
   std::optional<Product> product;
   std::vector<std::shared_ptr<Recorder>> recorders;  // the innermost last
   bool in_gradient = false;
@@ -24,6 +27,9 @@ C10_EXPORT void set_default_product(Product product);
 
 // Sets or clears this thread's override, and returns the one that it replaces.
 C10_EXPORT std::optional<Product> exchange_thread_product(std::optional<Product> product);
+
+// For the life of this thread.
+C10_EXPORT void add_thread_recorder(std::shared_ptr<Recorder> recorder);
 
 // Gives this thread a scope, and restores the one before, whatever happened to it meanwhile.
 class C10_EXPORT ScopeGuard {
@@ -39,7 +45,7 @@ class C10_EXPORT ScopeGuard {
 
 // It hears the calls of every thread, before the scope's recorders do. It must never be destroyed.
 Recorder* process_recorder();
-void set_process_recorder(Recorder* recorder);
+C10_EXPORT void set_process_recorder(Recorder* recorder);
 
 // While one lives, this thread's calls are parts of a call that has been judged. They run as on
 // atlas_a2, and nobody hears of them.

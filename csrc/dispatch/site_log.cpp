@@ -13,31 +13,35 @@ bool holds(const SiteLog::Site& site, const Objection& objection) {
 
 }  // namespace
 
-void SiteLog::hear(std::string_view op, const Verdict& verdict, bool in_gradient) {
-  if (verdict.is_unchecked()) return;
+void SiteLog::hear(const JudgedCall& call, Products /*wanted*/) {
+  const Verdict& verdict = call.verdict;
+  const std::string op(call.op);
+  if (call.checked.empty()) return;
   // A gradient would repeat the verdict on its forward call, at the line of backward().
-  if (in_gradient && is_known(op, verdict)) return;
+  if (call.in_gradient && is_known(op, verdict)) return;
 
   const std::string location = locate_();  // it may wait for Python, so it goes before the lock
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto [entry, is_new] = index_.try_emplace({op, location}, sites_.size());
   Site& site = is_new ? sites_.emplace_back(Site{location, op, {}}) : sites_[entry->second];
+  const size_t known = site.objections.size();
   for (const Objection& objection : verdict.objections()) {
     if (!holds(site, objection)) site.objections.push_back(objection);
   }
+  const bool has_changed = is_new || site.objections.size() > known;
+  lock.unlock();
+  if (has_changed) changed_();
 }
 
-bool SiteLog::keeps_going(const Verdict& verdict) {
-  // Nobody reads a forked child's copy of the log, so its refusals must be raised.
-  if (getpid() != process_) return false;
-  if (!verdict.accepting().empty()) return true;
+void SiteLog::give_up() {
+  if (!keeps_going()) return;
   {
     std::string location = locate_();
     const std::lock_guard lock(mutex_);
     if (!stopped_at_) stopped_at_ = std::move(location);
   }
+  changed_();
   stop_();
-  return false;
 }
 
 std::vector<SiteLog::Site> SiteLog::sites() const {

@@ -17,16 +17,21 @@ class C10_EXPORT SiteLog : public Recorder {
  public:
   struct Site {
     std::string location;
-    std::string_view op;
+    std::string op;
     std::vector<Objection> objections;
   };
 
   // `locate` names the place of the current call. `stop` throws whatever ends the run.
-  SiteLog(std::function<std::string()> locate, std::function<void()> stop)
-      : locate_(std::move(locate)), stop_(std::move(stop)) {}
+  // `changed` is called whenever the log holds something new.
+  SiteLog(std::function<std::string()> locate, std::function<void()> stop,
+          std::function<void()> changed)
+      : locate_(std::move(locate)), stop_(std::move(stop)), changed_(std::move(changed)) {}
 
-  void hear(std::string_view op, const Verdict& verdict, bool in_gradient) override;
-  bool keeps_going(const Verdict& verdict) override;
+  void hear(const JudgedCall& call, Products wanted) override;
+  void give_up() override;
+
+  // Nobody reads a forked child's copy of the log, so its refusals must be raised.
+  bool keeps_going() const override { return getpid() == process_; }
 
   // In the order of the run.
   std::vector<Site> sites() const;
@@ -39,10 +44,11 @@ class C10_EXPORT SiteLog : public Recorder {
 
   std::function<std::string()> locate_;
   std::function<void()> stop_;
+  std::function<void()> changed_;
   pid_t process_ = getpid();
   mutable std::mutex mutex_;
   std::vector<Site> sites_;
-  std::map<std::pair<std::string_view, std::string>, size_t> index_;
+  std::map<std::pair<std::string, std::string>, size_t> index_;
   std::optional<std::string> stopped_at_;
 };
 

@@ -83,7 +83,8 @@ std::string invalid_parameter(const Rules& rules, const std::string& reason, int
 std::string lacks_operator(const Rules& rules, Product product) {
   return joined("call ", rules.device_call.empty() ? rules.name : rules.device_call,
                 " failed: the product lacks this operator.",
-                emulating(product, rules.owners, "support", "it"));
+                emulating(product, rules.owners, "support", "it"),
+                rules.if_lacking.empty() ? "" : joined(" ", rules.if_lacking, "."));
 }
 
 std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given) {

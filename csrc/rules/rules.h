@@ -78,6 +78,7 @@ struct C10_EXPORT Rules {
   std::vector<std::string_view> arguments;
   std::vector<Row> rows;
   std::vector<Advice> advice;
+  std::string_view if_lacking;  // a way out, for the products that lack the operator
 };
 
 }  // namespace npu_emu

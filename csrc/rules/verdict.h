@@ -43,7 +43,6 @@ class Verdict {
   void check_presence(const Rules& rules);
   void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);
 
-  bool is_unchecked() const { return accepting_.empty() && objections_.empty(); }
   Products accepting() const { return accepting_; }
   const std::vector<Objection>& objections() const { return objections_; }
   const Objection* objection_of(Product product) const;

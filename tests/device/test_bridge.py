@@ -121,6 +121,12 @@ def test_torch_func():
     assert_same(per_sample(x.npu()).cpu(), per_sample(x))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_convolution_stays_on_the_device():
+    model, x = nn.Sequential(nn.Conv2d(1, 2, 1), nn.BatchNorm2d(2)).npu().eval(), torch.randn(1, 1, 2, 2).npu()
+    assert torch.equal(torch.jit.trace(model, x)(x + 1), model(x + 1))
+
+
 def test_saving_and_copying():
     x, file = torch.arange(6.0).to("npu:1")[2:], io.BytesIO()
     torch.save(x, file)

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import bfloat16, float16, float32, nn
 from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
 
 import npu_emu
 from helpers import assert_all_same, assert_same
@@ -165,3 +166,36 @@ def test_autocast():
         assert (x.cpu() @ x.cpu()).dtype == float32
     with torch.autocast("cpu"):
         assert (x @ x).dtype == float32
+
+
+def test_widening_takes_no_mix_that_the_cpu_refuses():
+    half, full = torch.ones(1, 2, 2, 2).half().npu(), torch.ones(1, 2, 2, 2).npu()
+    for call in (
+        lambda: functional.conv2d(half, full),
+        lambda: functional.grid_sample(half, full, align_corners=True),
+        lambda: torch.mm(half[0, 0], half[0, 0], out=full[0, 0]),
+    ):
+        with pytest.raises(RuntimeError, match="type"):
+            call()
+    logits, labels = torch.zeros(9).half(), torch.ones(9)
+    loss = functional.binary_cross_entropy_with_logits
+    assert_same(loss(logits.npu(), labels.npu()).cpu(), loss(logits, labels))
+    with npu_emu.product("310p"), pytest.raises(RuntimeError, match="Int|INT32"):
+        functional.silu(labels.int().npu())
+
+
+def test_the_gradient_of_attention_is_not_rounded():
+    def attend(x):
+        return functional.scaled_dot_product_attention(x, x, x)
+
+    x = torch.randn(2, 5, 8)
+    with npu_emu.product("310p"):
+        assert_all_same(with_gradients(attend, x, device="npu"), with_gradients(attend, x))
+
+
+@pytest.mark.filterwarnings("ignore:Device do not support double")
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_a_checkpoints_rerun_casts_as_its_forward_did(reentrant):
+    x = torch.tensor([1e-4]).npu().requires_grad_()
+    checkpoint(lambda x: (x.double() + 1e4 - 1e4).square(), x, use_reentrant=reentrant).backward()
+    assert x.grad.item() == 0

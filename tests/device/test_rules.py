@@ -134,6 +134,7 @@ def test_devices_may_not_mix():
         lambda: x + ones(3, device="npu:1"),
         lambda: torch.cat([x, host]),
         lambda: host[torch.tensor([0]).npu()],
+        lambda: x.index_put_((torch.tensor([0]).to("npu:1"),), x[0]),
         lambda: host[0].add_(x[0]),
     ):
         with pytest.raises(RuntimeError, match="same device"):

@@ -1,6 +1,8 @@
 #include "device/aten/bridge.h"
 
+#include "device/aten/capture.h"
 #include "device/aten/crossing.h"
+#include "device/aten/searches.h"
 #include "device/aten/widening.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
@@ -35,10 +37,8 @@ Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema,
   if (type.rfind("Generator", 0) == 0) return Role::kGenerator;
   if (type.rfind("Tensor", 0) != 0) return Role::kOther;
   const std::string& name = argument.name();
-  if (schema.name() == "aten::copy_" ||
-      (schema.name() == "aten::_index_put_impl_" && name == "indices")) {
-    return Role::kMayBeAnywhere;
-  }
+  if (schema.name() == "aten::copy_") return Role::kMayBeAnywhere;
+  if (schema.name() == "aten::_index_put_impl_" && name == "indices") return Role::kIndicesToWrite;
   if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths" ||
       std::count(recipe_.on_host.begin(), recipe_.on_host.end(), name) > 0)
     return Role::kMayBeOnHost;
@@ -48,17 +48,21 @@ Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema,
 std::optional<at::Device> Bridge::common_device(const Boxed& call) const {
   std::optional<at::Device> common;
   for (size_t i = 0; i < call.size(); ++i) {
-    const Role role = roles_[i];
+    Role role = roles_[i];
+    if (role == Role::kIndicesToWrite && !call[0].toTensor().is_cpu()) role = Role::kMayBeOnHost;
     if (role != Role::kRead && role != Role::kWritten && role != Role::kMayBeOnHost) continue;
     for_each_tensor(call[i], [&](const Tensor& tensor) {
       if (tensor.is_cpu() &&
           (role == Role::kMayBeOnHost || (role == Role::kRead && tensor.dim() == 0)))
         return;
       if (!common) common = tensor.device();
-      TORCH_CHECK(tensor.device() == *common,
+      if (tensor.device() == *common) return;
+      const std::string& op = call.op.schema().name();
+      raise_everywhere(
+          op, c10::str(
                   "Expected all tensors to be on the same device, but found at least two devices, ",
                   *common, " and ", tensor.device(), "! (when checking argument ",
-                  call.arguments()[i].name(), " of ", call.op.schema().name(), ")");
+                  call.arguments()[i].name(), " of ", op, ")"));
     });
   }
   return common;
@@ -67,6 +71,34 @@ std::optional<at::Device> Bridge::common_device(const Boxed& call) const {
 void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
   note_use();
   const Boxed call(op, stack);
+  const Audience audience;
+  Capture* capture = Capture::current().get();
+  if ((capture != nullptr || audience.searches_for(Kind::kSync)) && !Unjudged::is_active() &&
+      waits_for_card(call)) {
+    const std::string& name = op.schema().name();
+    if (capture != nullptr) {
+      raise_everywhere(name, name +
+                                 " makes the host wait for the card, which is not permitted while "
+                                 "a stream is capturing");
+    }
+    audience.notice({Kind::kSync, name,
+                     "The host waits for the card. Keep the value there, or read it less often.",
+                     dtypes_of(call.values())});
+  }
+  if (capture == nullptr) return run(call, audience);
+
+  // Batch norm's schemas do not say that it writes its running statistics.
+  for (size_t i = 0; i < call.size(); ++i) {
+    const c10::Argument& argument = call.arguments()[i];
+    if (!is_written(argument) && argument.name().rfind("running_", 0) != 0) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) { capture->preserve(tensor); });
+  }
+  Stack arguments = call.values().vec();
+  run(call, audience);
+  capture->add(*this, op, std::move(arguments), call.values());
+}
+
+void Bridge::run(const Boxed& call, const Audience& audience) const {
   std::optional<at::Device> home = common_device(call);
   for (size_t i = 0; i < call.size(); ++i) {
     if (roles_[i] != Role::kDevice) continue;
@@ -87,11 +119,14 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
   }
   const auto guard = below_autograd();
   const HostCall on_host{call, card, &judge_};
+  std::optional<Float16Search> search;
+  if (audience.searches_for(Kind::kFloat16)) search.emplace(call);
   if (recipe_.compute != nullptr) {
     recipe_.compute(on_host);
   } else {
     on_host.run_cpu_kernel();
   }
+  if (search) search->look_at_results(call, audience);
   if (writes_) crossing.keep_resizes();
   if (stays_on_host) return;
   call.replace_all_tensors([&](const Tensor& result) { return crossing.to_device(result, card); });

@@ -32,12 +32,14 @@ class Bridge {
     kRead,
     kWritten,
     kMayBeOnHost,
+    kIndicesToWrite,
     kMayBeAnywhere,
     kDevice,
     kGenerator
   };
 
   Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) const;
+  void run(const Boxed& call, const Audience& audience) const;
   std::optional<at::Device> common_device(const Boxed& call) const;
 
   Judge judge_;

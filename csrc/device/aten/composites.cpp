@@ -2,6 +2,7 @@
 #include <ATen/native/transformers/attention.h>
 #include <ATen/ops/_fused_sdp_choice_native.h>
 
+#include "device/aten/backward.h"
 #include "device/aten/kernels.h"
 #include "device/aten/recipes.h"
 #include "device/aten/widening.h"
@@ -38,7 +39,10 @@ void matmul(const OperatorHandle& op, Stack& stack) {
 
 void attention(const OperatorHandle& op, Stack& stack) {
   const FullPrecision in_float32;
-  run_composite(op, stack);
+  mark_nodes_of([&] {
+    run_composite(op, stack);
+    return stack.back().toTensor();
+  });
 }
 
 auto* runner_for(std::string_view family) {
@@ -83,7 +87,7 @@ void register_wide_gradients() {
           const Boxed call(op, stack);
           const Dtype dtype = leading_dtype(call);
           const auto record = [&] { op.callBoxedForDispatchKey(Key::Autograd, stack); };
-          if (!is_16_bit(dtype) || !call[0].toTensor().requires_grad() ||
+          if (!is_all_16_bit(call) || !call[0].toTensor().requires_grad() ||
               !has_only_plain_tensors(call))
             return record();
           (*judge)(call);

@@ -23,7 +23,31 @@ c10::DataPtr& memory_of(const c10::Storage& storage) {
   return storage.unsafeGetStorageImpl()->_mutable_data_ptr_no_checks();
 }
 
-// The same elements of another storage, which may be on the other side.
+void check_is_dense(const Tensor& result) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      !result.is_nested(),
+      "nested tensors on the npu device are not emulated. If a TransformerEncoder made this one, "
+      "construct it with enable_nested_tensor=False, or call "
+      "torch.backends.mha.set_fastpath_enabled(False)");
+  TORCH_CHECK_NOT_IMPLEMENTED(result.layout() == at::kStrided, result.layout(),
+                              " tensors on the npu device are not emulated");
+}
+
+// Nothing else holds the tensor or its storage.
+Tensor relabelled(const Tensor& fresh, c10::DeviceIndex card) {
+  const c10::Storage& storage = fresh.storage();
+  const size_t bytes = fresh._is_zerotensor() ? 0 : storage.nbytes();
+  memory_of(storage) = adopt(std::move(memory_of(storage)), bytes, card);
+  storage.unsafeGetStorageImpl()->set_allocator(device_allocator());
+  c10::TensorImpl& impl = *fresh.unsafeGetTensorImpl();
+  impl.set_storage_keep_dtype(storage);
+  impl._change_backend_component_keys(storage.device());
+  Mark::of(fresh)->format = format_of_new_tensor(fresh.dim());
+  return fresh;
+}
+
+}  // namespace
+
 Tensor view_of(const c10::Storage& storage, const Tensor& like) {
   const bool is_host = storage.device_type() == at::kCPU;
   Tensor view;
@@ -43,30 +67,6 @@ Tensor view_of(const c10::Storage& storage, const Tensor& like) {
   if (like.is_neg()) impl._set_neg(true);
   return view;
 }
-
-void check_is_dense(const Tensor& result) {
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      !result.is_nested(),
-      "nested tensors on the npu device are not emulated. If a TransformerEncoder made this one, "
-      "construct it with enable_nested_tensor=False");
-  TORCH_CHECK_NOT_IMPLEMENTED(result.layout() == at::kStrided, result.layout(),
-                              " tensors on the npu device are not emulated");
-}
-
-// Nothing else holds the tensor or its storage.
-Tensor relabelled(const Tensor& fresh, c10::DeviceIndex card) {
-  const c10::Storage& storage = fresh.storage();
-  const size_t bytes = fresh._is_zerotensor() ? 0 : storage.nbytes();
-  memory_of(storage) = adopt(std::move(memory_of(storage)), bytes, card);
-  storage.unsafeGetStorageImpl()->set_allocator(device_allocator());
-  c10::TensorImpl& impl = *fresh.unsafeGetTensorImpl();
-  impl.set_storage_keep_dtype(storage);
-  impl._change_backend_component_keys(storage.device());
-  Mark::of(fresh)->format = format_of_new_tensor(fresh.dim());
-  return fresh;
-}
-
-}  // namespace
 
 const c10::Storage& Crossing::twin_of(const c10::Storage& storage) {
   for (const auto& [original, twin] : storages_) {

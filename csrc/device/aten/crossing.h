@@ -5,6 +5,9 @@
 
 namespace npu_emu::device {
 
+// The same elements of another storage, which may be on the other side.
+at::Tensor view_of(const c10::Storage& storage, const at::Tensor& like);
+
 // One call's way to the host and back. No byte is copied: each npu storage gets one CPU twin, so
 // that torch's overlap checks still fire, and each npu tensor one CPU alias.
 class Crossing {

@@ -31,6 +31,7 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   // torch's formula works in float64, and the device has one of its own.
   if (dtype == at::kDouble && running_node() == "RenormBackward0") return;
   const Products by_jit = row.has_jit_route ? products_with(Option::kJitCompile) - kA2 : Products{};
+  call.count_as_checked(kEveryProduct - row.unchecked);
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
   if (row.rank) call.check_rank(row.rules, rank, *row.rank, kEveryProduct - by_jit);
@@ -114,10 +115,19 @@ void Judge::refuse_bfloat16(const c10::FunctionSchema& schema) {
   }
 }
 
+bool Judge::lists(Dtype dtype) const {
+  if (!has_rules()) return false;
+  const AtenRow& row = *bound_.front().row;
+  const Product running = current_scope().running();
+  return !row.unchecked.contains(running) && row.rules.supported(0, running).contains(dtype);
+}
+
 void Judge::operator()(const Boxed& boxed) const {
   if (Unjudged::is_active()) return;
-  if (runs_on_host_) warn_of_fallback();
+  if (runs_on_host_) warn_of_fallback(boxed);
   Call call(named_, /*is_step=*/false);
+  call.describe(boxed.values());
+  call.can_run_anyway();
   if (has_rules() && !has_empty_input(boxed)) {
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
@@ -131,14 +141,15 @@ void Judge::operator()(const Boxed& boxed) const {
   call.conclude();
 }
 
-void Judge::warn_of_fallback() const {
+void Judge::warn_of_fallback(const Boxed& call) const {
   if (std::count(kGradientsOnDevice.begin(), kGradientsOnDevice.end(), running_node()) > 0) return;
   const std::string lack =
       joined("The operator '", overload_, "' is not currently supported on the NPU backend");
   TORCH_CHECK(c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") != "1", lack,
               ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.");
-  if (!has_warned_.exchange(true))
-    warn(joined("CAUTION: ", lack, " and will fall back to run on the CPU."));
+  const std::string message = joined("CAUTION: ", lack, " and will fall back to run on the CPU.");
+  Audience().notice({Kind::kCpuFallback, named_.name, message, dtypes_of(call.values())});
+  if (!has_warned_.exchange(true)) warn(message);
 }
 
 }  // namespace npu_emu::device

@@ -16,6 +16,9 @@ class Judge {
 
   bool has_rules() const { return !bound_.empty(); }
 
+  // Whether the running product is known to take this dtype for the first argument that has a rule.
+  bool lists(Dtype dtype) const;
+
   // Gives the verdict, or warns that the device runs this on the host.
   void operator()(const Boxed& call) const;
 
@@ -29,7 +32,7 @@ class Judge {
 
   void bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema);
   void refuse_bfloat16(const c10::FunctionSchema& schema);
-  void warn_of_fallback() const;
+  void warn_of_fallback(const Boxed& call) const;
 
   Rules named_;  // only the name
   std::string overload_;

@@ -36,6 +36,10 @@ void add_bridge(const OperatorHandle& op, Key key, const Recipe& recipe) {
   };
   add_kernel(op, {key},
              [recipe, lazy = std::make_shared<Lazy>()](const OperatorHandle& op, Stack& stack) {
+               // The tracer records what convolution is made of, and must not see the aliases.
+               if (c10::impl::tls_is_dispatch_key_included(Key::Tracer) &&
+                   op.schema().name() == "aten::convolution")
+                 return run_composite(op, stack);
                std::call_once(lazy->once, [&] { lazy->bridge.emplace(op.schema(), recipe); });
                (*lazy->bridge)(op, stack);
              });

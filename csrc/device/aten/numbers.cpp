@@ -1,4 +1,5 @@
 // The device's own arithmetic, and the calls that it takes though the CPU's kernels do not.
+#include "device/aten/backward.h"
 #include "device/aten/recipes.h"
 #include "device/aten/widening.h"
 #include "rules/options.h"
@@ -10,7 +11,7 @@ thread_local int full_precision_depth = 0;
 
 // The matrix units of these products have no float32.
 bool rounds_to_float16() {
-  return full_precision_depth == 0 && (k310P | k910).contains(current_scope().running());
+  return (k310P | k910).contains(current_scope().running()) && !FullPrecision::is_active();
 }
 
 Tensor through_float16(const Tensor& tensor) {
@@ -45,7 +46,10 @@ void matrix_product(const HostCall& call) {
   const Tensor right = call[first + 1].toTensor();
   const Dtypes given{call[0].toTensor().scalar_type(), left.scalar_type(), right.scalar_type()};
   const IValue* out_dtype = call.find("out_dtype");
-  if (!(given - kFloats).empty() && out_dtype == nullptr) return call.run_cpu_kernel();
+  const IValue* out = call.find("out");
+  const bool fits =
+      (given - kFloats).empty() && (out == nullptr || out->toTensor().dtype() == left.dtype());
+  if (!fits && out_dtype == nullptr) return call.run_cpu_kernel();
   if (rounds_to_float16()) {
     call[first] = through_float16(left);
     call[first + 1] = through_float16(right);
@@ -105,6 +109,10 @@ FullPrecision::FullPrecision() {
 
 FullPrecision::~FullPrecision() {
   --full_precision_depth;
+}
+
+bool FullPrecision::is_active() {
+  return full_precision_depth > 0 || is_in_marked_node();
 }
 
 std::vector<FamilyRecipe> numbers_recipes() {

@@ -15,13 +15,16 @@ std::vector<FamilyRecipe> numbers_recipes();
 std::vector<FamilyRecipe> core_recipes();
 std::vector<FamilyRecipe> batch_norm_recipes();
 
-// Attention does not round its float32 operands, though the products inside it would.
+// Attention does not round its float32 operands, though the products inside it would. Nor do
+// their gradients.
 class FullPrecision {
  public:
   FullPrecision();
   FullPrecision(const FullPrecision&) = delete;
   FullPrecision& operator=(const FullPrecision&) = delete;
   ~FullPrecision();
+
+  static bool is_active();
 };
 
 }  // namespace npu_emu::device

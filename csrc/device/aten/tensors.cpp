@@ -15,11 +15,16 @@ namespace {
 using Format = std::optional<at::MemoryFormat>;
 
 // torch's own composites and gradients ask for channels_last where an input has such strides.
-void refuse_channels_last(Format format, const char* message) {
+void refuse_channels_last(const char* op, Format format, const char* message) {
   if (format != at::MemoryFormat::ChannelsLast && format != at::MemoryFormat::ChannelsLast3d)
     return;
-  TORCH_CHECK(Unjudged::is_active() || !running_node().empty(), message,
-              ". Leave memory_format out");
+  if (Unjudged::is_active() || is_autograds_own()) return;
+  Rules rules;
+  rules.name = op;
+  Call call(rules, /*is_step=*/false);
+  call.can_run_anyway();
+  call.limit(kEveryProduct, false, message, ". Leave memory_format out");
+  call.conclude();
 }
 
 template <typename Make>
@@ -33,7 +38,7 @@ Tensor make_on(std::optional<at::Device> device, std::optional<bool> pin_memory,
 
 Tensor empty(at::IntArrayRef size, std::optional<Dtype> dtype, std::optional<at::Layout> /*layout*/,
              std::optional<at::Device> device, std::optional<bool> pin_memory, Format format) {
-  refuse_channels_last(format,
+  refuse_channels_last("aten::empty", format,
                        "Only c10::MemoryFormat::Contiguous is supported for creating a npu tensor");
   return make_on(device, pin_memory, [&](c10::Allocator* allocator, c10::DispatchKeySet keys) {
     return at::detail::empty_generic(size, allocator, keys, c10::dtype_or_default(dtype), format);
@@ -65,7 +70,7 @@ void to_copy(const Boxed& call) {
   const Tensor& self = call[0].toTensor();
   const IValue& device = call.named("device");
   if (device.isNone() || device.toDevice().is_privateuseone()) {
-    refuse_channels_last(format.toOptional<at::MemoryFormat>(),
+    refuse_channels_last("aten::to", format.toOptional<at::MemoryFormat>(),
                          "Only contiguous_format or preserve_format is supported");
     const bool preserves = format.isNone() || format.toMemoryFormat() == at::MemoryFormat::Preserve;
     if (preserves && !self.is_non_overlapping_and_dense()) format = at::MemoryFormat::Contiguous;
@@ -77,17 +82,22 @@ void contiguous(const Boxed& call) {
   const at::MemoryFormat format = call[1].toMemoryFormat();
   if (format != at::MemoryFormat::Contiguous &&
       call[0].toTensor().suggest_memory_format() != format) {
-    refuse_channels_last(format, "NPU contiguous operator only supported contiguous memory format");
+    refuse_channels_last("aten::contiguous", format,
+                         "NPU contiguous operator only supported contiguous memory format");
   }
   run_composite(call.op, call.stack);
 }
 
 void to_dtype(const Boxed& call) {
   if (call[1].toScalarType() == at::kDouble && call[0].toTensor().scalar_type() != at::kDouble &&
-      !Unjudged::is_active() && running_node().empty()) {
+      !Unjudged::is_active() && !is_autograds_own()) {
+    constexpr const char* kMessage =
+        "Device do not support double dtype now, dtype cast replace with float.";
     static std::atomic<bool> has_warned{false};
-    if (!has_warned.exchange(true))
-      warn("Device do not support double dtype now, dtype cast replace with float.");
+    if (!call[0].toTensor().key_set().has(Key::Python)) {  // a compiler's tensor makes no call
+      Audience().notice({Kind::kFloat64, "aten::to", kMessage, dtypes_of(call.values())});
+      if (!has_warned.exchange(true)) warn(kMessage);
+    }
     call[1] = at::kFloat;
   }
   run_composite(call.op, call.stack);

@@ -32,6 +32,14 @@ Dtype leading_dtype(const Boxed& call) {
   return dtype != nullptr && dtype->isInt() ? dtype->toScalarType() : kOmitted;
 }
 
+bool is_all_16_bit(const Boxed& call) {
+  const DtypeList dtypes = dtypes_of(call.values());
+  return is_16_bit(leading_dtype(call)) &&
+         std::all_of(dtypes.begin(), dtypes.end(), [&](Dtype dtype) {
+           return dtype == dtypes.front() || !c10::isFloatingType(dtype);
+         });
+}
+
 void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()> run) {
   std::vector<TensorPair> written;  // each as given, and widened
   for (size_t i = 0; i < call.size(); ++i) {
@@ -65,14 +73,14 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
 
 void widen_16_bits(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
-  if (!is_16_bit(dtype)) return call.run_cpu_kernel();
+  if (!is_all_16_bit(call)) return call.run_cpu_kernel();
   run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
 }
 
-// The call has passed the rules. For integers that counts only if there were any.
+// Integers must be named by a rule: an operator that is not made for them would give nonsense.
 void widen_if_cpu_lacks_dtype(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
-  if (!is_16_bit(dtype) && !(kWholeNumbers.contains(dtype) && call.judge->has_rules())) {
+  if (!is_16_bit(dtype) && !(kWholeNumbers.contains(dtype) && call.judge->lists(dtype))) {
     return call.run_cpu_kernel();
   }
   const c10::SmallVector<IValue, 8> arguments(call.values().begin(), call.values().end());

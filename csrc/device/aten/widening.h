@@ -14,6 +14,9 @@ inline bool is_16_bit(Dtype dtype) {
 // That of the first tensor argument, or else the `dtype` argument.
 Dtype leading_dtype(const Boxed& call);
 
+// Whether its floating-point tensors are all float16, or all bfloat16.
+bool is_all_16_bit(const Boxed& call);
+
 struct Widening {
   Dtypes narrow;  // arguments of these dtypes become `wide`
   Dtype wide;

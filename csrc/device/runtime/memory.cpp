@@ -11,19 +11,21 @@
 
 #include "device/device.h"
 #include "device/runtime/cards.h"
-#include "dispatch/scope.h"
+#include "dispatch/audience.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
 namespace {
 
 using c10::DeviceIndex;
+using c10::CachingAllocator::format_size;
 using c10::CachingAllocator::Stat;
 
 int64_t bytes_per_card = 0;
+std::atomic<int64_t> next_block{0};
 
 int64_t capacity() {
-  return bytes_per_card > 0 ? bytes_per_card : card_of(current_scope().running()).mebibytes << 20;
+  return memory_of_card(current_scope().running());
 }
 
 // What the device's allocator takes for a request.
@@ -34,6 +36,20 @@ int64_t charge_for(size_t bytes) {
   if (bytes == 0) return 0;
   return static_cast<int64_t>((std::min(bytes, kBeyondAnyCard) + kPadding + kStep - 1) / kStep *
                               kStep);
+}
+
+// The running product has room, but the others that are judged may not.
+void report_growth(int64_t before, int64_t after) {
+  const Audience audience;
+  for (Recorder* recorder : audience.recorders()) recorder->hear_memory(after);
+  for (const Product product : kProducts) {
+    const int64_t room = memory_of_card(product);
+    if (before > room || after <= room) continue;
+    audience.notice({Kind::kRefused, "memory",
+                     c10::str("NPU out of memory: the program needs more than this card's ",
+                              format_size(room), ". Use smaller batches or more cards.")},
+                    {product});
+  }
 }
 
 struct Account {
@@ -53,16 +69,21 @@ struct Block : Mark {
     note_use();
     if (charge == 0) return;
     const int64_t total = capacity();
-    const std::lock_guard lock(account.mutex);
+    std::unique_lock lock(account.mutex);
+    const int64_t before = account.bytes.current;
     const auto allowed = static_cast<int64_t>(static_cast<double>(total) * account.fraction);
-    using c10::CachingAllocator::format_size;
-    TORCH_CHECK_WITH(OutOfMemoryError, account.bytes.current + charge <= allowed,
-                     "NPU out of memory. Tried to allocate ", format_size(charge), " (NPU ",
-                     static_cast<int>(card), "; ", format_size(total), " total capacity; ",
-                     format_size(account.bytes.current), " already allocated; ",
-                     format_size(allowed), " allowed)");
+    if (before + charge > allowed) {
+      lock.unlock();
+      raise_everywhere<c10::OutOfMemoryError>(
+          "memory",
+          c10::str("NPU out of memory. Tried to allocate ", format_size(charge), " (NPU ",
+                   static_cast<int>(card), "; ", format_size(total), " total capacity; ",
+                   format_size(before), " already allocated; ", format_size(allowed), " allowed)"));
+    }
     account.bytes.increase(charge);
     account.blocks.increase(1);
+    lock.unlock();
+    report_growth(before, before + charge);
   }
 
   Block(const Block&) = delete;
@@ -78,6 +99,7 @@ struct Block : Mark {
 
   Account& account;
   int64_t charge;
+  int64_t number = next_block++;
   c10::DataPtr host;
 };
 
@@ -179,6 +201,20 @@ c10::Allocator* device_allocator() {
 
 c10::DataPtr adopt(c10::DataPtr host, size_t bytes, DeviceIndex card) {
   return pointer_to(std::make_unique<Block>(bytes, card), std::move(host), card);
+}
+
+int64_t memory_of_card(Product product) {
+  return bytes_per_card > 0 ? bytes_per_card : card_of(product).mebibytes << 20;
+}
+
+int64_t blocks_made() {
+  return next_block;
+}
+
+int64_t block_number(const c10::Storage& storage) {
+  const auto* block =
+      dynamic_cast<const Block*>(storage.data_ptr().cast_context<Mark>(Mark::destroy));
+  return block != nullptr ? block->number : -1;
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

@@ -13,6 +13,10 @@ c10::Allocator* device_allocator();
 // Makes host memory a card's, where it lies. Throws if the card has no room for `bytes`.
 c10::DataPtr adopt(c10::DataPtr host, size_t bytes, c10::DeviceIndex card);
 
+// Blocks are numbered in the order in which they are made. The host's memory has -1.
+int64_t blocks_made();
+int64_t block_number(const c10::Storage& storage);
+
 void resize_storage(const c10::Storage& storage, size_t bytes);
 
 c10::Allocator* pinned_allocator();

@@ -67,7 +67,8 @@ const Operator kGenMask = declare<dropout_gen_mask>(
                               "dropout_gen_mask(SymInt[] shape, float prob, SymInt seed, SymInt "
                               "offset=0, *, Device? device=None) -> Tensor")
                               .device_call("aclnnDropoutGenMask")
-                              .accepts(kA2 | k910, {{"out", kNone | kU8}});
+                              .accepts(kA2 | k910, {{"out", kNone | kU8}})
+                              .advises_if_lacking("It is for inference: call model.eval()");
 
 // A compiled graph merges equal calls even of a random operator. A seed tensor makes them differ.
 Tensor dropout_gen_mask_from(Call& call, c10::SymIntArrayRef shape, double prob,

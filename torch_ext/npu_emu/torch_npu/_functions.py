@@ -29,6 +29,8 @@ def _function(operators: Any, module: str, schema: str, doc: str) -> Callable[..
     function.__signature__ = signature  # type: ignore[attr-defined]
     function.__annotations__ = {p.name: p.annotation for p in signature.parameters.values()}
     function.__annotations__["return"] = signature.return_annotation
+    if "out" in packet.overloads():
+        function.out = packet.out  # type: ignore[attr-defined]
     return function
 
 

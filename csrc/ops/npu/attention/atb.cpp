@@ -100,7 +100,17 @@ Tensor flash(Call& call, const Tensor& query, const Tensor& key, const Tensor& v
   check_rank(call, "seq_len", lengths, 1, 1);
   check_head_counts(call, heads, key_heads);
   std::vector<int64_t> totals = to_integers(lengths);
+  for (const int64_t length : totals) {
+    call.limit(kEveryProduct, length >= 0, "seq_len holds ", length, ", expected plain lengths");
+    if (mask && mask->dim() >= 2)
+      call.require(length <= mask->size(-2), "mask has shape ", mask->sizes(),
+                   ", expected at least ", length, " rows");
+  }
   std::partial_sum(totals.begin(), totals.end(), totals.begin());
+  if (!totals.empty()) {
+    call.limit(kEveryProduct, totals.back() <= query.size(0), "seq_len adds up to ", totals.back(),
+               ", expected plain lengths of at most ", query.size(0), " tokens in all");
+  }
   Request request{query, key, value, "TND", heads, key_heads, scale, totals, totals};
   if (mask && mask->scalar_type() == at::kHalf) request.bias = untiled(call, *mask);
   if (mask && mask->scalar_type() != at::kHalf)

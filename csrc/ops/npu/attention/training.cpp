@@ -334,7 +334,8 @@ const Operator kBackward =
         .gradient(Gradient::kRaises)
         .reported_as("npu_fusion_attention_grad");
 
-// Of a call that has been checked.
+// Of a call that has been checked. A tracer is told 0 for a symbolic count, which it could not
+// save.
 c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view layout,
                          Lengths qlen, Lengths kvlen) {
   if (max.dim() == 4) {
@@ -349,7 +350,7 @@ c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view 
   return max.sym_size(1) * pairs;
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, c10::SymInt> fusion_attention(
+std::tuple<Tensor, Tensor, Tensor, Tensor, int64_t, int64_t, int64_t> fusion_attention(
     const Tensor& query, const Tensor& key, const Tensor& value, int64_t head_num,
     std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask, double scale,
     double keep_prob, int64_t pre, int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
@@ -370,7 +371,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, c10::SymInt
           query.new_empty({0}),
           has_value ? *static_cast<const int64_t*>(seed->const_data_ptr()) : 0,
           0,
-          count_scores(max, key, layout, qlen, kvlen)};
+          count_scores(max, key, layout, qlen, kvlen).maybe_as_int().value_or(0)};
 }
 
 const Operator kFusionAttention =
@@ -381,7 +382,7 @@ const Operator kFusionAttention =
         "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
         "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
         "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
-        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, SymInt, SymInt)")
+        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, int, int, int)")
         .ignores({"padding_mask", "inner_precise", "gen_mask_parallel", "sync"})
         .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
         .composite()

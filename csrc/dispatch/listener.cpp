@@ -1,0 +1,74 @@
+#include "dispatch/listener.h"
+
+#include <ATen/MapAllocator.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "dispatch/scope.h"
+
+namespace npu_emu {
+namespace {
+
+std::shared_ptr<Listener::Counts> counts_in(const std::string& path) {
+  if (path.empty()) return std::make_shared<Listener::Counts>();
+  const auto file = std::make_shared<at::MapAllocator>(
+      path, at::ALLOCATOR_MAPPED_SHARED | at::ALLOCATOR_MAPPED_NOCREATE, sizeof(Listener::Counts));
+  return {file, static_cast<Listener::Counts*>(file->data())};
+}
+
+std::string without_figures(std::string message) {
+  message.erase(std::remove_if(message.begin(), message.end(),
+                               [](unsigned char c) { return std::isdigit(c) != 0; }),
+                message.end());
+  return message;
+}
+
+}  // namespace
+
+Listener::Listener(const std::string& path, Settings settings, Found found)
+    : counts_(counts_in(path)), settings_(settings), found_(std::move(found)) {}
+
+Products Listener::products(bool is_chosen) const {
+  return is_chosen && process_recorder() == this ? Products{} : settings_.products;
+}
+
+void Listener::hear(const JudgedCall& call, Products wanted) {
+  if ((call.checked & wanted).empty()) {
+    ++counts_->unchecked;
+    return;
+  }
+  ++counts_->judged;
+  for (const Product product : kProducts) {
+    if ((call.checked & wanted).contains(product))
+      ++counts_->judged_for.at(static_cast<size_t>(product));
+  }
+  for (const auto& [outcome, kind] : {std::pair(Outcome::kRefused, Kind::kRefused),
+                                      std::pair(Outcome::kNotEmulated, Kind::kNotEmulated)}) {
+    std::vector<Objection> objections;
+    for (const Objection& objection : call.verdict.objections()) {
+      if (objection.outcome == outcome && wanted.contains(objection.product))
+        objections.push_back(objection);
+    }
+    if (!objections.empty()) found_({kind, call.op, {}, call.dtypes, call.raises}, objections);
+  }
+}
+
+void Listener::hear_notice(const Notice& notice, Products products) {
+  if ((notice.kind == Kind::kSync || notice.kind == Kind::kFloat16) && !searches_for(notice.kind))
+    return;
+  std::vector<Objection> messages;
+  for (const Product product : products.members()) {
+    messages.push_back(
+        {product, Outcome::kRefused, notice.message, without_figures(notice.message)});
+  }
+  found_(notice, messages);
+}
+
+void Listener::hear_memory(int64_t bytes_in_use) {
+  int64_t peak = counts_->peak_memory;
+  while (peak < bytes_in_use && !counts_->peak_memory.compare_exchange_weak(peak, bytes_in_use)) {
+  }
+}
+
+}  // namespace npu_emu
