@@ -13,6 +13,7 @@ import torch
 
 from .._core.native import _C
 from .._torch import backend
+from .._torch.hccl import register_hccl
 from .._torch.npu_compiler import route_npu_graphs
 from . import environment
 
@@ -41,6 +42,7 @@ def turn_on(module: ModuleType) -> None:
     backend.print_from_host()
     backend.make_backward_work()
     route_npu_graphs()
+    register_hccl(_C.hccl_over)
     counts = os.environ.get(environment.COUNTS, "")
     if os.path.exists(counts):  # a process may outlive the command that counted
         _C.device.count_into(os.fsencode(counts))

@@ -17,7 +17,7 @@ from npu_emu._emulation import device as _device
 from npu_emu._emulation.environment import TORCH_RELEASE as _TORCH_RELEASE
 from npu_emu.torch_npu import _functions
 
-from . import _formats, npu
+from . import _formats, contrib, npu, optim, profiler
 from ._formats import Format
 
 _device.turn_on(npu)
@@ -27,7 +27,7 @@ _FUNCTIONS["get_npu_format"] = _formats.returning_format(_FUNCTIONS["get_npu_for
 globals().update(_FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 __version__ = _TORCH_RELEASE
-__all__ = ["Format", "npu"]
+__all__ = ["Format", "contrib", "npu", "optim", "profiler"]
 __all__ += sorted(_FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 

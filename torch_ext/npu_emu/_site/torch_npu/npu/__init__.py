@@ -1,6 +1,6 @@
 """``torch.npu``: the emulated cards, under the names and signatures of ``torch.cuda``."""
 
-from . import amp, memory, random, streams, utils
+from . import amp, graphs, memory, random, streams, utils
 from ._cards import _is_in_bad_fork as _is_in_bad_fork
 from ._cards import _lazy_init as _lazy_init
 from ._cards import (
@@ -36,6 +36,7 @@ from ._tensor_types import (
     LongTensor,
     ShortTensor,
 )
+from .graphs import NPUGraph, graph, graph_pool_handle, is_current_stream_capturing
 from .memory import (
     empty_cache,
     max_memory_allocated,
@@ -80,6 +81,7 @@ __all__ = [
     "HalfTensor",
     "IntTensor",
     "LongTensor",
+    "NPUGraph",
     "ShortTensor",
     "Stream",
     "amp",
@@ -101,10 +103,14 @@ __all__ = [
     "get_rng_state",
     "get_rng_state_all",
     "get_soc_version",
+    "graph",
+    "graph_pool_handle",
+    "graphs",
     "init",
     "initial_seed",
     "is_available",
     "is_bf16_supported",
+    "is_current_stream_capturing",
     "is_initialized",
     "is_jit_compile_false",
     "manual_seed",

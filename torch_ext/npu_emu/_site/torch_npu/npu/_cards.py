@@ -7,6 +7,7 @@ from npu_emu._core.native import _C
 from npu_emu._emulation import environment
 
 _COUNT = environment.card_count()
+DEVICE_TYPES = {"npu"}  # transfer_to_npu adds "cuda"
 _is_used = False
 
 
@@ -15,7 +16,7 @@ def index_of(device: Device) -> int:
     if isinstance(device, str):
         device = torch.device(device)
     if isinstance(device, torch.device):
-        if device.type != "npu":
+        if device.type not in DEVICE_TYPES:
             raise ValueError(f"Expected a npu device, but got: {device}")
         device = device.index
     if device is None:

@@ -7,6 +7,8 @@ import torch
 
 from npu_emu._torch.grad_scaler import scale_on_host
 
+__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
+
 
 class autocast(torch.amp.autocast):
     """``torch.autocast("npu")``."""

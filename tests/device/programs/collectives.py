@@ -1,0 +1,149 @@
+"""Every hccl collective and refusal, on each of two ranks."""
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch.distributed import ReduceOp
+
+REDUCED = [torch.int8, torch.int16, torch.int32, torch.int64]
+REDUCED += [torch.float16, torch.bfloat16, torch.float32]
+
+
+def npu(values, dtype=torch.float32):
+    return torch.tensor(values, dtype=dtype).npu()
+
+
+def reductions(rank):
+    results = {
+        ReduceOp.SUM: [6, 10],
+        ReduceOp.PRODUCT: [8, 16],
+        ReduceOp.MIN: [2, 2],
+        ReduceOp.MAX: [4, 8],
+        ReduceOp.AVG: [3, 5],
+    }
+    mine = [[2, 8], [4, 2]][rank]
+    for dtype in [*REDUCED, torch.uint8]:
+        for op, expected in results.items():
+            everywhere, at_root = npu(mine, dtype), npu(mine, dtype)
+            dist.all_reduce(everywhere, op)
+            dist.reduce(at_root, 1, op)
+            assert everywhere.tolist() == expected, (dtype, op)
+            assert at_root.tolist() == (expected if rank == 1 else mine), (dtype, op)
+            if dtype in REDUCED:
+                source, part, listed = npu(mine, dtype), npu([0], dtype), npu([0], dtype)
+                dist.reduce_scatter_tensor(part, source, op)
+                dist.reduce_scatter(listed, list(source.chunk(2)), op)
+                assert part.tolist() == listed.tolist() == [expected[rank]], (dtype, op)
+                assert source.tolist() == mine
+    flags = npu([True, rank == 0, False], torch.bool)
+    dist.all_reduce(flags)
+    assert flags.cpu().view(torch.uint8).tolist() == [1, 1, 0]
+
+
+def moves(rank):
+    for dtype in [*REDUCED, torch.uint8, torch.float64]:
+
+        def blanks(dtype=dtype):
+            return [npu([0, 0], dtype), npu([0, 0], dtype)]
+
+        def values(tensors):
+            return [tensor.tolist() for tensor in tensors]
+
+        rows = [[1, 2], [3, 4]]
+        mine = npu(rows[rank], dtype)
+        dist.broadcast(copy := mine.clone(), 1)
+        assert copy.tolist() == rows[1]
+        dist.all_gather(parts := blanks(), mine)
+        assert values(parts) == rows
+        dist.all_gather_into_tensor(stacked := npu([[0, 0], [0, 0]], dtype), mine)
+        assert stacked.tolist() == rows
+        dist.gather(mine, parts := blanks() if rank == 0 else None, 0)
+        assert rank != 0 or values(parts) == rows
+        dist.scatter(part := blanks()[0], list(stacked) if rank == 0 else None, 0)
+        assert part.tolist() == rows[rank]
+        dist.all_to_all_single(part, mine)
+        assert part.tolist() == [1 + rank, 3 + rank]
+        dist.all_to_all(list(part.zero_().chunk(2)), list(mine.chunk(2)))
+        assert part.tolist() == [1 + rank, 3 + rank]
+
+
+def uneven_parts(rank):
+    received = npu([0] * 2 * (rank + 1))
+    dist.all_to_all_single(received, npu([1, 2, 3]) + 10 * rank, [rank + 1] * 2, [1, 2])
+    assert received.tolist() == [[1, 11], [2, 3, 12, 13]][rank]
+
+
+def objects(rank):
+    dist.all_gather_object(gathered := [None, None], {"rank": rank})
+    assert gathered == [{"rank": 0}, {"rank": 1}]
+    dist.broadcast_object_list(names := [f"from {rank}"], 1)
+    assert names == ["from 1"]
+
+
+def point_to_point(rank):
+    message, other = npu([rank + 1], torch.float64), 1 - rank
+    (dist.send if rank == 0 else dist.recv)(message, other)
+    assert message.tolist() == [1]
+    # Both send first, which ends only if sending does not wait.
+    sent, received = npu([rank] * 100_000), npu([-1] * 100_000)
+    exchange = [dist.P2POp(dist.isend, sent, other), dist.P2POp(dist.irecv, received, other)]
+    for work in dist.batch_isend_irecv(exchange):
+        work.wait()
+    assert (received == other).all()
+
+
+def asynchronous(rank):
+    x = npu([rank + 1])
+    (result,) = dist.all_reduce(x, ReduceOp.AVG, async_op=True).get_future().wait()
+    assert (result.device, result.tolist(), x.tolist()) == (x.device, [1.5], [1.5])
+    dist.barrier(async_op=True).wait()
+    dist.barrier(device_ids=[rank])
+
+
+def groups(rank):
+    alone, mixed = dist.new_group([1]), dist.new_group(backend="cpu:gloo,npu:hccl")
+    if rank == 1:
+        dist.all_reduce(x := npu([5]), group=alone)
+        assert x.tolist() == [5]
+    for x in torch.ones(1), npu([1]):
+        dist.all_reduce(x, group=mixed)
+        assert x.tolist() == [2]
+
+
+def refusals(rank):
+    def refused(words):
+        return pytest.raises((RuntimeError, ValueError), match=words)
+
+    double, byte = npu([1, 2], torch.float64), npu([1, 2], torch.uint8)
+    with refused("HCCL allreduce: Unsupported data type at::kDouble"):
+        dist.all_reduce(double)
+    with refused("HCCL reduce: Unsupported data type at::kDouble"):
+        dist.reduce(double, 0)
+    for x, name in (double, "Double"), (byte, "Byte"):
+        with refused(f"HCCL .*reduce_?scatter.*: Unsupported data type at::k{name}"):
+            dist.reduce_scatter_tensor(x[:1].clone(), x)
+        with refused(f"HCCL reduce_?scatter: Unsupported data type at::k{name}"):
+            dist.reduce_scatter(x[:1].clone(), list(x.chunk(2)))
+    for name in "BAND", "BOR", "BXOR":
+        with refused(f"Cannot use ReduceOp.{name} with HCCL"):
+            dist.all_reduce(npu([1], torch.int32), getattr(ReduceOp, name))
+    with refused("cpu"):
+        dist.all_reduce(torch.ones(1))
+    with refused("contiguous"):
+        dist.all_reduce(npu([[1, 2], [3, 4]]).t())
+    with refused("(?i)source"):
+        dist.recv(npu([0]))
+    dist.all_reduce(x := npu([1]))  # the group outlives them
+    assert x.tolist() == [2]
+
+
+SCENARIOS = [
+    reductions,
+    moves,
+    uneven_parts,
+    objects,
+    point_to_point,
+    asynchronous,
+    groups,
+    refusals,
+]

@@ -1,0 +1,66 @@
+"""``torch.profiler`` under the NPU's names. It traces the host, which does the device's work."""
+
+import os
+from collections.abc import Callable, Iterable
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+__all__ = [
+    "AiCMetrics",
+    "ExportType",
+    "ProfilerActivity",
+    "ProfilerLevel",
+    "profile",
+    "schedule",
+    "tensorboard_trace_handler",
+]
+
+ProfilerActivity = Enum("ProfilerActivity", ["CPU", "NPU"])
+ProfilerLevel = Enum("ProfilerLevel", ["Level0", "Level1", "Level2", "Level_none"])
+ExportType = Enum("ExportType", ["Text", "Db"])
+AiCMetrics = Enum(
+    "AiCMetrics", ["PipeUtilization", "ArithmeticUtilization", "Memory", "AiCoreNone"]
+)
+
+
+class _ExperimentalConfig(SimpleNamespace):
+    """Takes any keywords for the card's own counters. They have no effect."""
+
+
+class profile(torch.profiler.profile):
+    """``torch.profiler.profile`` of the host, whichever activities are asked for."""
+
+    def __init__(
+        self,
+        *,
+        activities: Iterable[ProfilerActivity] | None = None,
+        experimental_config: _ExperimentalConfig | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)
+
+
+def schedule(
+    wait: int, active: int, warmup: int = 0, repeat: int = 0, skip_first: int = 0
+) -> Callable[[int], torch.profiler.ProfilerAction]:
+    """``torch.profiler.schedule``, with the NPU's order of arguments."""
+    return torch.profiler.schedule(
+        wait=wait, warmup=warmup, active=active, repeat=repeat, skip_first=skip_first
+    )
+
+
+def tensorboard_trace_handler(
+    dir_name: str | None = None,
+    worker_name: str | None = None,
+    analyse_flag: bool = True,
+    async_mode: bool = False,
+) -> Callable[[torch.profiler.profile], None]:
+    """Write each trace into a folder, by default the current one. The flags have no effect."""
+    return torch.profiler.tensorboard_trace_handler(dir_name or os.getcwd(), worker_name)
+
+
+def __getattr__(name: str) -> object:
+    raise AttributeError(f"torch_npu.profiler.{name} is not emulated")
