@@ -15,8 +15,8 @@ build: $(VENV)/.built
 
 demo: $(VENV)/.extra-examples
 	npu-emu on a2 python examples/digits.py
-	@echo; echo 'The same in bfloat16, on a card that has none:'
-	! npu-emu on 310p python examples/digits.py --dtype bfloat16
+	@echo; echo 'The same in bfloat16, judged for every product in one run:'
+	npu-emu on all python examples/digits.py --dtype bfloat16; test $$? = 3
 
 test: $(VENV)/.extra-test
 	pytest --numprocesses auto --dist worksteal

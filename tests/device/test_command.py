@@ -1,15 +1,19 @@
 """`npu-emu on`, and `npu-emu info OPERATOR`."""
 
+import json
 import os
 import pty
 import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
+from sarif import loader
 
+import npu_emu
 from helpers import ROOT
 from npu_emu._tools import cli
 
@@ -66,6 +70,11 @@ def test_a_grandchild_has_the_machine_and_is_counted(command):
         (["a2", "--cards", "0", "true"], 2, "'0' is not a number from 1"),
         (["a2", "--memory", "much", "true"], 2, "'much' is not a size"),
         (["a2", "--unknown", "true"], 2, "--unknown"),
+        (["a2,", "true"], 2, "unknown product ''"),
+        (["a2", "--find", "sync,bugs", "true"], 2, "'bugs' is neither sync nor float16"),
+        (["a2", "--report", "npu.txt", "true"], 2, "must end in .json or .sarif"),
+        (["a2", "--report", "absent/npu.json", "true"], 2, "no such directory"),
+        (["a2", "--baseline", "absent.json", "true"], 2, "cannot read absent.json: No such file"),
     ],
 )
 def test_exit_statuses(command, words, status, message):
@@ -106,6 +115,236 @@ def test_ctrl_c_arrives_once():
         assert process.stdout.read() == "interrupted\n"
     os.close(keyboard)
     os.close(terminal)
+
+
+MODEL = """
+import multiprocessing, os, threading, torch, torch_npu, npu_emu
+from torch import nn
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(4, 4, bias=False) for _ in range(3))
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)  # forward
+        return x
+
+def train():
+    for rows in range(1, 6):
+        y = model(torch.ones(rows, 4).bfloat16().npu())
+        y.backward(torch.ones(rows, 4).bfloat16().npu())  # backward
+
+def work():
+    torch.ones(2).bfloat16().npu().exp()  # child
+
+if __name__ == "__main__":
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    child.join()
+    model = Model().bfloat16().npu()
+    thread = threading.Thread(target=train)
+    thread.start()
+    thread.join()
+    x = torch.ones(2).npu()
+    torch.npu.is_bf16_supported()  # query
+    hasattr(torch_npu, "npu_absent"), hasattr(torch_npu, "absent")  # name
+    hasattr(torch.ops.npu, "_npu_absent")  # operator
+    x.lgamma()  # host
+    x.double()  # cast
+    x.sum().item()  # wait
+    for factor in 1e5, 3e5, 2e5:
+        x * factor  # large
+    with npu_emu.product("a3"):
+        x.bfloat16().cos()
+    os._exit(0)
+"""
+OLD_CARDS = ["atlas_inference", "atlas_training"]
+
+
+def line_of(comment):
+    return MODEL[: MODEL.index(f"# {comment}\n")].count("\n") + 1
+
+
+def test_one_run_reports_on_every_product(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    script = Path(os.fsdecode(b"tr\xe4in \xc3\xa9.py"))
+    script.write_text(MODEL)
+    options = "--find=sync,float16", "--report=npu.json", "--report=npu.sarif"
+    status, _, err = command("on", "all", *options, sys.executable, script)
+    report = json.loads(Path("npu.json").read_text(encoding="utf-8"))
+    assert (status, report["version"], report["status"]) == (3, 1, 0)
+    assert list(report["ok"].items()) == [(one, one not in OLD_CARDS) for one in npu_emu.PRODUCTS]
+    assert report["calls"]["judged"] > 30
+    assert report["peak_memory"] > 0
+
+    def at(comment, *keys):
+        location = f"tr\\xe4in é.py:{line_of(comment)}"
+        found = [one for one in report["findings"] if one["location"] == location]
+        return [tuple(map(one.get, ("kind", *keys))) for one in found]
+
+    assert at("forward", "products", "function", "module", "count", "raised") == [
+        ("refused", OLD_CARDS, "forward", "layers.0", 15, False)
+    ]
+    assert at("forward", "library")[0][1].startswith("torch/nn/modules/linear.py:")
+    assert set(at("backward", "function")) == {("refused", "train")}
+    assert at("child", "operator", "dtypes") == [("refused", "aten::exp", "bfloat16")]
+    assert at("name", "operator", "fails") == [("not_emulated", "npu_absent", False)]
+    assert at("operator", "operator") == [("not_emulated", "_npu_absent")]
+    assert at("host") + at("cast") + at("wait") == [("cpu_fallback",), ("float64",), ("sync",)]
+    assert at("large", "peak", "count") == [("float16", 3e5, 3)]
+    assert "aten::cos" not in [one["operator"] for one in report["findings"]]
+
+    assert err.count("Refused on") == 1
+    assert f".py:{line_of('query')} (is_bf16_supported)" in err
+    verdicts = [line.split(": ")[1:3] for line in err.splitlines()[-4:]]
+    assert [(name, text.startswith("ok;")) for name, text in verdicts] == list(report["ok"].items())
+    assert "\033" not in err
+
+    records = loader.load_sarif_file("npu.sarif").get_records()
+    assert [(one["Code"], one["Line"], one["Severity"] == "error") for one in records] == [
+        (one["kind"], int(one["location"].rpartition(":")[2]), one["fails"])
+        for one in report["findings"]
+    ]
+    assert {one["Location"] for one in records} == {"tr%E4in%20%C3%A9.py"}
+
+    # Lines may move. A new function, or a new product, is a new finding.
+    for finding in report["findings"]:
+        if finding["function"] == "work":
+            finding["products"] = ["atlas_training"]
+    Path("npu.json").write_text(json.dumps(report))
+    script.write_text("\n\n" + MODEL)
+    options = "--baseline=npu.json", "--report=npu.json", "--keep-going"
+    status, _, err = command("on", "910,310p", *options, sys.executable, script)
+    report = json.loads(Path("npu.json").read_bytes())
+    assert (status, list(report["ok"].values())) == (3, [True, False])
+    new = [one for one in report["findings"] if not one["in_baseline"]]
+    assert [(one["function"], one["products"]) for one in new] == [("work", ["atlas_inference"])]
+
+
+def test_what_was_raised_does_not_fail_the_run(command):
+    source = """if True:
+        import contextlib, torch
+        x = torch.ones(2).bfloat16().npu()
+        with contextlib.suppress(RuntimeError):
+            x.exp()
+        with contextlib.suppress(RuntimeError):
+            x.cpu().float().npu() + torch.ones(2)
+        with contextlib.suppress(torch.OutOfMemoryError):
+            torch.empty(2**20, device="npu")
+    """
+    status, _, err = command("on", "310p", "--memory=1MiB", sys.executable, "-c", source)
+    assert status == 0
+    assert "Refused on atlas_inference, and handled by the program (3 calls of 3 operators)" in err
+    assert err.endswith("of 1 MiB\n")
+
+
+def test_a_crash_keeps_the_report(command):
+    source = """if True:
+        import os, torch
+        untouched = [torch.empty(2**30, dtype=torch.int8, device="npu") for _ in range(33)]
+        torch.ones(2).bfloat16().npu().exp()
+        os.kill(os.getpid(), 9)
+    """
+    status, _, err = command("on", "a2,910", sys.executable, "-c", source)
+    assert status == 137
+    assert "Refused on atlas_training: memory" in err
+    assert "<string>:4 in <module>: aten::exp(bfloat16)" in err
+
+
+def test_a_bfloat16_transformer_reads_as_one_cause(command):
+    source = """if True:
+        import torch, transformers
+        sizes = dict(hidden_size=32, intermediate_size=32, num_attention_heads=2, vocab_size=16)
+        config = transformers.LlamaConfig(num_hidden_layers=2, **sizes)
+        model = transformers.LlamaForCausalLM(config)
+        tokens = torch.ones(1, 8, dtype=torch.long).npu()
+        model.bfloat16().npu()(tokens, labels=tokens).loss.backward()
+    """
+    status, _, err = command("on", "all", sys.executable, "-c", source)
+    report = err[err.index("Refused on") :]
+    assert (status, report.count("Refused on")) == (3, 1)
+    assert len(report.splitlines()) <= 24
+    assert "in model.embed_tokens (Embedding) at transformers/models/llama/" in report
+
+
+def test_a_compiled_call_has_its_own_line_and_module(command, tmp_path, monkeypatch):
+    source = """if True:
+        import torch
+        class Inner(torch.nn.Module):
+            def forward(self, x):
+                y = x.exp()
+                return y.sin()
+        model = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Sequential(Inner()))
+        torch.compile(model, fullgraph=True)(torch.ones(2).bfloat16().npu())
+    """
+    monkeypatch.chdir(tmp_path)
+    Path("model.py").write_text(source)
+    status, _, err = command("on", "a2,910", sys.executable, "model.py")
+    assert status == 3
+    assert "model.py:5 in forward: aten::exp(bfloat16)\n    in 1.0 (Inner)\n" in err
+    assert "model.py:6 in forward: aten::sin(bfloat16)" in err
+
+
+FINDING = {
+    "kind": "refused",
+    "products": ["atlas_inference"],
+    "operator": "aten::mm",
+    "location": "train.py:12",
+    "function": "main",
+}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "not valid JSON"),
+        ('{"version": 1,\n<<<<<<< HEAD', "not valid JSON: Expecting property name"),
+        ([], 'no "version"'),
+        ({"version": "2.1.0", "runs": []}, "it is SARIF"),
+        ({"version": 2, "findings": []}, "version 2, and we read up to 1"),
+        ({"version": "1"}, "must be a whole number"),
+        ({"version": 1}, 'no list of "findings"'),
+        ({"version": 1, "findings": [FINDING, 3]}, "finding 2: it is not an object"),
+        ({"version": 1, "findings": [FINDING | {"function": None}]}, '"function" is missing'),
+        ({"version": 1, "findings": [FINDING | {"kind": "odd"}]}, "\"kind\" is 'odd'"),
+        ({"version": 1, "findings": [FINDING | {"products": "a2"}]}, "not a list of names"),
+        ({"version": 1, "findings": [FINDING | {"products": ["h100"]}]}, "unknown product"),
+        ({"version": 1, "findings": [FINDING | {"location": "train.py"}]}, "must be file:line"),
+    ],
+)
+def test_a_damaged_baseline(command, tmp_path, content, message):
+    path = tmp_path / "baseline.json"
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    status, _, err = command("on", "a2", "--baseline", path, "true")
+    assert status == 2
+    assert message in err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_baseline_of_the_first_version(command, tmp_path, encoding):
+    path = tmp_path / "baseline.json"
+    path.write_text(json.dumps({"version": 1, "findings": [FINDING], "later": 0}), encoding)
+    assert command("on", "a2", "--allow-empty", "--baseline", path, "true")[0] == 0
+
+
+@pytest.mark.parametrize(("no_color", "is_coloured"), [("", True), ("1", False)])
+def test_colour_on_a_terminal(command, monkeypatch, no_color, is_coloured):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(type(sys.stderr), "isatty", lambda _: True, raising=False)
+    assert ("\033[" in command("on", "a2", "true")[2]) == is_coloured
+
+
+def test_check_judges_npu_tensors():
+    layer = torch.nn.Sequential(torch.nn.Linear(4, 4)).bfloat16().npu()
+    report = npu_emu.check(lambda: layer(torch.ones(2, 4).bfloat16().npu()).sum().backward())
+    assert [one for one in npu_emu.PRODUCTS if not report.ok(one)] == OLD_CARDS
+    assert (report.findings[0].module, report.findings[0].products) == ("0", OLD_CARDS)
+    assert report.calls["judged"] >= len(report.findings) > 2
+    assert str(report).count("Refused on") == 1
+    assert "refused at test_command.py" in repr(report)
 
 
 def test_version(command):

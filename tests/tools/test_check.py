@@ -91,8 +91,27 @@ def test_the_report_does_not_grow_with_the_steps():
             torch.ones(3, dtype=torch.bfloat16).fill_(step)
             npu_emu.dropout_gen_mask([9], 0.5, seed=step)
 
-    short, long = (pickle.dumps(npu_emu.check(train, steps)) for steps in (2, 300))
+    # Both runs' counts take two bytes.
+    short, long = (pickle.dumps(npu_emu.check(train, steps)) for steps in (300, 3000))
     assert len(short) == len(long)
+
+
+def test_findings_calls_and_repr():
+    def decode():
+        for length in range(1, 30):
+            torch_npu.npu_dynamic_quant(torch.ones(1, length, dtype=torch.bfloat16))
+
+    line = here(-2).rpartition(":")[2]
+    report = npu_emu.check(decode)
+    (finding,) = report.findings
+    assert (finding.kind, finding.operator, finding.count) == ("refused", "npu_dynamic_quant", 29)
+    assert (finding.products, finding.function) == (list(npu_emu.PRODUCTS[2:]), "decode")
+    assert report.calls == {"judged": 29, "unchecked": 0}
+    assert repr(report) == (
+        "<Report of 29 calls; atlas_a2, atlas_a3: ok; atlas_inference, atlas_training: "
+        f"npu_dynamic_quant(bfloat16) refused at test_check.py:{line}>"
+    )
+    assert "npu-emu on" in str(report)
 
 
 def verdicts(report):

@@ -96,3 +96,69 @@ def test_bad_usage(arguments, message):
     assert process.returncode == 2
     assert message in process.stderr
     assert "Traceback" not in process.stderr
+
+
+AS_PYTHON = """
+import atexit, sys, sitecustomize
+print(__file__, sys.argv, sys.path[0], __spec__, sys.modules["__main__"].__dict__ is globals())
+print(getattr(sys, "customized", False))
+atexit.register(lambda: print("last", sys.argv))
+"""
+
+
+def test_the_script_sees_what_python_gives_it(script, tmp_path):
+    script(AS_PYTHON)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text("import sys; sys.customized = True")
+    ours, pythons = (
+        output_of(run_python(*words, "script.py", "-x", cwd=tmp_path, PYTHONPATH="site"))
+        for words in (["-m", "npu_emu", "run"], [])
+    )
+    assert ours == pythons
+    assert "True\nTrue\nlast" in ours
+
+
+UNRULY = """
+import multiprocessing, os, sys, torch, torch_npu
+
+def forked():
+    torch_npu.npu_dynamic_quant(torch.ones(2, 32).bfloat16())
+
+def spawned():
+    torch.dropout(torch.ones(2).bfloat16(), 0.5, True)
+
+if __name__ == "__main__":
+    for method, work in ("fork", forked), ("spawn", spawned):
+        child = multiprocessing.get_context(method).Process(target=work)
+        child.start()
+        child.join()
+    os.system("echo noise")
+    sys.stdout = None
+    os.rmdir(os.getcwd())
+    torch.ones(1).bfloat16().fill_(1)
+    os._exit(256)
+"""
+
+
+def test_the_report_is_whole_whatever_the_script_does(script, tmp_path):
+    (tmp_path / "gone").mkdir()
+    path = script(UNRULY)
+    process = command("check", "--json", path, cwd=tmp_path / "gone")
+    report = json.loads(process.stdout)
+    assert (process.returncode, report["script_status"], process.stderr) == (1, 0, "noise\n")
+    assert {one["location"] for one in report["refusals"]} == {f"{path}:{n}" for n in (5, 8, 18)}
+
+
+def test_ctrl_c_keeps_the_report(script):
+    source = "import torch\ntorch.ones(1).bfloat16().fill_(1)\nraise KeyboardInterrupt"
+    process = command("check", script(source))
+    assert process.returncode == 130
+    assert "atlas_inference refuses fill_" in process.stdout
+
+
+def test_a_call_that_no_product_accepts_ends_the_script(script, tmp_path):
+    script("import torch\ntorch.dropout(torch.ones(3).double(), 0.5, True)\nprint('on')")
+    process = command("check", "--json", "script.py", cwd=tmp_path)
+    report = json.loads(process.stdout)
+    assert (process.returncode, process.stderr) == (1, "")
+    assert (report["stopped_at"], any(report["ok"].values())) == ("script.py:2", False)

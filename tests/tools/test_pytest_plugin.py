@@ -12,9 +12,14 @@ import npu_emu, pytest
 def test_all(npu_product):
     assert npu_emu.get_product() == npu_product
 
+@pytest.fixture(autouse=True)
+def built_on():
+    return npu_emu.get_product()
+
 @pytest.mark.npu_products("a2", "310p")
-def test_two():
-    assert npu_emu.get_product() in ("atlas_a2", "atlas_inference")
+def test_two(request, built_on):
+    assert built_on in ("atlas_a2", "atlas_inference")
+    assert request.node.name == f"test_two[{built_on}]" == f"test_two[{npu_emu.get_product()}]"
 
 def test_default():
     assert npu_emu.get_product() == "atlas_a2"
@@ -32,6 +37,72 @@ def test_default():
 def test_the_fixture_the_marker_and_the_option(pytester, options, outcomes):
     pytester.makepyfile(SUITE)
     pytester.runpytest_subprocess("--strict-markers", *options).assert_outcomes(**outcomes)
+
+
+CASES = """
+import npu_emu, pytest, unittest
+
+class Test(unittest.TestCase):
+    def setUp(self):
+        self.built_on = npu_emu.get_product()
+
+    @pytest.mark.npu_products("310p")
+    def test_one(self):
+        assert self.built_on == npu_emu.get_product() == "atlas_inference"
+
+    @pytest.mark.npu_products("a2", "310p")
+    def test_two(self):
+        pass
+"""
+
+
+def test_a_unittest_case_takes_one_product(pytester):
+    pytester.makepyfile(CASES)
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(passed=1, errors=1)
+    result.stdout.fnmatch_lines(["*atlas_a2, atlas_inference. Run it once for each*"])
+
+
+ON_THE_DEVICE = """
+import npu_emu, pytest, torch, torch_npu
+
+@pytest.fixture(scope="module")
+def x():
+    return torch.ones(2, 2, dtype=torch.bfloat16).npu()
+
+def test_product(x, request):
+    assert request.node.name == f"test_product[{npu_emu.get_product()}]"
+    x.mm(x)
+
+def test_cast():
+    torch.ones(1).npu().double()
+"""
+
+
+def test_the_device_under_xdist(pytester):
+    pytester.makepyfile(test_it=ON_THE_DEVICE)
+    products = "--npu-product=a2", "--npu-product=310p"
+    result = pytester.runpytest_subprocess("--npu-device", *products, "--numprocesses=1")
+    result.assert_outcomes(passed=3, failed=1)
+    result.stdout.fnmatch_lines(
+        [
+            "*= npu_emu =*",
+            "A cast to float64 gives float32 (2 calls)",
+            "    hit by test_it.py::test_cast[[]atlas_a2]",
+            "Refused on atlas_inference: bfloat16 (1 call, raised)",
+            "  test_it.py:9 in test_product: aten::mm(bfloat16, bfloat16)",
+            "    hit by test_it.py::test_product[[]atlas_inference]",
+            "npu-emu: atlas_inference: the command failed*",
+        ]
+    )
+
+
+def test_a_refusal_outside_the_tests_fails_the_session(pytester):
+    pytester.makepyfile("import torch\nx = torch.ones(2).bfloat16().npu().exp()\ndef test(): pass")
+    result = pytester.runpytest_subprocess("--npu-device", "--npu-product=a2", "--npu-product=910")
+    result.assert_outcomes(passed=2)
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["npu-emu: atlas_training: REFUSED*"])
 
 
 def test_an_unknown_product(pytester):

@@ -12,8 +12,11 @@ from types import ModuleType
 import torch
 
 from .._core.native import _C
+from .._report import listening
+from .._report.run import Run
 from .._torch import backend
 from .._torch.hccl import register_hccl
+from .._torch.namespaces import when_missing
 from .._torch.npu_compiler import route_npu_graphs
 from . import environment
 
@@ -43,9 +46,9 @@ def turn_on(module: ModuleType) -> None:
     backend.make_backward_work()
     route_npu_graphs()
     register_hccl(_C.hccl_over)
-    counts = os.environ.get(environment.COUNTS, "")
-    if os.path.exists(counts):  # a process may outlive the command that counted
-        _C.device.count_into(os.fsencode(counts))
+    if folder := environment.run_folder():
+        listening.join(Run(folder))
+        when_missing(torch.ops.npu, listening.note_missing)
 
 
 def _folder_of_this_process() -> Path:

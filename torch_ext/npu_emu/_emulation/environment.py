@@ -12,7 +12,8 @@ TORCH_RELEASE = torch.__version__.partition("+")[0]
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
 MEMORY = "NPU_EMU_MEMORY"  # in bytes
-COUNTS = "NPU_EMU_COUNTS"  # the file in which every process counts its calls
+COUNTS = "NPU_EMU_COUNTS"  # the file in which every process counts, in the folder of their run
+SCRIPT = "NPU_EMU_SCRIPT"  # the folder of `npu-emu run` or `npu-emu check`
 
 MOST_CARDS = 64  # kMaxCards of csrc/device/runtime/cards.h
 
@@ -57,3 +58,9 @@ def card_count() -> int:
 def card_memory() -> int:
     """Return each card's bytes, or 0 for the product's own."""
     return _number(MEMORY, 0)
+
+
+def run_folder() -> Path | None:
+    """Return the folder of the run that this process reports to. It may outlive that run."""
+    counts = os.environ.get(COUNTS, "")
+    return Path(counts).parent if os.path.exists(counts) else None

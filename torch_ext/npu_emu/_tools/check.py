@@ -8,25 +8,18 @@ from typing import Any
 from .._core.native import _C
 from .._core.products import PRODUCTS
 from .._emulation.emulate import emulate
+from .._report.collector import Collector
+from .._report.finding import merged
+from .._report.outcome import Outcome
+from .._report.place import call_site
+from .._report.run import Counts
 from .._torch.compiler import run_eagerly
-from .call_site import call_site
-from .report import Refusal, Report, Site
+from .report import Report
+from .sites import entries_of, sites_of
 
 
 class _RunEnded(BaseException):
     """Not an ``Exception``, so that the checked code's own handlers let it through."""
-
-
-def _report_of(log: _C.SiteLog) -> Report:
-    sites = []
-    for encoded, op, objections in log.sites():
-        site = Site(os.fsdecode(encoded), op)
-        objections.sort(key=lambda objection: PRODUCTS.index(objection[0]))
-        for product, is_refused, message in objections:
-            kind = site.refusals if is_refused else site.not_emulated
-            kind.append(Refusal(product, op, message, site.location))
-        sites.append(site)
-    return Report(sites, os.fsdecode(log.stopped_at()) or None)
 
 
 def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
@@ -34,10 +27,10 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
 
     A call that the current product refuses runs on one that accepts it. If none does, or the call
     is not emulated, the run ends there. Compiled functions run eagerly, and exceptions of ``fn``
-    itself pass through.
+    itself pass through. Calls on npu tensors are judged too, on this thread and in its backward.
 
     Returns:
-        A report with ``ok(product)`` and ``refusals``, which prints as a table.
+        A report with ``ok(product)``, ``refusals``, ``findings`` and ``calls``. Print it.
     """
 
     def run() -> None:
@@ -48,6 +41,9 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
             if not log.stopped_at():
                 raise
 
-    log = _C.SiteLog(call_site, _RunEnded)
-    run_eagerly(lambda: log.run(run))
-    return _report_of(log)
+    root, collector, log = os.getcwd(), Collector(), _C.SiteLog(call_site, _RunEnded)
+    listener = _C.Listener(b"", list(PRODUCTS), True, [], collector.found)
+    run_eagerly(lambda: listener.run(lambda: log.run(run)))
+    findings = merged(collector.findings(), root)
+    outcome = Outcome(list(PRODUCTS), findings, [], Counts.of(*listener.counts()))
+    return Report(sites_of(entries_of(log)), os.fsdecode(log.stopped_at()) or None, root, outcome)

@@ -2,10 +2,20 @@
 
 import signal
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from signal import SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
 
 _PASSED_ON = SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+
+
+@contextmanager
+def shared_folder() -> Iterator[Path]:
+    """A folder for the command's processes, some of which may still write when it is removed."""
+    with tempfile.TemporaryDirectory(prefix="npu_emu-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 def _was_typed(received: signal.struct_siginfo) -> bool:
@@ -14,7 +24,7 @@ def _was_typed(received: signal.struct_siginfo) -> bool:
     return is_from_kernel and received.si_signo in (SIGINT, SIGQUIT)
 
 
-def run_child(command: list[str], variables: Mapping[str, str]) -> int:
+def run_child(command: list[str], variables: Mapping[str, str], stdout: int | None = None) -> int:
     """Return the command's exit status, which is 128 plus the signal if one ended it.
 
     Raises:
@@ -26,7 +36,7 @@ def run_child(command: list[str], variables: Mapping[str, str]) -> int:
     # These catch what arrives while we are not waiting.
     handlers = {one: signal.signal(one, lambda got, _: pending.append(got)) for one in signals}
     try:
-        child = subprocess.Popen(command, env=variables, close_fds=False)
+        child = subprocess.Popen(command, env=variables, stdout=stdout, close_fds=False)
         while child.poll() is None:
             received = signal.sigtimedwait(signals, 0.02)
             if received and not _was_typed(received):

@@ -5,22 +5,25 @@ import json
 import os
 import re
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 
 import torch
 
 from .._core.native import _C
-from .._core.products import PRODUCTS, get_product, set_product
-from .._emulation.emulate import emulate
+from .._core.products import PRODUCTS, get_product
 from .._emulation.environment import MOST_CARDS
-from .._emulation.stand_in import install_torch_npu
+from .._report.baseline import Baseline, read_baseline
+from .._report.run import Settings
 from . import flags
-from .check import check
-from .on import Machine, run_on
+from .on import Options, run_on
 from .operator_info import describe_operator
-from .script import run_script
+from .script import check_script, run_script
 from .tables import support_table
+
+_SEARCHES = "sync", "float16"
+_STDERR = 2
 
 
 def _versions() -> str:
@@ -40,29 +43,25 @@ def _info(options: argparse.Namespace) -> int:
 
 def _on(options: argparse.Namespace) -> int:
     command = options.words[1:] if options.words[0] == "--" else options.words
-    machine = Machine(options.product, options.cards, options.memory)
-    return run_on(machine, command, options.allow_empty)
+    chosen = Options(
+        Settings(options.products, options.keep_going, options.find),
+        options.cards,
+        options.memory,
+        options.baseline,
+        options.report,
+        options.allow_empty,
+    )
+    return run_on(chosen, command)
 
 
 def _run(options: argparse.Namespace) -> int:
-    set_product(options.product or get_product())
-    install_torch_npu()
-    with emulate():
-        return run_script(options.script, options.args)
+    return run_script(options.product or get_product(), options.script, options.args)
 
 
 def _check(options: argparse.Namespace) -> int:
-    if options.product:
-        set_product(options.product[0])
-    install_torch_npu()
-    status = 0
-
-    def run() -> None:
-        nonlocal status
-        with redirect_stdout(sys.stderr if options.json else sys.stdout):
-            status = run_script(options.script, options.args)
-
-    report = check(run)
+    running = options.product[0] if options.product else get_product()
+    stdout = _STDERR if options.json else None
+    report, status = check_script(running, options.script, options.args, stdout)
     print(
         json.dumps(report._as_json() | {"script_status": status}, indent=2)
         if options.json
@@ -81,6 +80,40 @@ def _product(name: str) -> str:
         return _C.canonical_name(name)
     except ValueError as error:
         raise argparse.ArgumentTypeError(error) from None
+
+
+def _products(names: str) -> list[str]:
+    each = (PRODUCTS if name == "all" else [_product(name)] for name in names.split(","))
+    return list(dict.fromkeys(product for products in each for product in products))
+
+
+def _searches(names: str) -> list[str]:
+    for name in names.split(","):
+        if name not in _SEARCHES:
+            raise argparse.ArgumentTypeError(f"'{name}' is neither {' nor '.join(_SEARCHES)}")
+    return names.split(",")
+
+
+def _report(name: str) -> Path:
+    """Checked now, because the run may take hours."""
+    path = Path(name).absolute()
+    if path.suffix not in (".json", ".sarif"):
+        raise argparse.ArgumentTypeError(f"'{name}' must end in .json or .sarif")
+    if path.is_dir():
+        raise argparse.ArgumentTypeError(f"'{name}' is a directory")
+    if not path.parent.is_dir():
+        raise argparse.ArgumentTypeError(f"no such directory: {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise argparse.ArgumentTypeError(f"no permission to write {name}")
+    return path
+
+
+def _baseline(name: str) -> Baseline:
+    try:
+        return read_baseline(Path(name))
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise argparse.ArgumentTypeError(f"cannot read {name}: {cause}") from None
 
 
 def _operator(name: str) -> str:
@@ -129,11 +162,42 @@ def _parser() -> argparse.ArgumentParser:
 
     on = commands.add_parser(
         "on",
-        help='run any command with an emulated "npu" device',
-        usage="%(prog)s PRODUCT [options] COMMAND [ARGS...]",
+        help='run any command with an emulated "npu" device, and report on each product',
+        usage="%(prog)s PRODUCTS [options] COMMAND [ARGS...]",
         allow_abbrev=False,
     )
-    on.add_argument("product", metavar="PRODUCT", type=_product, help="a2, a3, 310p or 910")
+    on.add_argument(
+        "products",
+        metavar="PRODUCTS",
+        type=_products,
+        help="all, or some of a2,a3,310p,910; the program sees the first",
+    )
+    on.add_argument(
+        "--keep-going", action="store_true", help="record the first product's refusals, and go on"
+    )
+    on.add_argument(
+        "--report",
+        metavar="FILE",
+        type=_report,
+        action="append",
+        default=[],
+        help="also write the report as .json or .sarif; may be repeated",
+    )
+    on.add_argument(
+        "--baseline",
+        metavar="FILE",
+        type=_baseline,
+        default=frozenset(),
+        help="an earlier JSON report, whose findings do not count",
+    )
+    on.add_argument(
+        "--find",
+        metavar=",".join(_SEARCHES),
+        type=_searches,
+        action="extend",
+        default=[],
+        help="also look for waits for the card, or for values beyond float16; both are slow",
+    )
     on.add_argument("--cards", metavar="N", type=_cards, help="default: 8")
     on.add_argument("--memory", metavar="SIZE", type=_size, help="of each card, such as 32GiB")
     on.add_argument("--allow-empty", action="store_true", help="accept a run that judged no call")

@@ -15,6 +15,7 @@ import torch
 
 from npu_emu._emulation import device as _device
 from npu_emu._emulation.environment import TORCH_RELEASE as _TORCH_RELEASE
+from npu_emu._report.listening import note_missing as _note_missing
 from npu_emu.torch_npu import _functions
 
 from . import _formats, contrib, npu, optim, profiler
@@ -32,4 +33,5 @@ __all__ += sorted(_FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 
 def __getattr__(name: str) -> object:
+    _note_missing(name)
     raise _functions.not_emulated(name)

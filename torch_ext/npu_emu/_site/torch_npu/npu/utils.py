@@ -7,6 +7,7 @@ import torch
 from torch.types import Device
 
 from npu_emu._core.native import _C
+from npu_emu._report.listening import note_query
 from npu_emu._torch.compiler import runs_while_tracing
 
 from ._cards import index_of
@@ -25,12 +26,14 @@ def get_device_name(device: Device = None) -> str:
     """Return the name of the chip, such as ``"Ascend910B3"``."""
     if device is not None:
         index_of(device)
+    note_query("get_device_name")
     return _C.device.card()[0]
 
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
     """Return a card's ``name`` and ``total_memory``."""
-    return DeviceProperties(get_device_name(device), mem_get_info(device)[1])
+    note_query("get_device_properties")
+    return DeviceProperties(_C.device.card()[0], mem_get_info(device)[1])
 
 
 def get_device_capability(device: Device = None) -> None:
@@ -40,23 +43,26 @@ def get_device_capability(device: Device = None) -> None:
 
 def get_soc_version() -> int:
     """Return the number of the chip, such as 223."""
+    note_query("get_soc_version")
     return _C.device.card()[1]
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """Return whether the product computes in bfloat16."""
+    note_query("is_bf16_supported")
     return _C.device.card()[2]
 
 
 def is_support_inf_nan() -> bool:
     """Return whether the real card overflows to infinity, as those with bfloat16 do."""
-    return is_bf16_supported()
+    note_query("is_support_inf_nan")
+    return _C.device.card()[2]
 
 
 @runs_while_tracing
 def get_amp_supported_dtype() -> list[torch.dtype]:
     """Return the dtypes that autocast takes. For any other, torch warns and turns it off."""
-    return [torch.float16, torch.bfloat16] if is_bf16_supported() else [torch.float16]
+    return [torch.float16, torch.bfloat16] if _C.device.card()[2] else [torch.float16]
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,1 @@
+"""Findings: how they are collected in every process of a run, and how they are told."""

@@ -1,0 +1,47 @@
+"""This process's part in a run."""
+
+import os
+
+from .._core.native import _C
+from .._torch.compiler import runs_while_tracing
+from .._torch.frames import never_compiled
+from .collector import Collector
+from .finding import QUERY
+from .run import Run
+
+_joined: tuple[Collector, list[str]] | None = None
+
+
+def join(run: Run) -> None:
+    """Report the calls of every thread to the run, from now on."""
+    global _joined
+    settings, collector = run.settings(), Collector(run.record)
+    os.register_at_fork(after_in_child=collector.clear)  # or both would write the same counts
+    _C.Listener(
+        os.fsencode(run.counts_file),
+        settings.products,
+        settings.keeps_going,
+        settings.searches,
+        never_compiled(collector.found),
+    ).hear_process()
+    _joined = collector, settings.products
+
+
+@never_compiled
+def _note(kind: str, name: str, message: str, raised: bool) -> None:
+    if _joined is not None:
+        collector, products = _joined
+        collector.found(kind, name, "", [(one, message, message) for one in products], raised, 0)
+
+
+@runs_while_tracing
+def note_missing(name: str) -> None:
+    """Programs probe for other names all the time, so only operators' are findings."""
+    if name.startswith(("npu_", "_npu_")):
+        _note("not_emulated", name, f"torch_npu.{name} is not emulated.", True)
+
+
+@runs_while_tracing
+def note_query(name: str) -> None:
+    """The program asks which card it is on."""
+    _note(QUERY, name, "", False)

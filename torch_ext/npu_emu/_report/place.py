@@ -1,0 +1,125 @@
+"""Finds the line of the user's own code that led to a call, and the module that was running."""
+
+import inspect
+import os
+import site
+import sysconfig
+from collections.abc import Iterator
+from types import FrameType
+from typing import Literal, NamedTuple
+
+import torch
+
+from .._core.native import PACKAGE
+from .._torch.frames import GRAPH_CODE, caller_of_backward, module_of, traced_lines, traced_module
+
+_OURS = f"{PACKAGE}{os.sep}", str(PACKAGE.with_name("_npu_emu_pytest.py"))
+_TORCH = f"{torch.__path__[0]}{os.sep}"
+_INSTALLED = tuple(
+    f"{path}{os.sep}" for path in (*site.getsitepackages(), site.getusersitepackages())
+)
+_STANDARD = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<frozen ")
+_LAUNCHERS = sysconfig.get_path("scripts")
+
+_Owner = Literal["user", "package", "torch", "graph", "nobody"]
+
+
+def _owner_of(file: str) -> _Owner:
+    if file.startswith(_OURS):
+        return "nobody"
+    if file.startswith(GRAPH_CODE):
+        return "graph"
+    if file.startswith(_TORCH):
+        return "torch"
+    if file.startswith(_INSTALLED) or f"{os.sep}site-packages{os.sep}" in file:
+        return "package"
+    is_standard = file.startswith(_STANDARD) or os.path.dirname(file) == _LAUNCHERS
+    return "nobody" if is_standard else "user"
+
+
+class _Owners(dict[str, _Owner]):
+    """Whose each file is. A lookup is all that a frame may cost."""
+
+    def __missing__(self, file: str) -> _Owner:
+        return self.setdefault(file, _owner_of(file))
+
+
+_OWNERS = _Owners()
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    function: str
+
+
+class Place(NamedTuple):
+    """Without code of the user's, a package's line stands for it."""
+
+    user: Line
+    package: Line | None
+
+
+def _stack() -> Iterator[FrameType]:
+    """From the innermost frame outwards, and on from autograd's thread to the one it serves."""
+    for start in inspect.currentframe, caller_of_backward:
+        frame = start()
+        while frame is not None:
+            yield frame
+            frame = frame.f_back
+
+
+_TRACED: dict[tuple[str, int], list[Line]] = {}
+
+
+def _lines(*owners: _Owner) -> Iterator[Line]:
+    """A graph's frame stands for the lines that its call was traced from."""
+    for frame in _stack():
+        code, number = frame.f_code, frame.f_lineno or 0
+        owner = _OWNERS[code.co_filename]
+        if owner in owners:
+            yield Line(code.co_filename, number, code.co_name)
+        elif owner == "graph":
+            key = code.co_filename, number
+            if key not in _TRACED:
+                _TRACED[key] = list(map(Line._make, traced_lines(frame)))
+            yield from (line for line in _TRACED[key] if _OWNERS[line.file] in owners)
+
+
+def current_place() -> Place:
+    """Return the innermost line outside installed packages, and the innermost inside one."""
+    package = None
+    for line in _lines("user", "package"):
+        if _OWNERS[line.file] == "user":
+            return Place(line, package)
+        package = package or line
+    return Place(package or Line("<unknown>", 0, ""), None)
+
+
+def call_site() -> bytes:
+    """Return the user's ``file:line``."""
+    line = current_place().user
+    return os.fsencode(f"{line.file}:{line.number}")
+
+
+def library_line(place: Place) -> str | None:
+    """Return the package's ``file:line``, or else torch's, by the path that imports it."""
+    line = place.package or next(_lines("user", "package", "torch"), None)
+    if line is None or line == place.user:
+        return None
+    return f"{line.file.rpartition(f'-packages{os.sep}')[2]}:{line.number}"
+
+
+def running_module() -> tuple[str, str] | tuple[None, None]:
+    """Return the innermost module's path in the outermost one that holds it, and its class."""
+    modules: list[torch.nn.Module] = []
+    for frame in _stack():
+        if _OWNERS[frame.f_code.co_filename] == "graph" and not modules:
+            return traced_module(frame) or (None, None)
+        if (module := module_of(frame)) is not None:
+            modules.append(module)
+    for outer in reversed(modules):
+        for path, module in outer.named_modules():
+            if module is modules[0]:
+                return path, type(module).__name__
+    return None, None

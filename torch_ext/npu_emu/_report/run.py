@@ -1,0 +1,85 @@
+"""The folder that a run's processes share. What they write there outlives a crash."""
+
+import json
+import os
+import struct
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from .._core.products import PRODUCTS
+from .finding import Finding
+
+_COUNTS = struct.Struct(f"<{len(PRODUCTS) + 3}q")  # Listener::Counts of csrc/dispatch/listener.h
+_COUNTS_FILE_SIZE = 4096
+_TALLY = struct.Struct("<qd")  # a finding's count and peak, in front of its JSON
+
+
+@dataclass(frozen=True)
+class Settings:
+    products: list[str]
+    keeps_going: bool = False
+    searches: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Counts:
+    judged: int
+    unchecked: int
+    judged_for: dict[str, int]
+    peak_memory: int
+
+    @classmethod
+    def of(cls, *numbers: int) -> "Counts":
+        judged, unchecked, *judged_for, peak_memory = numbers
+        return cls(judged, unchecked, dict(zip(PRODUCTS, judged_for, strict=True)), peak_memory)
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.counts_file = folder / "counts"
+        self._settings_file = folder / "settings.json"
+        self._files: dict[int, tuple[Finding, str]] = {}  # by identity, which holding it keeps
+
+    def start(self, settings: Settings) -> None:
+        self._settings_file.write_text(json.dumps(asdict(settings)))
+        self.counts_file.write_bytes(bytes(_COUNTS_FILE_SIZE))
+
+    def settings(self) -> Settings:
+        return Settings(**json.loads(self._settings_file.read_bytes()))
+
+    def record(self, finding: Finding) -> None:
+        """Write a finding, or its new count. A descriptor kept open could be closed under us."""
+        tally = _TALLY.pack(finding.count, finding.peak)
+        with suppress(FileNotFoundError):  # a process may outlive its run
+            if known := self._files.get(id(finding)):
+                descriptor = os.open(known[1], os.O_WRONLY)
+                os.write(descriptor, tally)
+                os.close(descriptor)
+                return
+            order = f"{time.monotonic_ns():020}"
+            descriptor, path = tempfile.mkstemp(".finding", order, self.folder)
+            with open(descriptor, "wb") as file:
+                file.write(tally + json.dumps(asdict(finding)).encode())
+            self._files[id(finding)] = finding, path
+
+    def findings(self) -> list[Finding]:
+        """Return every process's findings, the earliest first."""
+        findings = []
+        for file in sorted(self.folder.glob("*.finding")):
+            content = file.read_bytes()
+            with suppress(json.JSONDecodeError):  # its process was killed while it wrote
+                finding = Finding(**json.loads(content[_TALLY.size :]))
+                finding.count, finding.peak = _TALLY.unpack_from(content)
+                findings.append(finding)
+        return findings
+
+    def counts(self) -> Counts:
+        """If the command deleted our folder, nothing is known to have been judged."""
+        content = bytes(_COUNTS.size)
+        with suppress(FileNotFoundError):
+            content = self.counts_file.read_bytes()
+        return Counts.of(*_COUNTS.unpack_from(content))

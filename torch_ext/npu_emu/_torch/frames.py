@@ -1,0 +1,70 @@
+"""What torch's own Python frames tell about a call."""
+
+import re
+import sys
+from collections.abc import Callable
+from functools import wraps
+from types import FrameType
+from typing import Any
+
+import torch
+from torch._C._dynamo.eval_frame import set_eval_frame
+
+_CALLS_A_MODULE = "_call_impl", "forward"
+_WAITS_FOR_AUTOGRAD = torch.autograd.graph._engine_run_backward.__code__
+_TRACED_LINE = re.compile(r'File "(.*)", line (\d+), in (\S+)')
+
+GRAPH_CODE = "<eval_with_key>"
+"""How the file name of a graph's generated code starts."""
+
+
+def module_of(frame: FrameType) -> torch.nn.Module | None:
+    """Return the module that this frame runs. Reading other frames would keep tensors alive."""
+    module = frame.f_locals.get("self") if frame.f_code.co_name in _CALLS_A_MODULE else None
+    return module if isinstance(module, torch.nn.Module) else None
+
+
+def _node_of(frame: FrameType) -> dict[str, Any]:
+    """Return what the compiler knows about the call that a graph's frame is making."""
+    graph: Any = module_of(frame)
+    lines = getattr(graph, "_lineno_map", None) or {}
+    index = lines.get(frame.f_lineno - frame.f_code.co_firstlineno)
+    return {} if index is None else list(graph.graph.nodes)[index].meta
+
+
+def traced_lines(frame: FrameType) -> list[tuple[str, int, str]]:
+    """Return the files, lines and functions that a graph's call was traced from, inmost first."""
+    lines = _TRACED_LINE.findall(_node_of(frame).get("stack_trace") or "")
+    return [(file, int(number), function) for file, number, function in reversed(lines)]
+
+
+def traced_module(frame: FrameType) -> tuple[str, str] | None:
+    """Return the path and the class of the module that a graph's call was traced from."""
+    for source, kind in reversed(_node_of(frame).get("nn_module_stack", {}).values()):
+        # As in L['self']._modules['layers'][0].mlp, whose first name is a variable's.
+        names = [name for name in re.findall(r"\w+", source) if name != "_modules"]
+        path = names[2:] if source.startswith(("L[", "G[")) else names
+        return ".".join(path), getattr(kind, "__name__", str(kind).rpartition(".")[2])
+    return None
+
+
+def caller_of_backward() -> FrameType | None:
+    """On a thread of autograd's, return the frame that waits for it."""
+    if torch._C._current_graph_task_id() == -1:
+        return None
+    frames = sys._current_frames().values()
+    return next((frame for frame in frames if frame.f_code is _WAITS_FOR_AUTOGRAD), None)
+
+
+def never_compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """For a callback from C++, which ``torch.compile`` would take for a part of the program."""
+
+    @wraps(function)
+    def uncompiled(*args: Any) -> None:
+        compiler = set_eval_frame(None)
+        try:
+            function(*args)
+        finally:
+            set_eval_frame(compiler)
+
+    return uncompiled
