@@ -27,7 +27,11 @@ BESIDE_FUSED = {
     "_npu_fused_infer_attention_score_get_max_workspace",
     "_npu_paged_attention_get_workspace",
     "_no_gradient",
+    "_written_cache",
 }
+
+# They take lists of tensors, and npu/test_grouped_matmul.py tests them.
+GROUPED = {"npu_grouped_matmul", "npu_grouped_matmul.List", "_grouped_matmul"}
 
 
 def test_every_operator_has_an_opinfo():
@@ -36,7 +40,7 @@ def test_every_operator_has_an_opinfo():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("npu_emu::") and not name.endswith(".self")
     }
-    assert registered - RELEASED - FORMATS - BESIDE_FUSED == {
+    assert registered - RELEASED - FORMATS - BESIDE_FUSED - GROUPED == {
         n for info in OPINFOS for n in (info.name, *info.through)
     }
 

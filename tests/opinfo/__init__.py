@@ -2,9 +2,10 @@
 
 import pytest
 
-from . import attention, core, mobile, npu, transformer
+from . import attention, core, mobile, moe, npu, transformer
 
 OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS]
+OPINFOS += moe.OPINFOS
 
 
 def every_op(where=lambda info: True):
