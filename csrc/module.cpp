@@ -202,11 +202,6 @@ void bind_device(py::module_ module) {
   module.def("is_on", device::is_on);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.def("set_memory_fraction", device::set_memory_fraction);
-  // COUNT_INTO
-  module.def("count_into", [](const std::string& path) {
-    set_process_recorder(
-        new Listener(path, {}, [](const Notice&, const std::vector<Objection>&) {}));
-  });
   module.def("card_memory",
              [](std::string_view name) { return device::memory_of_card(parse_product(name)); });
   module.def("is_capturing", device::is_capturing);

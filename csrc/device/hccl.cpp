@@ -2,6 +2,7 @@
 #include "device/hccl.h"
 
 #include <ATen/ops/cat.h>
+#include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 
 #include "device/aten/bridge.h"
 #include "device/aten/crossing.h"
@@ -221,9 +222,9 @@ class Hccl : public c10d::Backend {
     std::vector<int64_t> output_sizes = lengths_of(targets);
     std::vector<int64_t> input_sizes = lengths_of(call.bytes(inputs));
     Tensor received = at::cat(targets);
+    const Tensors parts = received.split_with_sizes(output_sizes);  // gloo empties the sizes
     Tensor sent = at::cat(call.bytes(inputs));
     gloo_->alltoall_base(received, sent, output_sizes, input_sizes, options)->wait();
-    const Tensors parts = received.split_with_sizes(output_sizes);
     for (size_t i = 0; i < parts.size(); ++i) targets[i].copy_(parts[i]);
     return finished(outputs);
   }
@@ -290,6 +291,12 @@ class Hccl : public c10d::Backend {
 }  // namespace
 
 c10::intrusive_ptr<c10d::Backend> hccl_over(c10::intrusive_ptr<c10d::Backend> gloo) {
+  // DDP warns if it cannot time a device. Ours keeps the host's time.
+  if (!c10d::TimerRegistry()->Has(at::kPrivateUse1)) {
+    c10d::TimerRegistry()->Register(at::kPrivateUse1, [](at::Device /*card*/) {
+      return c10d::TimerRegistry()->Create(at::kCPU, at::Device(at::kCPU));
+    });
+  }
   return c10::make_intrusive<Hccl>(std::move(gloo));
 }
 

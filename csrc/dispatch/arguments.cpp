@@ -110,12 +110,17 @@ void Arguments::check_dense(const c10::IValue* values) const {
 }
 
 void Arguments::require_device(c10::IValue* values) const {
-  for (const Slot& slot : tensors_) {
-    if (is_among(traits_.on_host, slot.name)) continue;
-    const c10::IValue& value = values[slot.position];
-    TORCH_CHECK(value.isNone() || value.toTensor().is_privateuseone() || value.toTensor().is_meta(),
-                "npu::", schema_.name(), " runs only on the device, but ", slot.name, " is on ",
-                value.toTensor().device(), ". Move it there with .npu()");
+  const auto check = [&](const std::string& name, const Tensor& tensor) {
+    TORCH_CHECK(tensor.is_privateuseone() || tensor.is_meta(), "npu::", schema_.name(),
+                " runs only on the device, but ", name, " is on ", tensor.device(),
+                ". Move it there with .npu()");
+  };
+  for (size_t i = 0; i < schema_.arguments().size(); ++i) {
+    const std::string& name = schema_.arguments()[i].name();
+    if (is_among(traits_.on_host, name) || is_among(traits_.ignored, name)) continue;
+    if (values[i].isTensor()) check(name, values[i].toTensor());
+    if (!values[i].isTensorList()) continue;
+    for (const c10::IValue& member : values[i].toListRef()) check(name, member.toTensor());
   }
   if (const auto device = schema_.argumentIndexWithName("device");
       device && values[*device].isNone()) {

@@ -38,13 +38,6 @@ void Call::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products
   conclude_if_lost();
 }
 
-void Call::check_rank(const Rules& rules, int64_t rank, int64_t highest, Products products) {
-  if (rank <= highest) return;
-  object(rules, products, Ground::kDevice,
-         reason_of("The ", rules.arguments.front(), " tensor cannot be larger than ", highest,
-                   " dimensions"));
-}
-
 bool Call::computes(const at::Tensor& result) {
   conclude();
   return !result.is_meta() && result.numel() > 0;

@@ -36,7 +36,10 @@ class Call {
   // For an operator whose arguments each have rules of their own.
   void count_as_checked(Products products) { checked_ |= products; }
   void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);
-  void check_rank(const Rules& rules, int64_t rank, int64_t highest, Products products);
+  template <typename... Pieces>
+  void refuse(const Rules& rules, Products products, const Pieces&... reason) {
+    object(rules, products, Ground::kDevice, reason_of(reason...));
+  }
 
   // The device refuses the call unless this holds.
   template <typename... Pieces>

@@ -2,6 +2,9 @@
 
 #include <c10/util/Exception.h>
 
+#include <mutex>
+#include <set>
+
 namespace npu_emu {
 namespace {
 
@@ -9,7 +12,12 @@ void (*current_sink)(const std::string&) = [](const std::string& message) { TORC
 
 }  // namespace
 
-void warn(const std::string& message) {
+void warn_once(const std::string& message) {
+  static auto& given = *new std::set<std::string>;
+  static std::mutex mutex;
+  std::unique_lock lock(mutex);
+  if (!given.insert(message).second) return;
+  lock.unlock();
   current_sink(message);
 }
 

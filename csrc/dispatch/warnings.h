@@ -7,7 +7,8 @@
 
 namespace npu_emu {
 
-void warn(const std::string& message);
+// Each message is given once in a process.
+void warn_once(const std::string& message);
 
 // Until it is called, warnings are torch's.
 C10_EXPORT void send_warnings_to(void (*sink)(const std::string& message));

@@ -6,6 +6,7 @@
 
 #include "device/aten/backward.h"
 #include "dispatch/warnings.h"
+#include "ops/support/fractal_nz.h"
 #include "rules/options.h"
 #include "rules/prose.h"
 
@@ -34,7 +35,9 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   call.count_as_checked(kEveryProduct - row.unchecked);
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
-  if (row.rank) call.check_rank(row.rules, rank, *row.rank, kEveryProduct - by_jit);
+  if (rank <= row.rank.value_or(rank)) return;
+  call.refuse(row.rules, kEveryProduct - by_jit, "The ", row.rules.arguments.front(),
+              " tensor cannot be larger than ", row.rank.value_or(0), " dimensions");
 }
 
 void apply(Call& call, const AtenRow& row, const IValue& value) {
@@ -73,6 +76,13 @@ void apply_to_cast(Call& call, const Tensor& target, const Tensor& source) {
   apply(call, to, target);
 }
 
+void apply_to_weight(Call& call, const Tensor& weight) {
+  static const AtenRow& product = *new AtenRow(bfloat16_row("mat2", "aclnnMatmulWeightNz"));
+  if (!is_too_narrow_for_fractal_nz(weight) || !is_fractal_nz(weight)) return;
+  call.refuse(product.rules, refusing_fractal_nz(kA2, kTooNarrowForFractalNz),
+              kTooNarrowForFractalNz);
+}
+
 bool takes_dtype_or_tensors(const c10::Argument& argument) {
   const std::string type = argument.real_type()->str();
   return type.rfind("Tensor", 0) == 0 || type.rfind("ScalarType", 0) == 0;
@@ -85,6 +95,8 @@ Judge::Judge(const c10::FunctionSchema& schema) : overload_(c10::toString(schema
   named_.name = schema.name();
   runs_on_host_ = schema.getNamespace() != "aten" || falls_back(name);
   is_copy_ = overload_ == "aten::copy_";
+  if (name.family == "mm" || name.family == "matmul") weight_ = 1;
+  if (name.family == "addmm") weight_ = 2;
   if (runs_on_host_) return;
   bind(rows_of_overload(name), schema);
   if (has_rules() || !is_judged_whole(name)) return;
@@ -136,6 +148,7 @@ void Judge::operator()(const Boxed& boxed) const {
         apply_to_promoted(call, *row, boxed[positions[0]], boxed[positions[1]]);
       }
     }
+    if (weight_) apply_to_weight(call, boxed[*weight_].toTensor());
     if (is_copy_) apply_to_cast(call, boxed[0].toTensor(), boxed[1].toTensor());
   }
   call.conclude();
@@ -149,7 +162,7 @@ void Judge::warn_of_fallback(const Boxed& call) const {
               ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.");
   const std::string message = joined("CAUTION: ", lack, " and will fall back to run on the CPU.");
   Audience().notice({Kind::kCpuFallback, named_.name, message, dtypes_of(call.values())});
-  if (!has_warned_.exchange(true)) warn(message);
+  warn_once(message);
 }
 
 }  // namespace npu_emu::device

@@ -40,7 +40,7 @@ class Judge {
   std::deque<AtenRow> own_rows_;
   bool runs_on_host_;
   bool is_copy_;
-  mutable std::atomic<bool> has_warned_{false};
+  std::optional<size_t> weight_;  // of a matrix product
 };
 
 }  // namespace npu_emu::device

@@ -93,10 +93,9 @@ void to_dtype(const Boxed& call) {
       !Unjudged::is_active() && !is_autograds_own()) {
     constexpr const char* kMessage =
         "Device do not support double dtype now, dtype cast replace with float.";
-    static std::atomic<bool> has_warned{false};
     if (!call[0].toTensor().key_set().has(Key::Python)) {  // a compiler's tensor makes no call
       Audience().notice({Kind::kFloat64, "aten::to", kMessage, dtypes_of(call.values())});
-      if (!has_warned.exchange(true)) warn(kMessage);
+      warn_once(kMessage);
     }
     call[1] = at::kFloat;
   }

@@ -100,11 +100,32 @@ void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tens
   }
 }
 
+// Ties a written copy of a cache to what it came from, so that backward raises.
+Tensor written_cache(const Tensor& written, const Tensor& /*cache*/, const Tensor& /*tokens*/) {
+  return written.clone();
+}
+
+const Operator kWrittenCache =
+    declare<written_cache>("_written_cache(Tensor written, Tensor cache, Tensor tokens) -> Tensor")
+        .gradient(Gradient::kRaises)
+        .reported_as("a cache writer");
+
 template <typename... Options>
 void update_caches(const Operator& write, const Tensor& key, const Tensor& value,
                    const Tensor& key_cache, const Tensor& value_cache, const Options&... options) {
-  TORCH_CHECK(!needs_gradient(key_cache) && !needs_gradient(value_cache),
-              "npu_emu: a cache must not require a gradient");
+  if (needs_gradient(key) || needs_gradient(value) || needs_gradient(key_cache) ||
+      needs_gradient(value_cache)) {
+    const auto copy_of = [](const Tensor& cache) {
+      const Unjudged part;
+      return keeping_format(cache.detach().clone(), cache);
+    };
+    const Tensor keys = copy_of(key_cache);
+    const Tensor values = copy_of(value_cache);
+    write.call<void>(key, value, keys, values, options...);
+    store_in(key_cache, kWrittenCache.call(keys, key_cache, key));
+    store_in(value_cache, kWrittenCache.call(values, value_cache, value));
+    return;
+  }
   update(key_cache, [&](const Tensor& keys) {
     update(value_cache,
            [&](const Tensor& values) { write.call<void>(key, value, keys, values, options...); });

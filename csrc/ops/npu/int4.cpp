@@ -61,7 +61,7 @@ Weight::Weight(Call& call, const char* name, const Tensor& stored, const c10::Sy
 
 Tensor Weight::as_int8() const {
   if (code_type(stored_) != kInt4) return stored_;
-  return packed_along_depth_ ? unpack_int4(stored_.t()).t() : unpack_int4(stored_);
+  return packed_along_depth_ ? unpack_int4(stored_.mT()).mT() : unpack_int4(stored_);
 }
 
 namespace {

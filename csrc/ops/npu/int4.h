@@ -23,7 +23,7 @@ class Weight {
   Weight(Call& call, const char* name, const Tensor& stored, const c10::SymInt& depth);
 
   const c10::SymInt& columns() const { return columns_; }
-  Tensor as_int8() const;
+  Tensor as_int8() const;  // any weight that is not int4 is returned as it is
 
  private:
   Tensor stored_;

@@ -7,6 +7,8 @@
 #include "ops/npu/int8_product.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/packed_scale.h"
+#include "ops/npu/products.h"
+#include "ops/support/fractal_nz.h"
 #include "ops/support/memory.h"
 
 namespace npu_emu {
@@ -91,6 +93,20 @@ void check_bias(Call& call, const Tensor& bias, c10::SymIntArrayRef result) {
   check_shape(call, "bias", bias, {result.front(), 1, result.back()});
 }
 
+void check_formats(Call& call, const Tensor& x1, const Tensor& x2, bool is_per_token) {
+  if (is_fractal_nz(x1)) {
+    require_of_fractal_nz(call, k310P, is_per_token,
+                          "x1 is in FRACTAL_NZ without a pertoken_scale, expected format ND");
+  }
+  if (!is_fractal_nz(x2)) return;
+  const bool is_narrow = code_type(x2) != kInt4 && is_too_narrow_for_fractal_nz(x2);
+  require_of_fractal_nz(call, kA2 | k310P, !is_narrow, kTooNarrowForFractalNz);
+  require_of_fractal_nz(
+      call, k310P, is_transposed(x2),
+      "E69999: transpose_x2 is false for a weight in FRACTAL_NZ, expected true. Cast the [N, K] "
+      "weight first, and then transpose it: npu_format_cast(weight, 29).t()");
+}
+
 Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
                         const OptionalTensor& bias, Dtype output_dtype) {
@@ -103,6 +119,7 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
   const c10::SymInt depth = is_int4 ? unpacked_size(call, x1.sym_size(-1)) : x1.sym_size(-1);
   const Weight weight(call, "x2", x2, depth);
   const c10::SymDimVector shape = product_shape(call, x1, x2, weight.columns());
+  check_formats(call, x1, x2, pertoken_scale.has_value());
   check_one_or(call, "scale", scale, shape.back());
   if (offset) check_one_or(call, "offset", *offset, shape.back());
   if (bias) check_bias(call, *bias, shape);
@@ -113,9 +130,8 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
 
   Tensor out = allocate(shape, output_dtype, x1.device());
   if (!call.computes(out)) return out;
-  multiply_int8(is_int4 ? unpack_int4(x1) : x1, weight.as_int8(),
-                out.sizes().slice(0, out.dim() - 2),
-                Scaling(scale, offset, pertoken_scale, bias, out).for_kernels());
+  multiply_and_scale(is_int4 ? unpack_int4(x1) : x1, weight.as_int8(), scale, offset,
+                     pertoken_scale, bias, out);
   return out;
 }
 
@@ -126,6 +142,7 @@ const Operator kQuantMatmul =
         "x1_dtype=None, int? x2_dtype=None, int? pertoken_scale_dtype=None, int? scale_dtype=None, "
         "int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor")
         .device_call("aclnnQuantMatmulV5")
+        .device_call_if("x2", holds_fractal_nz, "aclnnQuantMatmulWeightNz")
         .accepts(kA2 | k310P, {{"x1", kI8},
                                {"x2", kI8},
                                {"output_dtype", kF16},
@@ -183,4 +200,12 @@ const Operator kQuantMatmul =
             "packed int4.");
 
 }  // namespace
+
+void multiply_and_scale(const Tensor& x1, const Tensor& x2, const Tensor& scale,
+                        const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
+                        const OptionalTensor& bias, const Tensor& out) {
+  multiply_int8(x1, x2, out.sizes().slice(0, out.dim() - 2),
+                Scaling(scale, offset, pertoken_scale, bias, out).for_kernels());
+}
+
 }  // namespace npu_emu

@@ -6,7 +6,9 @@
 #include "kernels/weight_only_matmul.h"
 #include "ops/npu/int4.h"
 #include "ops/npu/matrices.h"
+#include "ops/npu/products.h"
 #include "ops/support/channels.h"
+#include "ops/support/fractal_nz.h"
 
 namespace npu_emu {
 namespace {
@@ -83,6 +85,15 @@ void multiply_by_slabs(const Tensor& x, const Tensor& weight, const Tensor& scal
   out.copy_(bias ? sums.add_(*bias) : sums);
 }
 
+void check_stored_operand(Call& call, const char* name, const Tensor& operand) {
+  if (!is_on_device(operand)) return;
+  check_not_empty(call, name, operand);
+  call.require(
+      operand.is_contiguous() || operand.mT().is_contiguous(), name, " has shape ", operand.sizes(),
+      " and strides ", operand.strides(),
+      ", expected a contiguous matrix or the transposed view of one. Call .contiguous() on it");
+}
+
 Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& weight,
                                     const Tensor& scale, const OptionalTensor& offset,
                                     const OptionalTensor& bias, int64_t group_size) {
@@ -96,6 +107,13 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   const c10::SymInt& columns = matrix.columns();
   check_extent(call, kA2, "weight", "K", depth);
   check_extent(call, kA2, "weight", "N", columns);
+  check_stored_operand(call, "x", x);
+  check_stored_operand(call, "weight", weight);
+  if (is_fractal_nz(weight)) {
+    require_of_fractal_nz(call, kA2, code_type(weight) == kInt4 || group_size == 0,
+                          "an int8 weight in FRACTAL_NZ has an antiquant_group_size, expected "
+                          "none. Leave it in format ND");
+  }
   check_scale(call, scale, depth, columns, group_size);
   if (offset) check_shape(call, "antiquant_offset", *offset, scale.sym_sizes());
   if (bias)
@@ -106,10 +124,8 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   shape.back() = columns;
   Tensor out = allocate(shape, x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
-  const Tensor rows = x.flatten(0, -2);
-  const bool has_few_rows = rows.size(0) <= kernels::WeightOnlyMatmul::kMaxRows;
-  (has_few_rows ? multiply_in_registers : multiply_by_slabs)(rows, matrix.as_int8(), scale, offset,
-                                                             bias, group_size, out.flatten(0, -2));
+  multiply_by_weight(x.flatten(0, -2), matrix.as_int8(), scale, offset, bias, group_size,
+                     out.flatten(0, -2));
   return out;
 }
 
@@ -145,4 +161,14 @@ const Operator kWeightQuantMatmul =
             "weight, or on A2 a packed int4 one.");
 
 }  // namespace
+
+void multiply_by_weight(const Tensor& x, const Tensor& weight, const Tensor& scale,
+                        const OptionalTensor& offset, const OptionalTensor& bias,
+                        int64_t group_size, const Tensor& out) {
+  const bool fits_registers =
+      x.size(0) <= kernels::WeightOnlyMatmul::kMaxRows && group_size % 32 == 0;
+  (fits_registers ? multiply_in_registers : multiply_by_slabs)(x, weight, scale, offset, bias,
+                                                               group_size, out);
+}
+
 }  // namespace npu_emu

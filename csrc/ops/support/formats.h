@@ -32,6 +32,17 @@ struct Mark {
   int64_t format = kNd;
 };
 
+// Also true of the alias that a body sees.
+inline bool is_on_device(const at::Tensor& tensor) {
+  return Mark::of(tensor) != nullptr;
+}
+
+inline at::Tensor keeping_format(const at::Tensor& copy, const at::Tensor& original) {
+  if (is_on_device(copy) && is_on_device(original))
+    Mark::of(copy)->format = Mark::of(original)->format;
+  return copy;
+}
+
 inline bool is_fractal_nz(const at::Tensor& tensor) {
   const Mark* mark = Mark::of(tensor);
   return mark != nullptr && mark->format == kFractalNz;

@@ -47,6 +47,7 @@ __all__ = [
     "npu_anti_quant",
     "npu_apply_rotary_pos_emb",
     "npu_convert_weight_to_int4pack",
+    "npu_dequant_swiglu_quant",
     "npu_dropout_do_mask",
     "npu_dropout_gen_mask",
     "npu_dynamic_quant",
@@ -58,7 +59,17 @@ __all__ = [
     "npu_fusion_attention_grad",
     "npu_gelu",
     "npu_gemma_rms_norm",
+    "npu_grouped_matmul",
+    "npu_grouped_matmul_swiglu_quant",
     "npu_incre_flash_attention",
+    "npu_moe_compute_expert_tokens",
+    "npu_moe_finalize_routing",
+    "npu_moe_gating_top_k",
+    "npu_moe_gating_top_k_softmax",
+    "npu_moe_init_routing",
+    "npu_moe_init_routing_v2",
+    "npu_moe_token_permute",
+    "npu_moe_token_unpermute",
     "npu_prompt_flash_attention",
     "npu_quant_matmul",
     "npu_quantize",
@@ -301,6 +312,29 @@ def npu_convert_weight_to_int4pack(weight: torch.Tensor, inner_k_tiles: int = 0)
     ``inner_k_tiles`` is ignored.
     """
 
+def npu_dequant_swiglu_quant(
+    x: torch.Tensor,
+    *,
+    weight_scale: torch.Tensor | None = None,
+    activation_scale: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    quant_scale: torch.Tensor | None = None,
+    quant_offset: torch.Tensor | None = None,
+    group_index: torch.Tensor | None = None,
+    activate_left: builtins.bool = False,
+    quant_mode: int = 0,
+    dst_type: int | None = None,
+    round_mode: int | None = None,
+    activate_dim: int | None = None,
+    swiglu_mode: int = 0,
+    clamp_limit: float = 7.0,
+    glu_alpha: float = 1.702,
+    glu_bias: float = 1.0,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Dequantize, apply SwiGLU and quantize. By default the second half is activated, and the
+    quantization is static.
+    """
+
 def npu_dropout_do_mask(
     self: torch.Tensor, mask: torch.Tensor, p: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -470,6 +504,49 @@ def npu_gemma_rms_norm(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return ``self * rstd * (1 + gamma)``, and ``rstd``."""
 
+def npu_grouped_matmul(
+    x: Sequence[torch.Tensor],
+    weight: Sequence[torch.Tensor],
+    *,
+    bias: Sequence[torch.Tensor] | None = None,
+    scale: Sequence[torch.Tensor] | None = None,
+    offset: Sequence[torch.Tensor] | None = None,
+    antiquant_scale: Sequence[torch.Tensor] | None = None,
+    antiquant_offset: Sequence[torch.Tensor] | None = None,
+    per_token_scale: Sequence[torch.Tensor] | None = None,
+    group_list: torch.Tensor | None = None,
+    activation_input: Sequence[torch.Tensor] | None = None,
+    activation_quant_scale: Sequence[torch.Tensor] | None = None,
+    activation_quant_offset: Sequence[torch.Tensor] | None = None,
+    split_item: int | None = 0,
+    group_type: int | None = None,
+    group_list_type: int | None = 0,
+    act_type: int | None = 0,
+    tuning_config: Sequence[int] | None = None,
+    output_dtype: torch.dtype | int | None = None,
+    x_dtype: int | None = None,
+    weight_dtype: int | None = None,
+    scale_dtype: int | None = None,
+    per_token_scale_dtype: int | None = None,
+) -> Sequence[torch.Tensor]:
+    """Multiply each group of ``x`` by its own weight, and return a list. ``group_list`` holds
+    running totals, or with ``group_list_type=1`` sizes.
+    """
+
+def npu_grouped_matmul_swiglu_quant(
+    x: torch.Tensor,
+    weight: torch.Tensor,
+    group_list: torch.Tensor,
+    weight_scale: torch.Tensor,
+    x_scale: torch.Tensor,
+    *,
+    bias: torch.Tensor | None = None,
+    offset: torch.Tensor | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Multiply each group by its int8 weight, apply SwiGLU with the first half activated, and
+    quantize each row.
+    """
+
 def npu_incre_flash_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -496,6 +573,96 @@ def npu_incre_flash_attention(
     inner_precise: int = 1,
 ) -> torch.Tensor:
     """Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys."""
+
+def npu_moe_compute_expert_tokens(
+    sorted_expert_for_source_row: torch.Tensor, num_expert: int
+) -> torch.Tensor:
+    """Return the running totals of the sorted experts."""
+
+def npu_moe_finalize_routing(
+    expanded_permuted_rows: torch.Tensor,
+    skip1: torch.Tensor | None,
+    skip2: torch.Tensor | None,
+    bias: torch.Tensor | None,
+    scales: torch.Tensor | None,
+    expanded_src_to_dst_row: torch.Tensor,
+    export_for_source_row: torch.Tensor | None,
+    drop_pad_mode: int | None = 0,
+    k: int | None = 1,
+) -> torch.Tensor:
+    """Sum each token's weighted rows. The index is by column, or in modes 2 and 3 by row."""
+
+def npu_moe_gating_top_k(
+    x: torch.Tensor,
+    k: int,
+    *,
+    bias: torch.Tensor | None = None,
+    input_ids: torch.Tensor | None = None,
+    tid2eid: torch.Tensor | None = None,
+    k_group: int = 1,
+    group_count: int = 1,
+    group_select_mode: int = 0,
+    renorm: int = 0,
+    norm_type: int = 0,
+    out_flag: builtins.bool = False,
+    routed_scaling_factor: float = 1.0,
+    eps: float = 1e-20,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Choose ``k`` experts in the best groups. Return their weights, the experts, and all the
+    scores.
+    """
+
+def npu_moe_gating_top_k_softmax(
+    x: torch.Tensor, finished: torch.Tensor | None = None, k: int = 1
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return the top ``k`` of the softmax, not renormalized; their experts; and their numbers by
+    column.
+    """
+
+def npu_moe_init_routing(
+    x: torch.Tensor, row_idx: torch.Tensor, expert_idx: torch.Tensor, active_num: int
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return the rows sorted by expert, the position of each number of ``row_idx``, and the sorted
+    experts.
+    """
+
+def npu_moe_init_routing_v2(
+    x: torch.Tensor,
+    expert_idx: torch.Tensor,
+    *,
+    scale: torch.Tensor | None = None,
+    offset: torch.Tensor | None = None,
+    active_num: int = -1,
+    expert_capacity: int = -1,
+    expert_num: int = -1,
+    drop_pad_mode: int = 0,
+    expert_tokens_num_type: int = 0,
+    expert_tokens_num_flag: builtins.bool = False,
+    quant_mode: int = -1,
+    active_expert_range: Sequence[int] = [],
+    row_idx_type: int = 0,
+    x_dtype: int | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return the rows sorted by expert, the position of each choice by row, the counts, and the
+    scales.
+    """
+
+def npu_moe_token_permute(
+    tokens: torch.Tensor,
+    indices: torch.Tensor,
+    num_out_tokens: int | None = None,
+    padded_mode: builtins.bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the rows sorted by expert, and the position of each choice by row."""
+
+def npu_moe_token_unpermute(
+    permuted_tokens: torch.Tensor,
+    sorted_indices: torch.Tensor,
+    probs: torch.Tensor | None = None,
+    padded_mode: builtins.bool = False,
+    restore_shape: Sequence[int] | None = None,
+) -> torch.Tensor:
+    """Sum each token's rows, weighted by ``probs``. The index is by row."""
 
 def npu_prompt_flash_attention(
     query: torch.Tensor,

@@ -36,8 +36,9 @@ def _function(operators: Any, module: str, schema: str, doc: str) -> Callable[..
 
 def functions_of(operators: Any, module: str) -> dict[str, Callable[..., Any]]:
     """Return ``module``'s functions, which call a namespace of ``torch.ops``."""
-    functions = (_function(operators, module, *declared) for declared in _C.torch_npu_functions())
-    # Of a function's overloads, the last gives the signature.
+    # Of a function's overloads, the unnamed one comes last and gives the signature.
+    declared = sorted(_C.torch_npu_functions(), key=lambda one: "." not in one[0].partition("(")[0])
+    functions = (_function(operators, module, *one) for one in declared)
     return {function.__name__: function for function in functions}
 
 

@@ -15,8 +15,10 @@ constexpr Dtypes kMasks = kBool | kU8 | kI8 | kNone;
 
 // Reading symbolic lengths would compile a graph for each step.
 std::vector<int64_t> values_of(const Lengths& lengths, const Tensor& query) {
-  return !lengths || query.is_meta() ? std::vector<int64_t>()
-                                     : C10_AS_INTARRAYREF_SLOW(*lengths).vec();
+  std::vector<int64_t> values;
+  if (!lengths || query.is_meta()) return values;
+  for (const c10::SymInt& length : *lengths) values.push_back(length.guard_int(__FILE__, __LINE__));
+  return values;
 }
 
 void check_layout(Call& call, std::string_view layout, const std::vector<std::string_view>& known) {

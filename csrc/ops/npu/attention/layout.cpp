@@ -1,7 +1,6 @@
 #include "ops/npu/attention/layout.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "dispatch/warnings.h"
 
@@ -12,17 +11,14 @@ constexpr std::string_view kViewed = "BNSD";
 
 // In mode 0 the device may skip whatever lies outside the band.
 void warn_if_promise_is_broken(const Tensor& hidden, Band promised) {
-  static std::atomic<bool> has_warned{false};
-  if (has_warned || (promised.lowest <= -hidden.size(1) && promised.highest >= hidden.size(2)))
-    return;
+  if (promised.lowest <= -hidden.size(1) && promised.highest >= hidden.size(2)) return;
   const Tensor visible = (hidden.stride(0) == 0 ? hidden.slice(0, 0, 1) : hidden).logical_not();
   if (!visible.triu(promised.highest + 1)
            .logical_or_(visible.tril(promised.lowest - 1))
            .any()
            .item<bool>())
     return;
-  has_warned = true;
-  warn(
+  warn_once(
       "atten_mask leaves keys visible outside the band that the pre and next tokens promise. "
       "npu_emu follows the mask, but the device may skip them.");
 }

@@ -1,0 +1,27 @@
+// Runs of rows that each belong to one expert.
+#pragma once
+
+#include "ops/npu/fused.h"
+
+namespace npu_emu::moe {
+
+struct Group {
+  Tensor of(const Tensor& rows, int64_t dim = 0) const { return rows.narrow(dim, start, size); }
+
+  int64_t expert;
+  int64_t start;
+  int64_t size;
+};
+
+// In the order of group_list_type.
+enum class Listing : uint8_t { kTotals, kSizes, kExpertsAndSizes };
+
+// The groups that a list describes, in its order. They may end short of `rows`.
+std::vector<Group> checked_groups(Call& call, const char* name, at::IntArrayRef list,
+                                  Listing listing, int64_t experts, int64_t rows);
+
+// A meta list gives none.
+std::vector<Group> checked_groups(Call& call, const char* name, const Tensor& list, Listing listing,
+                                  const c10::SymInt& experts, const c10::SymInt& rows);
+
+}  // namespace npu_emu::moe

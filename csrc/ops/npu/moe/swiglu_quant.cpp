@@ -1,0 +1,182 @@
+// SwiGLU between two quantized products, in float32 throughout.
+#include "dispatch/warnings.h"
+#include "ops/npu/moe/groups.h"
+#include "ops/npu/products.h"
+#include "ops/support/formats.h"
+
+namespace npu_emu::moe {
+namespace {
+
+// The defaults give a * sigmoid(a) * b, with a on the left.
+struct Gate {
+  Tensor operator()(const Tensor& v) const {
+    const std::vector<Tensor> halves =
+        mode == 1 ? v.unflatten(1, {-1, 2}).unbind(2) : v.tensor_split(2, 1);
+    const bool is_swapped = mode != 1 && !activates_left;
+    const Tensor& a = halves[is_swapped ? 1 : 0];
+    const Tensor& b = halves[is_swapped ? 0 : 1];
+    if (mode == 0) return a.mul(a.sigmoid()).mul_(b);
+    const Tensor capped = a.clamp_max(limit);
+    return capped.mul(alpha).sigmoid_().mul_(capped).mul_(b.clamp(-limit, limit).add_(bias));
+  }
+
+  int64_t mode = 0;
+  bool activates_left = true;
+  double limit = 0;
+  double alpha = 0;
+  double bias = 0;
+};
+
+// A parameter as [groups, columns or 1], where it was given as that, or without its first axis.
+OptionalTensor by_group(Call& call, const char* name, const OptionalTensor& given,
+                        const c10::SymInt& groups, bool has_groups, const c10::SymInt& columns,
+                        bool may_be_single) {
+  if (!given) return given;
+  const Tensor rows = given->dim() == 1 ? given->unsqueeze(has_groups ? 1 : 0) : *given;
+  call.require(
+      has_shape(rows, {groups, columns}) || (may_be_single && has_shape(rows, {groups, 1})), name,
+      " has shape ", given->sym_sizes(), ", expected [", groups, ", ", columns, "]");
+  return rows;
+}
+
+TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTensor& weight_scale,
+                                const OptionalTensor& activation_scale, const OptionalTensor& bias,
+                                const OptionalTensor& quant_scale,
+                                const OptionalTensor& quant_offset, const OptionalTensor& sizes,
+                                bool activate_left, int64_t quant_mode, int64_t swiglu_mode,
+                                double limit, double alpha, double glu_bias) {
+  check_rank(call, "x", x, 2, 2);
+  const c10::SymInt rows = x.sym_size(0);
+  const c10::SymInt width = x.sym_size(1);
+  call.require(may_divide(sizes ? 64 : 2, width), "x has rows of ", width,
+               ", expected a multiple of ", sizes ? 64 : 2);
+  call.require(!sizes || may_hold(width.sym_le(2 * 10496)), "x has rows of ", width,
+               ", expected at most 20992 with group_index");
+  call.require(quant_mode == 0 || quant_mode == 1, "quant_mode is ", quant_mode,
+               ", expected 0 or 1");
+  call.require(0 <= swiglu_mode && swiglu_mode <= 2, "swiglu_mode is ", swiglu_mode,
+               ", expected 0 to 2");
+  if (sizes) check_rank(call, "group_index", *sizes, 1, 1);
+  if (activation_scale && !has_shape(*activation_scale, {rows, 1}))
+    check_shape(call, "activation_scale", *activation_scale, {rows});
+  if (bias) check_shape(call, "bias", *bias, {width});
+  const c10::SymInt count = sizes ? sizes->sym_size(0) : 1;
+  const bool is_static = quant_mode == 0;
+  const OptionalTensor of_weights =
+      by_group(call, "weight_scale", weight_scale, count, sizes.has_value(), width, false);
+  const OptionalTensor factors =
+      by_group(call, "quant_scale", quant_scale, count, sizes.has_value(), width / 2, is_static);
+  const OptionalTensor offsets =
+      by_group(call, "quant_offset", is_static ? quant_offset : std::nullopt, count,
+               sizes.has_value(), width / 2, true);
+  std::vector<Group> groups;
+  if (sizes) groups = checked_groups(call, "group_index", *sizes, Listing::kSizes, count, rows);
+  const Tensor codes = allocate_zeros({rows, width / 2}, at::kChar, x.device());
+  const Tensor scales = allocate_zeros({rows}, at::kFloat, x.device());
+  if (!call.computes(codes)) return {codes, scales};
+
+  if (!sizes) groups = {{0, 0, x.size(0)}};
+  const Gate gate{swiglu_mode, activate_left, limit, alpha, glu_bias};
+  const bool adds_first = bias && !bias->is_floating_point();
+  for (const Group& group : groups) {
+    Tensor v = f32(adds_first ? group.of(x).add(*bias) : group.of(x));
+    if (of_weights && !x.is_floating_point()) v.mul_((*of_weights)[group.expert]);
+    if (activation_scale) v.mul_(group.of(activation_scale->flatten()).unsqueeze(1));
+    if (bias && !adds_first) v.add_(*bias);
+    const Tensor u = gate(v);
+    if (is_static) {
+      if (factors) u.div_((*factors)[group.expert]);
+      group.of(codes).copy_(int8_values(offsets ? u.add_((*offsets)[group.expert]) : u));
+    } else {
+      quantize_rows(factors ? u.mul_((*factors)[group.expert]) : u, group.of(codes),
+                    group.of(scales));
+    }
+  }
+  return {codes, scales};
+}
+
+const Operator kDequantSwigluQuant =
+    declare<dequant_swiglu_quant>(
+        "npu_dequant_swiglu_quant(Tensor x, *, Tensor? weight_scale=None, Tensor? "
+        "activation_scale=None, Tensor? bias=None, Tensor? quant_scale=None, Tensor? "
+        "quant_offset=None, Tensor? group_index=None, bool activate_left=False, int quant_mode=0, "
+        "int? dst_type=None, int? round_mode=None, int? activate_dim=None, int swiglu_mode=0, "
+        "float clamp_limit=7.0, float glu_alpha=1.702, float glu_bias=1.0) -> (Tensor, Tensor)")
+        .device_call("aclnnDequantSwigluQuantV2")
+        .accepts(kA2, {{"x", kI32},
+                       {"weight_scale", kF32},
+                       {"activation_scale", kF32 | kNone},
+                       {"bias", kI32 | kFloats | kNone},
+                       {"quant_scale", kFloats | kNone},
+                       {"quant_offset", kFloats | kNone},
+                       {"group_index", kI64 | kNone}})
+        .accepts(kA2, {{"x", kF16 | kBF16},
+                       {"weight_scale", kF32 | kNone},
+                       {"quant_scale", kFloats | kNone},
+                       {"quant_offset", kFloats | kNone},
+                       {"group_index", kI64 | kNone}})
+        .ignores({"dst_type", "round_mode", "activate_dim"})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
+            "the quantization is static.");
+
+std::tuple<Tensor, Tensor, Tensor> grouped_swiglu_quant(Call& call, const Tensor& x,
+                                                        const Tensor& weight, const Tensor& totals,
+                                                        const Tensor& weight_scale,
+                                                        const Tensor& x_scale) {
+  call.emulate_only_if(kEveryProduct, weight.dim() != 5, "a weight of rank 5 is not emulated");
+  check_rank(call, "x", x, 2, 2);
+  check_rank(call, "weight", weight, 3, 3);
+  const c10::SymInt width = weight.sym_size(2);
+  check_shape(call, "weight", weight, {weight.sym_size(0), x.sym_size(1), width});
+  call.require(may_divide(2, width) && may_hold(width.sym_le(10240)), "weight has N = ", width,
+               ", expected an even size of at most 10240");
+  call.require(may_hold(x.sym_size(1).sym_le(65535)), "x has K = ", x.sym_size(1),
+               ", expected at most 65535");
+  check_shape(call, "weight_scale", weight_scale, {weight.sym_size(0), width});
+  check_shape(call, "x_scale", x_scale, {x.sym_size(0)});
+  const std::vector<Group> groups = checked_groups(call, "group_list", totals, Listing::kTotals,
+                                                   weight.sym_size(0), x.sym_size(0));
+  const Tensor codes = allocate_zeros({x.sym_size(0), width / 2}, at::kChar, x.device());
+  const Tensor scales = allocate_zeros({x.sym_size(0)}, at::kFloat, x.device());
+  const Tensor undefined = allocate_zeros({}, at::kFloat, x.device());
+  if (!call.computes(codes) || x.size(1) == 0) return {codes, scales, undefined};
+
+  if (is_on_device(weight) && !is_fractal_nz(weight)) {
+    warn_once(
+        "npu_grouped_matmul_swiglu_quant reads any weight as FRACTAL_NZ, so on the device this one "
+        "gives wrong numbers. Pass npu_format_cast(weight, 29).");
+  }
+  for (const Group& group : groups) {
+    if (group.size == 0) continue;
+    const Tensor sums = allocate({group.size, width}, at::kInt, at::kCPU);
+    multiply_and_scale(group.of(x), weight[group.expert], weight_scale[group.expert], {}, {}, {},
+                       sums);
+    const Tensor v =
+        f32(sums).mul_(weight_scale[group.expert]).mul_(group.of(x_scale).unsqueeze(1));
+    quantize_rows(Gate()(v), group.of(codes), group.of(scales));
+  }
+  return {codes, scales, undefined};
+}
+
+const Operator kGroupedSwigluQuant =
+    declare<grouped_swiglu_quant>(
+        "npu_grouped_matmul_swiglu_quant(Tensor x, Tensor weight, Tensor group_list, Tensor "
+        "weight_scale, Tensor x_scale, *, Tensor? bias=None, Tensor? offset=None) -> (Tensor, "
+        "Tensor, Tensor)")
+        .device_call("aclnnGroupedMatmulSwigluQuantWeightNZ")
+        .accepts(kA2, {{"x", kI8},
+                       {"weight", kI8},
+                       {"group_list", kI64},
+                       {"weight_scale", kFloats},
+                       {"x_scale", kF32}})
+        .does_not_emulate(kA2, {{"weight", kI32}})
+        .does_not_emulate({"bias", "offset"})
+        .gradient(Gradient::kRaises)
+        .in_torch_npu(
+            "Multiply each group by its int8 weight, apply SwiGLU with the first half activated, "
+            "and quantize each row.");
+
+}  // namespace
+}  // namespace npu_emu::moe

@@ -1,0 +1,19 @@
+#include "ops/support/fractal_nz.h"
+
+#include "dispatch/warnings.h"
+#include "rules/options.h"
+#include "rules/prose.h"
+
+namespace npu_emu {
+
+Products refusing_fractal_nz(Products products, std::string_view reason) {
+  const Products refusing = products & products_with(Option::kAllowInternalFormat);
+  if (((products - refusing) & kA2).contains(current_scope().running())) {
+    warn_once(joined(
+        "With torch.npu.config.allow_internal_format = True, this call would be refused: ", reason,
+        "."));
+  }
+  return refusing;
+}
+
+}  // namespace npu_emu
