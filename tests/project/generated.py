@@ -1,22 +1,26 @@
 """Writes the files that follow from the operators' declarations: `make generated`."""
 
+import functools
 import inspect
+import json
 import re
 import subprocess
 import sys
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 
 import torch
 
 import npu_emu
 from npu_emu import _C
-from npu_emu._tools.tables import support_table
 
 ROOT = Path(__file__).resolve().parents[2]
 STUB = ROOT / "torch_ext/npu_emu/torch_npu/__init__.pyi"
-MATRIX = ROOT / "docs/support-matrix.md"
+COVERAGE = ROOT / "docs/coverage.md"
 INTERFACE = ROOT / "tests/public_interface.txt"
+COLUMNS = {"A2": "atlas_a2", "310P": "atlas_inference", "910": "atlas_training"}
+DTYPE_GROUPS = {"floats": ("f16", "bf16", "f32"), "ints": ("i8", "u8", "i16", "i32", "i64")}
 
 
 def ruff(source, *command):
@@ -65,10 +69,89 @@ def stub(module=npu_emu.torch_npu):
     return ruff(ruff(source, "check", "--fix-only", "--select", "F401,I,RUF022"), "format")
 
 
-def matrix():
-    table = re.compile(r"(?<=<!-- table -->\n).*(?=<!-- /table -->)", re.DOTALL)
-    before, after = table.split(MATRIX.read_text())
-    return f"{before}{support_table()}\n{after}"
+@functools.cache
+def device_names():
+    """Each module's public names. A child lists them, since the device cannot be turned off."""
+    child = [sys.executable, Path(__file__).with_name("device_names.py")]
+    return json.loads(subprocess.check_output(child))
+
+
+def table(header, rows):
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def names_table():
+    rows = (
+        (f"`{module}`", ", ".join(f"`{name}`" for name in names))
+        for module, names in device_names().items()
+    )
+    return table(("Module", "Names"), rows)
+
+
+def short_dtypes(dtypes):
+    """Spells dtypes as the ATen table does."""
+    names = [re.sub(r"^(bf|f|u|i)(?:loat|int|nt)(?=\d+$)", r"\1", dtype) for dtype in dtypes]
+    for group, members in reversed(DTYPE_GROUPS.items()):
+        if set(members) <= set(names):
+            names = [group, *(name for name in names if name not in members)]
+    return " ".join(names) or "-"
+
+
+def operator_rows():
+    """Arguments that take the same dtypes share a row."""
+    for op, arguments in _C.operator_arguments().items():
+        alike = defaultdict(list)
+        for argument in arguments:
+            taken = (_C.supported_dtypes(op, argument, product) for product in COLUMNS.values())
+            alike[tuple(map(short_dtypes, taken))].append(argument)
+        for index, (dtypes, names) in enumerate(alike.items()):
+            yield "" if index else f"`{op}`", ", ".join(names), *dtypes
+
+
+def rule_lines(file):
+    """The lines of the raw string that a file under csrc/rules holds."""
+    text = (ROOT / "csrc/rules" / file).read_text()
+    return re.search(r'R"(\w+)\(\n(.*)\)\1"', text, re.DOTALL)[2].splitlines()
+
+
+def family_of(operator):
+    return re.sub(r"(?<!_)_$", "", operator.partition(".")[0])
+
+
+def aten_rows():
+    """Families that take the same dtypes share a row."""
+    families = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    for line in rule_lines("aten_table.inc")[1:]:
+        operator, argument, *dtypes = line.split("\t")[: 2 + len(COLUMNS)]
+        families[family_of(operator)][tuple(dtypes)][operator].append(argument)
+    alike = defaultdict(list)
+    for family, rules in families.items():
+        for dtypes, operators in rules.items():
+            in_full = [f"{name}({', '.join(arguments)})" for name, arguments in operators.items()]
+            alike[dtypes] += [family] if len(rules) == 1 else in_full
+    for dtypes, names in sorted(alike.items(), key=lambda row: -len(row[1])):
+        yield *(cell or "-" for cell in dtypes), f"`{' '.join(names)}`"
+
+
+def host_operators():
+    families = sorted(set(map(family_of, rule_lines("cpu_fallback.inc"))))
+    return textwrap.fill(", ".join(f"`{family}`" for family in families), 100)
+
+
+def coverage():
+    sections = {
+        "names": names_table(),
+        "operators": table(("Operator", "Arguments", *COLUMNS), operator_rows()),
+        "aten": table((*COLUMNS, "Operators"), aten_rows()),
+        "host": host_operators(),
+    }
+    return re.sub(
+        r"(<!-- (\w+) -->\n).*?(?=<!-- /\2 -->)",
+        lambda section: f"{section[1]}{sections[section[2]]}\n",
+        COVERAGE.read_text(),
+        flags=re.DOTALL,
+    )
 
 
 def bare_signature(function):
@@ -93,7 +176,8 @@ def todays_interface():
     _C.define_torch_npu_operators()
     schemas = torch._C._jit_get_all_schemas()
     ours = (str(schema) for schema in schemas if schema.name.startswith(("npu_emu::", "npu::")))
-    return [*describe("npu_emu", npu_emu), *sorted(ours)]
+    device = (f"{module}.{name}" for module, names in device_names().items() for name in names)
+    return [*describe("npu_emu", npu_emu), *sorted(ours), *device]
 
 
 def interface():
@@ -102,7 +186,7 @@ def interface():
     return "".join(f"{line}\n" for line in dict.fromkeys([*promised, *todays_interface()]))
 
 
-FILES = {STUB: stub, MATRIX: matrix, INTERFACE: interface}
+FILES = {STUB: stub, COVERAGE: coverage, INTERFACE: interface}
 
 if __name__ == "__main__":
     for path, generate in FILES.items():

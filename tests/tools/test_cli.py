@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -33,12 +34,17 @@ def test_info_is_the_default():
     assert support_table() in installed.stdout
 
 
-def test_check_prints_what_the_readme_shows():
-    process = command("check", EXAMPLE)
-    assert process.returncode == 1
+def test_on_prints_what_the_readme_shows(monkeypatch):
+    monkeypatch.delenv("PYTEST_CURRENT_TEST")  # the report would name this test
+    example = "examples/train_step.py"
+    process = command("on", "all", sys.executable, example)
+    assert process.returncode == 3
     readme = (ROOT / "README.md").read_text()
-    assert f"$ npu-emu check {EXAMPLE}\n{process.stdout}```" in readme
-    assert (ROOT / EXAMPLE).read_text() in readme
+    report = process.stderr[process.stderr.index("Refused on") :]
+    shown = f"$ npu-emu on all python {example}\n{report}```"
+    torch_line = re.compile(r"at torch/\S+")  # it moves with torch's releases
+    assert torch_line.sub("", shown) in torch_line.sub("", readme)
+    assert (ROOT / example).read_text() in readme
 
 
 @pytest.mark.parametrize(
