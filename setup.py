@@ -64,7 +64,10 @@ class Build(BuildExtension):
         base = self.get_finalized_command("build").build_base
         self.build_temp = f"{base}/torch-{torch.__version__}/{ext.name}"
         if ext is MODULE:
-            ext.library_dirs = [str(Path(self.get_ext_fullpath(LIBRARY.name)).parent), *library_paths()]
+            ext.library_dirs = [
+                str(Path(self.get_ext_fullpath(LIBRARY.name)).parent),
+                *library_paths(),
+            ]
         else:
             ext.extra_objects = self.compile_groups()
         super().build_extension(ext)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -45,7 +46,7 @@ def quant_matmul() -> Iterator[Case]:
     for name, rows, weight in shapes():
         x = torch.randint(-128, 128, (rows, LARGE[0]), dtype=torch.int8)
         scale, per_token = torch.rand(LARGE[1]) / 1000, torch.rand(rows)
-        options = {"pertoken_scale": per_token, "output_dtype": torch.float16}
+        options: dict[str, Any] = {"pertoken_scale": per_token, "output_dtype": torch.float16}
         products: dict[str, Work] = {
             "_int_mm": partial(torch._int_mm, x, weight),
             "float32 matmul": partial(torch.mm, x.float(), weight.float()),

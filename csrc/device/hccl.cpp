@@ -6,6 +6,7 @@
 
 #include "device/aten/bridge.h"
 #include "device/aten/crossing.h"
+#include "device/graph.h"
 
 namespace npu_emu::device {
 namespace {
@@ -34,6 +35,8 @@ class Collective {
                   tensor.device());
       TORCH_CHECK(tensor.is_contiguous(), rules.name, ": tensors must be contiguous");
     }
+    call.emulate_only_if(kEveryProduct, !is_capturing(), rules.name,
+                         " inside an NPUGraph is not emulated");
     call.can_run_anyway();
     if (reduction) {
       const Dtype dtype = tensors.front().scalar_type();
@@ -45,7 +48,9 @@ class Collective {
     call.conclude();
   }
 
-  Tensor values(const Tensor& tensor) { return crossing_.to_host(tensor).view({-1}); }
+  Tensor values(const Tensor& tensor) {
+    return crossing_.to_host(tensor).as_strided({tensor.numel()}, {1});
+  }
   Tensor bytes(const Tensor& tensor) { return values(tensor).view(at::kByte); }
 
   Tensors bytes(const Tensors& tensors) {

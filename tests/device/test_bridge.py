@@ -123,7 +123,10 @@ def test_torch_func():
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_traced_convolution_stays_on_the_device():
-    model, x = nn.Sequential(nn.Conv2d(1, 2, 1), nn.BatchNorm2d(2)).npu().eval(), torch.randn(1, 1, 2, 2).npu()
+    model, x = (
+        nn.Sequential(nn.Conv2d(1, 2, 1), nn.BatchNorm2d(2)).npu().eval(),
+        torch.randn(1, 1, 2, 2).npu(),
+    )
     assert torch.equal(torch.jit.trace(model, x)(x + 1), model(x + 1))
 
 
@@ -160,7 +163,10 @@ def test_a_forked_child_may_not_use_the_device():
 
 
 def test_each_product_has_its_memory():
-    with npu_emu.product("910"), refused("NPU out of memory. Tried to allocate 33", error=torch.OutOfMemoryError):
+    with (
+        npu_emu.product("910"),
+        refused("NPU out of memory. Tried to allocate 33", error=torch.OutOfMemoryError),
+    ):
         torch.empty(33 << 30, dtype=torch.uint8, device="npu")
 
 
@@ -188,7 +194,13 @@ def test_formats():
     with npu_emu.product("310p"):
         marked = torch_npu.npu_format_cast(x, 29)
         empty = torch_npu.empty_with_format([2], acl_format=29)
-        for tensor in marked, marked.t(), nn.Parameter(marked), empty, torch_npu.npu_format_cast(x, marked):
+        for tensor in (
+            marked,
+            marked.t(),
+            nn.Parameter(marked),
+            empty,
+            torch_npu.npu_format_cast(x, marked),
+        ):
             assert torch_npu.get_npu_format(tensor) == 29
         assert torch_npu.get_npu_format(x) == 2
         assert torch_npu.npu_format_cast_(x, 29) is x

@@ -240,6 +240,16 @@ def test_what_was_raised_does_not_fail_the_run(command):
     assert err.endswith("of 1 MiB\n")
 
 
+def test_a_refusal_that_ends_a_thread_fails_the_run(command):
+    source = """if True:
+        import threading, torch
+        threading.Thread(target=lambda: torch.ones(2).bfloat16().npu().exp()).start()
+    """
+    status, _, err = command("on", "310p", sys.executable, "-c", source)
+    assert status == 3
+    assert "aten::exp(bfloat16)" in err
+
+
 def test_a_crash_keeps_the_report(command):
     source = """if True:
         import os, torch

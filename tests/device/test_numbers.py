@@ -41,7 +41,9 @@ def test_float32_products_round_their_operands(product):
         assert_same(attended.cpu(), functional.scaled_dot_product_attention(a, b, b))
 
 
-@pytest.mark.parametrize(("first", "second"), [(float16, float16), (bfloat16, float32), (float32, float16)])
+@pytest.mark.parametrize(
+    ("first", "second"), [(float16, float16), (bfloat16, float32), (float32, float16)]
+)
 @pytest.mark.parametrize("shapes", [((9, 70), (70, 5)), ((2, 9, 70), (2, 70, 5))])
 def test_products_accumulate_in_float32_and_may_mix(first, second, shapes):
     a, b = torch.randn(shapes[0]).to(first), torch.randn(shapes[1]).to(second)
@@ -66,14 +68,20 @@ def resized(mode, **options):
 
 WIDENED = {
     "nll_loss": (functional.nll_loss, (70000, 2), torch.zeros(70000).long()),
-    "with_logits": (lambda x: functional.binary_cross_entropy_with_logits(x, x.detach().gt(0).to(x.dtype)), (999,)),
+    "with_logits": (
+        lambda x: functional.binary_cross_entropy_with_logits(x, x.detach().gt(0).to(x.dtype)),
+        (999,),
+    ),
     "prod": (lambda x: x.prod(1), (5, 7)),
-    "grid_sample": (lambda x: functional.grid_sample(x, x.detach(), align_corners=True), (1, 4, 4, 2)),
+    "grid_sample": (
+        lambda x: functional.grid_sample(x, x.detach(), align_corners=True),
+        (1, 4, 4, 2),
+    ),
     "linear": (resized("linear"), (1, 2, 30)),
     "trilinear": (resized("trilinear"), (1, 1, 5, 5, 5)),
     "antialias": (resized("bicubic", antialias=True), (1, 1, 9, 9)),
     "avg_pool3d": (nn.AvgPool3d(2), (1, 1, 4, 4, 4)),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", WIDENED)
@@ -131,16 +139,33 @@ def test_the_steps_of_sync_batch_norm():
     parts, gradients = x.npu().split([2, 5]), incoming.npu().split([2, 5])
     weight, bias = layer.weight.detach().float().npu(), torch.zeros(3).npu()
     running, counts = [torch.zeros(3).npu(), torch.ones(3).npu()], torch.tensor([10.0, 25]).npu()
-    local = map(torch.stack, zip(*(torch.batch_norm_stats(part, 1e-5) for part in parts), strict=True))
+    local = map(
+        torch.stack, zip(*(torch.batch_norm_stats(part, 1e-5) for part in parts), strict=True)
+    )
     stats = torch.batch_norm_gather_stats_with_counts(parts[0], *local, *running, 0.1, 1e-5, counts)
     y = torch.cat([torch.batch_norm_elemt(part, weight, bias, *stats, 1e-5) for part in parts])
     pairs = list(zip(gradients, parts, strict=True))
-    reduced = [torch.batch_norm_backward_reduce(*pair, *stats, weight, True, True, True) for pair in pairs]
+    reduced = [
+        torch.batch_norm_backward_reduce(*pair, *stats, weight, True, True, True) for pair in pairs
+    ]
     *sums, weight_gradient, bias_gradient = map(sum, zip(*reduced, strict=True))
-    dx = [torch.batch_norm_backward_elemt(*pair, *stats, weight, *sums, counts.int()) for pair in pairs]
+    dx = [
+        torch.batch_norm_backward_elemt(*pair, *stats, weight, *sums, counts.int())
+        for pair in pairs
+    ]
     torch.testing.assert_close(
         [t.cpu() for t in (y, torch.cat(dx), weight_gradient, bias_gradient, *running)],
-        [t.float() for t in (expected, whole.grad, layer.weight.grad, layer.bias.grad, layer.running_mean, layer.running_var)],
+        [
+            t.float()
+            for t in (
+                expected,
+                whole.grad,
+                layer.weight.grad,
+                layer.bias.grad,
+                layer.running_mean,
+                layer.running_var,
+            )
+        ],
     )
 
 
@@ -159,7 +184,13 @@ def test_autocast():
     x = torch.randn(4, 4).npu()
     with torch.autocast("npu"):
         y = x @ x
-        assert [t.dtype for t in (y, y.exp(), y.softmax(0), y.sum(), y.relu())] == [float16, float32, float32, float32, float16]
+        assert [t.dtype for t in (y, y.exp(), y.softmax(0), y.sum(), y.relu())] == [
+            float16,
+            float32,
+            float32,
+            float32,
+            float16,
+        ]
         assert torch.addcmul(y, x, y).dtype == float32
         assert functional.rms_norm(y, [4]).dtype == float16
         assert functional.interpolate(y[None], 8).dtype == float16
@@ -180,7 +211,7 @@ def test_widening_takes_no_mix_that_the_cpu_refuses():
     logits, labels = torch.zeros(9).half(), torch.ones(9)
     loss = functional.binary_cross_entropy_with_logits
     assert_same(loss(logits.npu(), labels.npu()).cpu(), loss(logits, labels))
-    with npu_emu.product("310p"), pytest.raises(RuntimeError, match="Int|INT32"):
+    with npu_emu.product("310p"), pytest.raises(RuntimeError, match=r"Int|INT32"):
         functional.silu(labels.int().npu())
 
 

@@ -27,10 +27,13 @@ ONLY_SHAPES = re.compile(
     r"|.*scaled_dot_product_attention|.*multi_head_attention_forward|linalg.lstsq"
 )
 # These need sparse tensors, memory beyond their arguments, a CPU-only library or CUDA.
-LEFT_OUT = re.compile(r"sparse\..*|to_sparse|as_strided.*|jiterator.*|.*(flash|efficient)_attention.*")
+LEFT_OUT = re.compile(
+    r"sparse\..*|to_sparse|as_strided.*|jiterator.*|.*(flash|efficient)_attention.*"
+)
 # docs/device.md lists these differences.
 DOCUMENTED = re.compile(
-    r"memory.?format|MemoryFormat|sparse and nested|tensors on the npu device are not emulated", re.I
+    r"memory.?format|MemoryFormat|sparse and nested|tensors on the npu device are not emulated",
+    re.I,
 )
 GIVES_FLOAT32 = {"double", "to", "float_power"}
 GIVES_FLOAT32 |= {f"masked.{name}" for name in ("argmax", "argmin", "std", "var")}
@@ -141,7 +144,9 @@ def check_entry(op, dtype):
                 actual = [way(op, *call_on("npu", op, sample))]
             except RuntimeError as error:
                 is_refusal = "Emulating atlas_a2" in str(error)
-                is_limit = re.search("larger than|for DT_DOUBLE", str(error)) or dtype != torch.float32
+                is_limit = (
+                    re.search("larger than|for DT_DOUBLE", str(error)) or dtype != torch.float32
+                )
                 if not (DOCUMENTED.search(str(error)) or (is_refusal and is_limit)):
                     raise
             else:

@@ -128,6 +128,12 @@ def test_packed_lengths_are_running_totals():
         assert seen_by(name, 3, 5, "TND", **totals) == expected
 
 
+def test_a_total_of_zero_on_one_side_is_no_padding():
+    totals = {"actual_seq_qlen": (1, 3), "actual_seq_kvlen": (2, 0)}
+    with pytest.raises(RuntimeError, match="actual_seq_kvlen"):
+        seen_by(FUSION, 3, 2, "TND", **totals)
+
+
 def test_key_lengths_are_plain_beside_a_block_table():
     call = probe(2, 16) | {"input_layout": "TND", "block_size": 16}
     call |= {name: call[name].view(1, 16, 16) for name in ("key", "value")}
@@ -217,6 +223,12 @@ def test_the_default_cache_is_tiled_and_a_negative_slot_is_skipped():
     expected = torch.zeros_like(caches[0])
     expected[1, :, 2] = key[0]
     assert torch.equal(caches, torch.stack([expected, -expected]))
+
+
+def test_a_cache_stays_out_of_its_tokens_graph():
+    key, caches = torch.ones(1, 2, 16).half().requires_grad_(), torch.zeros(2, 2, 2, 16, 16).half()
+    torch_npu.npu_scatter_pa_kv_cache(key, key, caches[0], caches[1], integers([3]))
+    assert (caches.sum(), caches.requires_grad) == (64, False)
 
 
 @pytest.mark.parametrize("form", CACHE_FORMS)

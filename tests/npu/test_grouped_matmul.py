@@ -139,18 +139,19 @@ def test_a_python_list_of_totals_needs_no_group_type(split_item):
     assert_all_same(torch.ops.npu_emu.npu_grouped_matmul.List(**call), expected)
 
 
-@pytest.mark.parametrize(
-    "calls",
-    [
-        pytest.param(lambda: [gradient_call(), *(make() for make in CALLS.values())], id="stacked"),
-        pytest.param(lambda: [listed(make()) for make in CALLS.values()], id="listed"),
-    ],
-)
-def test_one_result_has_a_size_without_values(calls):
-    for call in calls():
-        on_meta = tree_map_only(torch.Tensor, lambda x: x.to("meta"), call)
-        (meta,), (y,) = torch_npu.npu_grouped_matmul(**on_meta), checked(call)
+def on_meta(call):
+    return tree_map_only(torch.Tensor, lambda x: x.to("meta"), call)
+
+
+def test_one_result_has_a_size_without_values():
+    for call in gradient_call(), *(make() for make in CALLS.values()):
+        (meta,), (y,) = torch_npu.npu_grouped_matmul(**on_meta(call)), checked(call)
         assert (meta.shape, meta.dtype) == (y.shape, y.dtype)
+
+
+def test_one_x_with_a_list_of_weights_needs_the_groups_values():
+    with pytest.raises(NotImplementedError, match="a list of weights with one x"):
+        torch_npu.npu_grouped_matmul(**on_meta(listed(float_call(float16))))
 
 
 @pytest.mark.usefixtures("fresh_compiler")
@@ -205,6 +206,8 @@ RULES = [
     (grouped(group_list=torch.tensor([[0, 2], [1, 0], [2, 5]]), group_list_type=2), NONE),
     (listed(grouped(split_item=0, group_list=torch.tensor([2, 0, 5]), group_list_type=1)), NONE),
     (grouped(x=[normal(7, 31)]), NONE),
+    (grouped(weight=[normal(32, 32), normal(32, 16), normal(32, 32)]), NONE),
+    (grouped(weight=[normal(32, 32), normal(32, 32, dtype=float32), normal(32, 32)]), NONE),
     (grouped(x=[]), NONE),
     (grouped(weight=[]), NONE),
     (grouped(x=[transposed(normal(7, 32))]), NONE),
@@ -247,9 +250,16 @@ def test_groups_out_of_bounds_are_our_own_error(group_list, group_list_type):
     assert "161002" not in str(caught.value)
 
 
+def test_groups_that_contradict_a_list_of_x():
+    call = listed(grouped()) | {"x": [normal(rows, 32) for rows in (2, 1, 4)]}
+    with refused("group_list gives 3 rows to expert 0"):
+        torch_npu.npu_grouped_matmul(**call | {"group_list": torch.tensor([3, 3, 7])})
+
+
 @pytest.mark.parametrize(
     "call",
     [
+        grouped(int8, depth=0),
         grouped(int8, scale=[torch.ones(3, 32, dtype=torch.int64)]),
         grouped(act_type=1),
         grouped(x_dtype=torch_npu.int4),

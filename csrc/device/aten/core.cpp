@@ -19,7 +19,7 @@ void fill(const HostCall& call) {
   static const Operator with_number = Operator::named("_fill_with_scalar");
   static const Dtypes named = rules_of("fill_").supported(0, Product::kA2);
   const Tensor self = call[0].toTensor();
-  const IValue value = call[1];
+  const IValue& value = call[1];
   const bool is_named = named.contains(self.scalar_type()) &&
                         (!value.isTensor() || named.contains(value.toTensor().scalar_type()));
   if (!is_named || self.numel() == 0 || Unjudged::is_active()) return leave_to_torch(call);

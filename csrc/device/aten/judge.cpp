@@ -115,8 +115,9 @@ void Judge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSch
     if (bound.positions.size() == row->arguments.size()) bound_.push_back(bound);
   }
   // The device names the first argument that it refuses.
-  std::stable_sort(bound_.begin(), bound_.end(),
-                   [](const Bound& a, const Bound& b) { return a.positions < b.positions; });
+  std::sort(bound_.begin(), bound_.end(), [](const Bound& a, const Bound& b) {
+    return std::tie(a.positions, a.row->cells) < std::tie(b.positions, b.row->cells);
+  });
 }
 
 void Judge::refuse_bfloat16(const c10::FunctionSchema& schema) {

@@ -35,7 +35,7 @@ void replace_tensors(IValue& value, const Replace& replace) {
       replace_tensors(member, replace);
       members.push_back(std::move(member));
     }
-    value = std::move(members);
+    value = members;
   }
 }
 

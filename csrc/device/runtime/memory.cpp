@@ -4,6 +4,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
+#include <torch/headeronly/version.h>
 
 #include <cstring>
 #include <map>
@@ -137,11 +138,12 @@ struct Allocator : c10::DeviceAllocator {
   void resetAccumulatedStats(DeviceIndex card) override { reset(card, &Stat::reset_accumulated); }
   void resetPeakStats(DeviceIndex card) override { reset(card, &Stat::reset_peak); }
 
-  // NOLINTNEXTLINE(modernize-use-override): older releases of torch do not declare it
-  std::pair<size_t, size_t> getMemoryInfo(DeviceIndex card) {
+#if TORCH_VERSION_MINOR >= 10
+  std::pair<size_t, size_t> getMemoryInfo(DeviceIndex card) override {
     const int64_t total = capacity();
     return {std::max<int64_t>(total - getDeviceStats(card).allocated_bytes[0].current, 0), total};
   }
+#endif
 
   static void reset(DeviceIndex card, void (Stat::*how)()) {
     Account& account = account_of(card);

@@ -113,8 +113,7 @@ const Operator kWrittenCache =
 template <typename... Options>
 void update_caches(const Operator& write, const Tensor& key, const Tensor& value,
                    const Tensor& key_cache, const Tensor& value_cache, const Options&... options) {
-  if (needs_gradient(key) || needs_gradient(value) || needs_gradient(key_cache) ||
-      needs_gradient(value_cache)) {
+  if (needs_gradient(key_cache) || needs_gradient(value_cache)) {
     const auto copy_of = [](const Tensor& cache) {
       const Unjudged part;
       return keeping_format(cache.detach().clone(), cache);

@@ -1,6 +1,6 @@
 // Sampling, and writes by index.
 #include <cmath>
-#include <map>
+#include <unordered_set>
 
 #include "ops/npu/fused.h"
 
@@ -38,13 +38,11 @@ const Operator kTopKTopP =
         .advises(kA2, "p", "p comes before k")
         .gradient(Gradient::kRaises)
         .in_torch_npu(
-            "Return the logits, with -inf for those outside the top ``k`` and then outside the top "
-            "``p``.");
+            "Return the logits, with -inf outside the top ``k`` and then outside the top ``p``.");
 
-// For each place in `self`, the last row of `indices` that names it.
-std::map<std::vector<int64_t>, int64_t> checked_places(Call& call, const Tensor& self,
-                                                       const Tensor& indices,
-                                                       const Tensor& updates) {
+// The rows of `indices` that are written: for each place in `self`, the last that names it.
+std::vector<int64_t> checked_rows(Call& call, const Tensor& self, const Tensor& indices,
+                                  const Tensor& updates) {
   check_rank(call, "indices", indices, 2);
   const int64_t depth = indices.sym_size(-1).guard_int(__FILE__, __LINE__);
   call.require(1 <= depth && depth <= self.dim(), "indices has rows of ", depth, ", expected 1 to ",
@@ -53,36 +51,40 @@ std::map<std::vector<int64_t>, int64_t> checked_places(Call& call, const Tensor&
   shape.append(self.sym_sizes().begin() + depth, self.sym_sizes().end());
   check_shape(call, "updates", updates, shape);
 
-  std::map<std::vector<int64_t>, int64_t> places;
+  std::vector<int64_t> rows;
+  std::unordered_set<int64_t> taken;
   const std::vector<int64_t> all = to_integers(indices);
-  for (int64_t row = 0; row < static_cast<int64_t>(all.size()) / depth; ++row) {
+  for (int64_t row = static_cast<int64_t>(all.size()) / depth - 1; row >= 0; --row) {
     const at::IntArrayRef place = at::IntArrayRef(all).slice(row * depth, depth);
     if (*std::min_element(place.begin(), place.end()) < 0) continue;
+    int64_t number = 0;
     for (int64_t dim = 0; dim < depth; ++dim) {
       call.limit(kEveryProduct, place[dim] < self.size(dim), "indices holds ", place,
                  ", expected a place in ", self.sizes());
+      number = number * self.size(dim) + place[dim];
     }
-    places[place.vec()] = row;
+    if (taken.insert(number).second) rows.push_back(row);
   }
-  return places;
+  return rows;
 }
 
-void write_places(const Tensor& target, const std::map<std::vector<int64_t>, int64_t>& places,
-                  const Tensor& indices, const Tensor& updates) {
-  const Tensor rows =
-      updates.clone().flatten(0, indices.dim() - 2);  // it may be a view of the target
-  for (const auto& [place, row] : places) {
-    Tensor part = target;
-    for (const int64_t index : place) part = part[index];
-    part.copy_(rows[row]);
-  }
+void write_rows(const Tensor& target, const std::vector<int64_t>& rows, const Tensor& indices,
+                const Tensor& updates) {
+  const Tensor chosen = allocate({static_cast<int64_t>(rows.size())}, at::kLong, at::kCPU);
+  std::copy(rows.begin(), rows.end(), chosen.mutable_data_ptr<int64_t>());
+  const auto rows_of = [&](const Tensor& all) {
+    return all.flatten(0, indices.dim() - 2).index_select(0, chosen);
+  };
+  c10::List<OptionalTensor> places;
+  for (const Tensor& along_axis : rows_of(indices).unbind(1)) places.push_back(along_axis);
+  target.index_put_(places, rows_of(updates));
 }
 
 Tensor scatter_nd_update(Call& call, const Tensor& self, const Tensor& indices,
                          const Tensor& updates) {
-  const auto places = checked_places(call, self, indices, updates);
+  const std::vector<int64_t> rows = checked_rows(call, self, indices, updates);
   Tensor out = allocate_like(self);
-  if (call.computes(out)) write_places(out.copy_(self), places, indices, updates);
+  if (call.computes(out)) write_rows(out.copy_(self), rows, indices, updates);
   return out;
 }
 
@@ -100,9 +102,9 @@ const Operator kScatterNd =
         .in_torch_npu("As :func:`npu_scatter_nd_update_`, on a copy.");
 
 void scatter_into(Call& call, const Tensor& self, const Tensor& indices, const Tensor& updates) {
-  const auto places = checked_places(call, self, indices, updates);
+  const std::vector<int64_t> rows = checked_rows(call, self, indices, updates);
   check_writable(call, "self", self);
-  if (call.computes(self)) write_places(self, places, indices, updates);
+  if (call.computes(self)) write_rows(self, rows, indices, updates);
 }
 
 const Operator kScatterInto =

@@ -67,6 +67,12 @@ def moves(rank):
         assert part.tolist() == [1 + rank, 3 + rank]
 
 
+def one_element_of_any_stride(rank):
+    matrix = npu([[1, 2], [3, 4]]) + rank
+    dist.broadcast(matrix[:1, 1], 1)
+    assert matrix.tolist() == [[1 + rank, 3], [3 + rank, 4 + rank]]
+
+
 def uneven_parts(rank):
     received = npu([0] * 2 * (rank + 1))
     dist.all_to_all_single(received, npu([1, 2, 3]) + 10 * rank, [rank + 1] * 2, [1, 2])
@@ -133,6 +139,8 @@ def refusals(rank):
         dist.all_reduce(npu([[1, 2], [3, 4]]).t())
     with refused("(?i)source"):
         dist.recv(npu([0]))
+    with refused("inside an NPUGraph is not emulated"), torch.npu.graph(torch.npu.NPUGraph()):
+        dist.all_reduce(byte)
     dist.all_reduce(x := npu([1]))  # the group outlives them
     assert x.tolist() == [2]
 
@@ -140,6 +148,7 @@ def refusals(rank):
 SCENARIOS = [
     reductions,
     moves,
+    one_element_of_any_stride,
     uneven_parts,
     objects,
     point_to_point,

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 
 from .finding import Finding
 from .place import Place, current_place, library_line, running_module
@@ -52,6 +53,7 @@ class Collector:
     def clear(self) -> None:
         self._lock = threading.RLock()  # a signal handler may make a call too
         self._known: dict[object, list[Finding]] = {}
+        self._this_thread = threading.local()
 
     def findings(self) -> list[Finding]:
         with self._lock:
@@ -69,3 +71,12 @@ class Collector:
                 finding.count += 1
                 finding.peak = max(finding.peak, peak)
                 self._changed(finding)
+            if raised:
+                self._this_thread.last_raised = self._known[key]
+
+    def thread_ended_by(self, error: BaseException | None) -> None:
+        """The program neither handled such a refusal nor failed by it, so it fails the run."""
+        findings: list[Finding] = getattr(self._this_thread, "last_raised", [])
+        if any(message in str(error) for one in findings for message in one.messages.values()):
+            for finding in findings:
+                self._changed(replace(finding, raised=False, count=1))

@@ -1,6 +1,7 @@
 """This process's part in a run."""
 
 import os
+import threading
 
 from .._core.native import _C
 from .._torch.compiler import runs_while_tracing
@@ -25,6 +26,13 @@ def join(run: Run) -> None:
         never_compiled(collector.found),
     ).hear_process()
     _joined = collector, settings.products
+    print_error = threading.excepthook
+
+    def note_error(ending: threading.ExceptHookArgs) -> None:
+        collector.thread_ended_by(ending.exc_value)
+        print_error(ending)
+
+    threading.excepthook = note_error
 
 
 @never_compiled

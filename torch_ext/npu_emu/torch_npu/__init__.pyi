@@ -773,7 +773,7 @@ def npu_swiglu(self: torch.Tensor, dim: int = -1) -> torch.Tensor:
 def npu_top_k_top_p(
     logits: torch.Tensor, p: torch.Tensor | None = None, k: torch.Tensor | None = None
 ) -> torch.Tensor:
-    """Return the logits, with -inf for those outside the top ``k`` and then outside the top ``p``."""
+    """Return the logits, with -inf outside the top ``k`` and then outside the top ``p``."""
 
 def npu_trans_quant_param(
     scale: torch.Tensor, offset: torch.Tensor | None = None, round_mode: int | None = 0

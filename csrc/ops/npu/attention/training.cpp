@@ -51,7 +51,7 @@ Layout checked_layout(Call& call, std::string_view spelling) {
 // Trailing zeros are padding.
 size_t sequences_in(at::IntArrayRef query_totals, at::IntArrayRef key_totals) {
   size_t count = std::min(query_totals.size(), key_totals.size());
-  while (count > 0 && (query_totals[count - 1] == 0 || key_totals[count - 1] == 0)) --count;
+  while (count > 0 && query_totals[count - 1] == 0 && key_totals[count - 1] == 0) --count;
   return count;
 }
 

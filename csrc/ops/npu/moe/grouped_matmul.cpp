@@ -65,6 +65,9 @@ void check_operands(Call& call, const Tensor& x, const Tensor& weight, int64_t g
       x.scalar_type() != at::kChar ||
           may_hold(x.sym_size(1).sym_le(kernels::Int8Matmul::kMaxDepth)),
       "K is so large that the int32 accumulator can overflow; that is not emulated");
+  call.emulate_only_if(kEveryProduct,
+                       weight.is_floating_point() || may_hold(x.sym_size(1).sym_gt(0)),
+                       "K = 0 with an integer weight is not emulated");
   if (!is_fractal_nz(weight)) return;
   const Tensor stored = is_transposed(weight) ? weight.mT() : weight;
   require_of_fractal_nz(call, kA2, group_type != kByDepth,
@@ -138,7 +141,7 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
     groups = checked_groups(call, "group_list", *list, listing, weight.sym_size(0), x.sym_size(0));
 
   Tensor out = allocate_zeros({x.sym_size(0), matrices.columns()}, dtype, x.device());
-  if (!call.computes(out) || (x.size(1) == 0 && !weight.is_floating_point())) return out;
+  if (!call.computes(out)) return out;
   const Tensor all = matrices.as_int8();
   if (!list) multiply(x, all, with, per_token, out);
   for (const Group& group : groups) {
@@ -219,7 +222,7 @@ struct Lists {
   }
 
   OptionalTensor tokens_scale(size_t i) const {
-    return is_given(per_token_scale) ? OptionalTensor(per_token_scale->at(i)) : std::nullopt;
+    return is_given(per_token_scale) ? OptionalTensor(per_token_scale.value().at(i)) : std::nullopt;
   }
   static bool is_given(const OptionalTensors& list) { return list && !list->empty(); }
 
@@ -275,25 +278,40 @@ Tensor concatenated(const Tensors& parts) {
   return at::cat(parts);
 }
 
+bool has_values(const Tensor& list) {
+  return !list.is_meta() && !list.key_set().has(c10::DispatchKey::Python);
+}
+
+std::vector<Group> groups_on_host(Call& call, const Tensor& list, int64_t list_type, size_t experts,
+                                  int64_t rows) {
+  call.require(list.scalar_type() == at::kLong, "group_list is ", torch_name(list.scalar_type()),
+               ", expected int64");
+  const Unjudged part;
+  return checked_groups(call, "group_list", list.cpu(), static_cast<Listing>(list_type),
+                        static_cast<int64_t>(experts), rows);
+}
+
+// The tensors of x are the groups, so a list can only repeat their sizes.
+void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int64_t list_type) {
+  if (!has_values(list)) return;
+  for (const Group& group : groups_on_host(call, list, list_type, x.size(), INT32_MAX)) {
+    call.limit(kEveryProduct, group.size == x[group.expert].size(0), "group_list gives ",
+               group.size, " rows to expert ", group.expert, ", expected the ",
+               x[group.expert].size(0), " of its x");
+  }
+}
+
 // One x, and a list of weights. The host must know the groups.
 Tensors split_over_weights(Call& call, const Lists& lists, const Tensor& list, int64_t list_type) {
   const Tensor& x = lists.x.front();
   check_rank(call, "x", x, 2, 2);
-  call.require(list.scalar_type() == at::kLong, "group_list is ", torch_name(list.scalar_type()),
-               ", expected int64");
   call.require(lists.split_item >= 2 || list_type == 0, "group_list_type is ", list_type,
                ", expected running totals with this split_item");
-  call.emulate_only_if(kEveryProduct,
-                       !list.is_meta() && !list.key_set().has(c10::DispatchKey::Python),
+  call.emulate_only_if(kEveryProduct, has_values(list),
                        "tracing a list of weights with one x is not emulated");
   const OptionalTensor per_token = lists.tokens_scale(0);
   if (per_token) check_shape(call, "per_token_scale", *per_token, {x.sym_size(0)});
-  const Tensor on_host = [&] {
-    const Unjudged part;
-    return list.cpu();
-  }();
-  const auto groups = checked_groups(call, "group_list", on_host, static_cast<Listing>(list_type),
-                                     static_cast<int64_t>(lists.weight.size()), x.sym_size(0));
+  const auto groups = groups_on_host(call, list, list_type, lists.weight.size(), x.size(0));
   call.conclude();
   Tensors parts;
   for (const Group& group : groups)
@@ -311,6 +329,13 @@ Tensors run(Call& call, const Lists& lists, const OptionalTensor& list, int64_t 
   call.require(0 <= list_type && list_type <= 2, "group_list_type is ", list_type,
                ", expected 0 to 2");
   const bool gives_one = lists.split_item >= 2;
+  for (const Tensor& weight : lists.weight) {
+    const Tensor& first = lists.weight.front();
+    call.require(weight.dtype() == first.dtype() && weight.dim() >= 2,
+                 "the weights must be matrices of one dtype");
+    call.require(!gives_one || may_equal(weight.sym_size(-1), first.sym_size(-1)),
+                 "the weights must have one N with split_item 2 or 3");
+  }
   const bool is_stacked =
       lists.group_type == kByDepth || (lists.weight.size() == 1 && lists.weight[0].dim() == 3);
   if (lists.group_type == kUngrouped) {
@@ -322,6 +347,7 @@ Tensors run(Call& call, const Lists& lists, const OptionalTensor& list, int64_t 
     call.require(gives_one,
                  "x has a tensor for each weight, expected split_item 2 or 3, or group_type -1");
     for (const Tensor& x : lists.x) check_rank(call, "x", x, 2, 2);
+    if (list) check_groups_of_list(call, lists.x, *list, list_type);
     return {concatenated(ungrouped(lists))};
   }
   call.require(list.has_value(), "group_list is None, expected the groups of x");

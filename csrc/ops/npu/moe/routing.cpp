@@ -2,7 +2,6 @@
 //
 // Choice k of token t is numbered t * K + k by row, and k * T + t by column.
 #include <ATen/ops/arange.h>
-#include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
 #include "ops/npu/fused.h"
@@ -219,9 +218,9 @@ const Operator kComputeExpertTokens =
 // The rows at these places as float32, with zeros for a place that has none.
 Tensor gathered(const Tensor& rows, const Tensor& places) {
   const Tensor is_outside = places.lt(0).logical_or(places.ge(rows.sym_size(0)));
-  const Tensor padded =
-      at::cat({f32(rows), rows.new_zeros_symint({1, rows.sym_size(1)}, at::kFloat)});
-  return padded.index({places.masked_fill(is_outside, -1)});
+  const Tensor some = TORCH_GUARD_OR_FALSE(rows.sym_size(0).sym_eq(0)) ? rows.sum(0, true) : rows;
+  return f32(some.index({places.masked_fill(is_outside, 0)}))
+      .masked_fill(is_outside.unsqueeze(-1), 0);
 }
 
 Tensor finalize_routing(Call& call, const Tensor& sorted_rows, const OptionalTensor& skip1,
@@ -333,8 +332,7 @@ const Operator kPermute =
 
 // A row whose probability is 0 may hold anything. A finite one stays, for the probability's
 // gradient.
-Tensor unpermute_formula(const Tensor& rows, const Tensor& index, const OptionalTensor& probs,
-                         bool /*padded_mode*/) {
+Tensor unpermuted(const Tensor& rows, const Tensor& index, const OptionalTensor& probs) {
   if (!probs) return gathered(rows, index);
   const Tensor places = index.reshape_symint(probs->sym_sizes());
   const Tensor terms = gathered(rows, places);
@@ -344,6 +342,11 @@ Tensor unpermute_formula(const Tensor& rows, const Tensor& index, const Optional
   return terms.masked_fill(terms.isfinite().logical_not().logical_and(weights.eq(0)), 0)
       .mul(weights)
       .sum(1);
+}
+
+Tensor unpermute_formula(const Tensor& rows, const Tensor& index, const OptionalTensor& probs,
+                         bool /*padded_mode*/) {
+  return unpermuted(f32(rows), index, probs);
 }
 
 Tensor unpermute(Call& call, const Tensor& rows, const Tensor& index, const OptionalTensor& probs,
@@ -357,7 +360,12 @@ Tensor unpermute(Call& call, const Tensor& rows, const Tensor& index, const Opti
   check_permutation(call, probs ? probs->sym_size(1) : 1, padded_mode);
   Tensor out = allocate({probs.value_or(index).sym_size(0), rows.sym_size(1)}, rows.scalar_type(),
                         rows.device());
-  return call.computes(out) ? out.copy_(unpermute_formula(rows, index, probs, padded_mode)) : out;
+  if (!call.computes(out)) return out;
+  const Tensor places = probs ? index.reshape(probs->sizes()) : index;
+  for_each_slice(out, 1, [&](Slice part) {
+    part(out).copy_(unpermuted(rows, part(places), probs ? part(*probs) : probs));
+  });
+  return out;
 }
 
 const Operator kUnpermute =

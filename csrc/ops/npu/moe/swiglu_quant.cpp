@@ -32,7 +32,7 @@ OptionalTensor by_group(Call& call, const char* name, const OptionalTensor& give
                         const c10::SymInt& groups, bool has_groups, const c10::SymInt& columns,
                         bool may_be_single) {
   if (!given) return given;
-  const Tensor rows = given->dim() == 1 ? given->unsqueeze(has_groups ? 1 : 0) : *given;
+  Tensor rows = given->dim() == 1 ? given->unsqueeze(has_groups ? 1 : 0) : *given;
   call.require(
       has_shape(rows, {groups, columns}) || (may_be_single && has_shape(rows, {groups, 1})), name,
       " has shape ", given->sym_sizes(), ", expected [", groups, ", ", columns, "]");
