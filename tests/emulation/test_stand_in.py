@@ -118,8 +118,8 @@ def test_installing(torch_npu):
     x, module = torch.ones(1), torch.nn.Linear(1, 1)
     assert x.npu(0, non_blocking=True) is x
     assert module.npu() is module
-    with refused("torch_npu.npu_rms_norm is not emulated", error=AttributeError):
-        _ = torch_npu.npu_rms_norm
+    with refused("npu_rms_nrom is not emulated; .* npu_rms_norm", error=AttributeError):
+        _ = torch_npu.npu_rms_nrom
 
 
 def test_it_does_not_replace_another_torch_npu(monkeypatch):

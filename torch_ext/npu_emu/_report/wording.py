@@ -12,7 +12,7 @@ KINDS = {
 }
 
 _ADVICE = {
-    "refused": "Change the call, or leave it to the CPU. See `npu-emu info {}`.",
+    "refused": "Change the call, or avoid it on this product. See `npu-emu info {}`.",
     "not_emulated": "This says nothing about the card. Try it on one, or avoid it in this run.",
     "cpu_fallback": "Each call copies to the host and back. Keep it out of hot loops.",
     "float64": "Cast to float32 yourself, or compute on the CPU if the precision matters.",

@@ -1,6 +1,7 @@
 """A function for each operator that is declared ``in_torch_npu``."""
 
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any
 
 import torch
@@ -43,8 +44,8 @@ def functions_of(operators: Any, module: str) -> dict[str, Callable[..., Any]]:
 
 
 def not_emulated(name: str) -> AttributeError:
-    known = ", ".join(sorted(FUNCTIONS))
-    return AttributeError(f"torch_npu.{name} is not emulated; npu_emu has {known}")
+    closest = ", ".join(get_close_matches(name, FUNCTIONS, cutoff=0))
+    return AttributeError(f"torch_npu.{name} is not emulated; the closest that are: {closest}")
 
 
 FUNCTIONS = functions_of(torch.ops.npu_emu, "npu_emu.torch_npu")
