@@ -1,5 +1,7 @@
 #include "device/graph.h"
 
+#include <c10/core/AutogradState.h>
+
 #include <algorithm>
 
 #include "device/aten/capture.h"
@@ -77,11 +79,16 @@ Graph::~Graph() {
 void Graph::begin() {
   TORCH_CHECK(!is_capturing(), "this thread is already capturing an NPUGraph");
   Capture::current() = capture_ = std::make_shared<Capture>();
+  // On a thread of its own, backward would escape the capture.
+  c10::AutogradState& autograd = c10::AutogradState::get_tls_state();
+  backward_had_threads_ = autograd.get_multithreading_enabled();
+  autograd.set_multithreading_enabled(false);
 }
 
 void Graph::end() {
   TORCH_CHECK(capture_ && Capture::current() == capture_,
               "this thread is not capturing this NPUGraph");
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(backward_had_threads_);
   std::exchange(Capture::current(), nullptr)->undo_writes();
 }
 

@@ -25,6 +25,7 @@ class C10_EXPORT Graph {
 
  private:
   std::shared_ptr<Capture> capture_;
+  bool backward_had_threads_ = false;
 };
 
 C10_EXPORT bool is_capturing();

@@ -29,12 +29,15 @@ def test_moving_a_module_keeps_ties_and_optimizers():
     assert not torch.equal(model.cpu()[0].weight, before)
 
 
-@torch.autograd.set_multithreading_enabled(True)
 def test_the_product_reaches_the_thread_of_backward():
     x, threads = torch.ones(2, dtype=torch.bfloat16).npu().requires_grad_(), []
     y = x * x
     y.register_hook(lambda _: threads.append(threading.get_ident()))
-    with npu_emu.product("310p"), pytest.raises(RuntimeError, match="Emulating atlas_inference"):
+    with (
+        torch.autograd.set_multithreading_enabled(True),
+        npu_emu.product("310p"),
+        pytest.raises(RuntimeError, match="Emulating atlas_inference"),
+    ):
         y.backward(x.detach())
     assert threads not in ([], [threading.get_ident()])
 

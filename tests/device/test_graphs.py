@@ -127,7 +127,9 @@ def test_a_training_step(make_optimizer):
     model = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 3)).npu()
     twin = copy.deepcopy(model)
     eager_step = warm_step_of(twin)
-    graph, loss = captured(warm_step_of(model))
+    with torch.autograd.set_multithreading_enabled(True):  # as on any thread but the first
+        graph, loss = captured(warm_step_of(model))
+        assert torch.autograd.is_multithreading_enabled()
     for _ in range(3):
         x.normal_()
         graph.replay()

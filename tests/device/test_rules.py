@@ -8,7 +8,7 @@ from torch import bfloat16, float16, float32, float64, int8, int16, int32, nn
 from torch.nn import functional
 
 import npu_emu
-from helpers import accepts, assert_same, refused
+from helpers import accepts, assert_same, refused, run_python
 from npu_emu import _C
 
 
@@ -187,11 +187,19 @@ def test_sparse_and_nested_tensors():
         encoder.npu().eval()(ones(1, 3, 8), src_key_padding_mask=padding)
 
 
-def test_a_fallback_warns_once_and_can_be_forbidden(monkeypatch):
+def test_a_fallback_warns_once():
+    # In a new process, since another test may have had the warning.
+    source = """if True:
+        import npu_emu, torch
+        npu_emu.install_torch_npu(device=True)
+        torch.special.airy_ai(torch.special.airy_ai(torch.ones(2).npu()))
+    """
+    warned = run_python("-W", "always", "-c", source).stderr
+    assert warned.count("CAUTION: The operator 'aten::special_airy_ai'") == 1
+
+
+def test_a_fallback_can_be_forbidden(monkeypatch):
     x = ones(2)
-    with pytest.warns(UserWarning, match="CAUTION: The operator 'aten::special_airy_ai'") as seen:
-        assert_same(torch.special.airy_ai(x), torch.special.airy_ai(x))
-    assert len(seen) == 1
     monkeypatch.setenv("TORCH_NPU_FALLBACK_CPU_DISABLE", "1")
     with refused("'aten::lgamma' is not currently supported"):
         x.lgamma()

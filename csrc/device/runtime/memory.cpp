@@ -4,7 +4,7 @@
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
-#include <torch/headeronly/version.h>
+#include <torch/version.h>
 
 #include <cstring>
 #include <map>
