@@ -127,7 +127,7 @@ class Declaration {
   // The schema has another name for this argument of the rules.
   Declaration& renames(std::string_view argument, std::string_view in_schema);
 
-  // The name in reports and in the support matrix, for a private part of a public operator.
+  // The name in reports and on the coverage page, for a private part of a public operator.
   Declaration& reported_as(const char* name);
 
   // The body only calls other operators, and gets their gradients. Compilers trace it away, so

@@ -71,7 +71,7 @@ struct C10_EXPORT Rules {
   // Throws std::invalid_argument, with the valid names, for an unknown one.
   size_t index_of(std::string_view argument) const;
 
-  std::string name;         // in reports and in the support matrix
+  std::string name;         // in reports and on the coverage page
   std::string device_call;  // in refusals; empty if the device has no such call
   int code_of_shape_errors = kInvalidParameter;
   Products owners;  // the products that have the operator
