@@ -108,10 +108,6 @@ def test_misuse():
     ],
     ids=["SGD", "AdamW"],
 )
-@pytest.mark.xfail(
-    raises=AssertionError,
-    reason="known fault: after other tests, the replayed weights can differ from the eager ones",
-)
 def test_a_training_step(make_optimizer):
     x, target = torch.randn(4, 8).npu(), torch.randint(3, (4,)).npu()
 
@@ -130,9 +126,10 @@ def test_a_training_step(make_optimizer):
 
     model = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.GELU(), nn.Linear(8, 3)).npu()
     twin = copy.deepcopy(model)
-    eager_step = warm_step_of(twin)
+    # Both warm up on this thread: LayerNorm's gradient depends on a thread's number of workers.
+    step, eager_step = warm_step_of(model), warm_step_of(twin)
     with torch.autograd.set_multithreading_enabled(True):  # as on any thread but the first
-        graph, loss = captured(warm_step_of(model))
+        graph, loss = captured(step)
         assert torch.autograd.is_multithreading_enabled()
     for _ in range(3):
         x.normal_()
