@@ -14,6 +14,7 @@
 #include "ops/support/instruction_set.h"
 #include "ops/support/probability.h"
 #include "rules/aten.h"
+#include "rules/contains.h"
 #include "rules/options.h"
 
 namespace npu_emu {
@@ -30,6 +31,14 @@ std::optional<std::string_view> exchange_by_name(std::optional<std::string_view>
   return previous ? std::optional(name_of(*previous)) : std::nullopt;
 }
 
+py::dict properties_of_card(std::string_view name) {
+  const Product product = parse_product(name);
+  return py::dict(py::arg("name") = card_of(product).name,
+                  py::arg("soc_version") = card_of(product).soc_version,
+                  py::arg("memory") = device::memory_of_card(product),
+                  py::arg("has_bfloat16") = !kWithoutBFloat16.contains(product));
+}
+
 void bind_products(py::module_& module) {
   module.def("product_names", [] {
     py::list names;
@@ -41,6 +50,7 @@ void bind_products(py::module_& module) {
   module.def("set_default_product",
              [](std::string_view name) { set_default_product(parse_product(name)); });
   module.def("exchange_thread_product", exchange_by_name);
+  module.def("card", properties_of_card);
 }
 
 py::list supported_dtypes(std::string_view op, std::string_view argument,
@@ -160,8 +170,7 @@ std::shared_ptr<Listener> make_listener(const std::string& counts,
   Listener::Settings settings{{}, keeps_going, {}};
   for (const std::string& name : products) settings.products |= {parse_product(name)};
   for (size_t kind = 0; kind < kKindNames.size(); ++kind) {
-    if (std::count(searches.begin(), searches.end(), kKindNames[kind]) > 0)
-      settings.searches |= {static_cast<Kind>(kind)};
+    if (contains(searches, kKindNames[kind])) settings.searches |= {static_cast<Kind>(kind)};
   }
   return std::make_shared<Listener>(
       counts, settings, [found](const Notice& notice, const std::vector<Objection>& objections) {
@@ -202,19 +211,13 @@ void bind_device(py::module_ module) {
   module.def("is_on", device::is_on);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.def("set_memory_fraction", device::set_memory_fraction);
-  module.def("card_memory",
-             [](std::string_view name) { return device::memory_of_card(parse_product(name)); });
   module.def("is_capturing", device::is_capturing);
   py::class_<device::Graph>(module, "Graph")
       .def(py::init())
       .def("begin", &device::Graph::begin)
       .def("end", &device::Graph::end)
       .def("replay", &device::Graph::replay, py::call_guard<py::gil_scoped_release>());
-  module.def("card", [] {
-    const Product product = current_scope().running();
-    return py::make_tuple(card_of(product).name, card_of(product).soc_version,
-                          kA2.contains(product));
-  });
+  module.attr("MOST_CARDS") = device::kMaxCards;
   module.def("option", [](std::string_view name) {
     return products_with(parse_option(name)).contains(current_scope().running());
   });

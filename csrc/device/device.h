@@ -12,6 +12,8 @@
 
 namespace npu_emu::device {
 
+inline constexpr int kMaxCards = 64;
+
 // For the life of the process. `memory` is each card's, in bytes; 0 means the product's.
 C10_EXPORT void turn_on(int cards, int64_t memory);
 C10_EXPORT bool is_on();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "rules/contains.h"
 #include "rules/prose.h"
 
 namespace npu_emu {
@@ -35,17 +36,6 @@ std::string_view name_in_schema(const Traits& traits, std::string_view argument)
   return argument;
 }
 
-bool is_among(const std::vector<std::string_view>& names, std::string_view name) {
-  return std::count(names.begin(), names.end(), name) > 0;
-}
-
-// Such as a fake tensor, which has no memory of its own.
-bool is_wrapper(const Tensor& tensor) {
-  return !tensor.has_storage() ||
-         tensor.key_set().has_any(c10::python_ks |
-                                  c10::DispatchKeySet(c10::DispatchKey::Functionalize));
-}
-
 }  // namespace
 
 bool fits_its_storage(const Tensor& tensor) {
@@ -62,9 +52,9 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
   const bool in_torch_npu = !traits.torch_npu_doc.empty();
 
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const bool is_emulated = !is_among(traits.not_emulated, arguments[i].name());
+    const bool is_emulated = !contains(traits.not_emulated, arguments[i].name());
     if (!is_emulated) not_emulated_.push_back(slot_at(i));
-    if (!is_emulated || is_among(traits.ignored, arguments[i].name())) {
+    if (!is_emulated || contains(traits.ignored, arguments[i].name())) {
       dropped_.push_back(i);
       continue;
     }
@@ -104,7 +94,8 @@ void Arguments::check_dense(const c10::IValue* values) const {
     if (values[first.position].toTensor().is_meta()) continue;
     TORCH_CHECK(!tensor.is_meta(), "npu_emu: ", first.name, " is on the CPU, but ", slot.name,
                 " is a meta tensor and has no data");
-    TORCH_CHECK((traits_.is_composite && is_wrapper(tensor)) || fits_its_storage(tensor),
+    TORCH_CHECK((traits_.is_composite && (is_wrapper(tensor) || !tensor.has_storage())) ||
+                    fits_its_storage(tensor),
                 "npu_emu: ", slot.name, " reaches outside its storage, which was freed or shrunk");
   }
 }
@@ -117,7 +108,7 @@ void Arguments::require_device(c10::IValue* values) const {
   };
   for (size_t i = 0; i < schema_.arguments().size(); ++i) {
     const std::string& name = schema_.arguments()[i].name();
-    if (is_among(traits_.on_host, name) || is_among(traits_.ignored, name)) continue;
+    if (contains(traits_.on_host, name) || contains(traits_.ignored, name)) continue;
     if (values[i].isTensor()) check(name, values[i].toTensor());
     if (!values[i].isTensorList()) continue;
     for (const c10::IValue& member : values[i].toListRef()) check(name, member.toTensor());

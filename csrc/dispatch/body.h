@@ -15,7 +15,14 @@ namespace npu_emu {
 using at::Tensor;
 using OptionalTensor = std::optional<Tensor>;
 using TensorPair = std::tuple<Tensor, Tensor>;
+using TensorTriple = std::tuple<Tensor, Tensor, Tensor>;
 using torch::jit::Stack;
+
+// A compiler's tensor, or a subclass that makes its own calls.
+inline bool is_wrapper(const Tensor& tensor) {
+  return tensor.key_set().has_any(c10::python_ks |
+                                  c10::DispatchKeySet(c10::DispatchKey::Functionalize));
+}
 
 struct Body {
   // Replaces the arguments at the top of the stack by the results.

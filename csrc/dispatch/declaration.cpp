@@ -28,7 +28,7 @@ Declaration& Declaration::accepts(Products products, std::initializer_list<Argum
 }
 
 Declaration& Declaration::with_bfloat16_on_a2_only() {
-  traits_.rules.withdraw(kBF16, k310P | k910);
+  traits_.rules.withdraw(kBF16, kWithoutBFloat16);
   for (const std::string_view argument : traits_.rules.arguments) {
     traits_.rules.advice.push_back(use_float16(argument));
   }

@@ -4,6 +4,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "rules/contains.h"
 #include "rules/prose.h"
 
 namespace npu_emu {
@@ -142,8 +143,7 @@ Dtypes supported_by_aten(std::string_view op, std::string_view argument, Product
   const AtenName name(op);
   for (const auto& rows : {rows_of_overload(name), rows_named(name)}) {
     for (const AtenRow* row : rows) {
-      if (std::count(row->arguments.begin(), row->arguments.end(), argument) > 0 &&
-          !row->unchecked.contains(product)) {
+      if (contains(row->arguments, argument) && !row->unchecked.contains(product)) {
         return row->rules.supported(0, product);
       }
     }
@@ -164,7 +164,7 @@ bool falls_back(const AtenName& name) {
 }
 
 bool is_judged_whole(const AtenName& name) {
-  static const std::vector<AtenName> listed = names_in(kJudgedWhole, ' ');
+  static const std::vector<AtenName>& listed = *new std::vector(names_in(kJudgedWhole, ' '));
   return std::any_of(listed.begin(), listed.end(),
                      [&](const AtenName& entry) { return covers(entry, name); });
 }

@@ -22,6 +22,7 @@ inline constexpr Products kA2{Product::kA2, Product::kA3};
 inline constexpr Products k310P{Product::kInference};
 inline constexpr Products k910{Product::kTraining};
 inline constexpr Products kEveryProduct = kA2 | k310P | k910;
+inline constexpr Products kWithoutBFloat16 = k310P | k910;
 
 C10_EXPORT std::string_view name_of(Product product);
 

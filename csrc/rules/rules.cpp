@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "rules/contains.h"
 #include "rules/prose.h"
 
 namespace npu_emu {
@@ -34,7 +35,7 @@ size_t Row::mismatches(c10::ArrayRef<Dtype> given) const {
 void Rules::accept(Products products, c10::ArrayRef<ArgumentRule> by_name) {
   owners |= products;
   for (const ArgumentRule& rule : by_name) {
-    if (std::count(arguments.begin(), arguments.end(), rule.argument) > 0) continue;
+    if (contains(arguments, rule.argument)) continue;
     arguments.push_back(rule.argument);
     for (Row& row : rows) row.dtypes.push_back(kNone);
   }

@@ -51,7 +51,7 @@ struct Advice {
 
 inline Advice use_float16(std::string_view argument) {
   return {
-      argument, k310P | k910,
+      argument, kWithoutBFloat16,
       "This card has no bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)",
       kBF16};
 }

@@ -6,6 +6,7 @@
 #include "device/aten/widening.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
+#include "rules/contains.h"
 
 namespace npu_emu::device {
 
@@ -40,7 +41,7 @@ Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema,
   if (schema.name() == "aten::copy_") return Role::kMayBeAnywhere;
   if (schema.name() == "aten::_index_put_impl_" && name == "indices") return Role::kIndicesToWrite;
   if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths" ||
-      std::count(recipe_.on_host.begin(), recipe_.on_host.end(), name) > 0)
+      contains(recipe_.on_host, name))
     return Role::kMayBeOnHost;
   return is_written(argument) ? Role::kWritten : Role::kRead;
 }
@@ -81,9 +82,7 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
                                  " makes the host wait for the card, which is not permitted while "
                                  "a stream is capturing");
     }
-    audience.notice({Kind::kSync, name,
-                     "The host waits for the card. Keep the value there, or read it less often.",
-                     dtypes_of(call.values())});
+    audience.notice({Kind::kSync, name, "The host waits for the card.", dtypes_of(call.values())});
   }
   if (capture == nullptr) return run(call, audience);
 

@@ -10,13 +10,11 @@
 namespace npu_emu::device {
 namespace {
 
-// A compiler's tensors make no call of the device, and a subclass makes its own.
+// Others make no call of the device.
 bool has_only_plain_tensors(const Boxed& call) {
-  constexpr c10::DispatchKeySet kWrappers({Key::Python, Key::Functionalize});
   bool is_plain = true;
   for (const IValue& value : call.values()) {
-    for_each_tensor(
-        value, [&](const Tensor& tensor) { is_plain &= !tensor.key_set().has_any(kWrappers); });
+    for_each_tensor(value, [&](const Tensor& tensor) { is_plain &= !is_wrapper(tensor); });
   }
   return is_plain;
 }

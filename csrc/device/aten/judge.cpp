@@ -7,6 +7,7 @@
 #include "device/aten/backward.h"
 #include "dispatch/warnings.h"
 #include "ops/support/fractal_nz.h"
+#include "rules/contains.h"
 #include "rules/options.h"
 #include "rules/prose.h"
 
@@ -156,7 +157,7 @@ void Judge::operator()(const Boxed& boxed) const {
 }
 
 void Judge::warn_of_fallback(const Boxed& call) const {
-  if (std::count(kGradientsOnDevice.begin(), kGradientsOnDevice.end(), running_node()) > 0) return;
+  if (contains(kGradientsOnDevice, running_node())) return;
   const std::string lack =
       joined("The operator '", overload_, "' is not currently supported on the NPU backend");
   TORCH_CHECK(c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") != "1", lack,

@@ -57,15 +57,12 @@ void Float16Search::look_at_results(const Boxed& call, const Audience& audience)
       if (!is_searched(tensor)) return;
       if (tensor.scalar_type() == at::kHalf) {
         if (was_given_infinity_ || !has_positive_infinity(tensor)) return;
-        return report(
-            "A float16 result overflowed. Compute this step in float32, or scale its input down.",
-            0);
+        return report("A float16 result overflowed.", 0);
       }
       const Tensor values = tensor.to(at::kFloat).nan_to_num(0, 0, 0);
       const auto peak = values.masked_fill_(tensor.le(kMask), 0).abs_().max().item<double>();
       if (peak <= kLargestHalf) return;
-      report("A result is beyond 65504, and would overflow in float16. Keep this step in float32.",
-             peak);
+      report("A result is beyond 65504, and would overflow in float16.", peak);
     });
   }
 }

@@ -93,7 +93,7 @@ void to_dtype(const Boxed& call) {
       !Unjudged::is_active() && !is_autograds_own()) {
     constexpr const char* kMessage =
         "Device do not support double dtype now, dtype cast replace with float.";
-    if (!call[0].toTensor().key_set().has(Key::Python)) {  // a compiler's tensor makes no call
+    if (!is_wrapper(call[0].toTensor())) {  // a compiler's tensor makes no call
       Audience().notice({Kind::kFloat64, "aten::to", kMessage, dtypes_of(call.values())});
       warn_once(kMessage);
     }
@@ -107,7 +107,7 @@ void can_swap_data(const Boxed& call) {
   const auto is_plain = [](const IValue& value) {
     const Tensor& tensor = value.toTensor();
     return (tensor.is_cpu() || tensor.is_privateuseone()) && tensor.layout() == at::kStrided &&
-           !tensor.is_quantized() && !tensor.is_nested() && !tensor.key_set().has(Key::Python);
+           !tensor.is_quantized() && !tensor.is_nested() && !is_wrapper(tensor);
   };
   if (is_plain(call[0]) && is_plain(call[1])) return call.give(true);
   run_composite(call.op, call.stack);

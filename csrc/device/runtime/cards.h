@@ -5,8 +5,6 @@
 
 namespace npu_emu::device {
 
-inline constexpr int kMaxCards = 64;
-
 inline c10::Device npu(c10::DeviceIndex card) {
   return {c10::DeviceType::PrivateUse1, card};
 }

@@ -48,7 +48,7 @@ void report_growth(int64_t before, int64_t after) {
     if (before > room || after <= room) continue;
     audience.notice({Kind::kRefused, "memory",
                      c10::str("NPU out of memory: the program needs more than this card's ",
-                              format_size(room), ". Use smaller batches or more cards.")},
+                              format_size(room), ".")},
                     {product});
   }
 }

@@ -6,6 +6,7 @@
 
 #include "dispatch/declaration.h"
 #include "ops/support/formats.h"
+#include "rules/contains.h"
 #include "rules/options.h"
 
 namespace npu_emu {
@@ -17,12 +18,8 @@ constexpr std::array<int64_t, 15> kFormats{kUndefined, 0,  1,  2,  3,  4,  12, 1
 // Those that only the device's own operators can read.
 constexpr std::array<int64_t, 6> kInternalFormats{3, 4, 12, 29, 32, 33};
 
-bool is_among(c10::IntArrayRef formats, int64_t format) {
-  return std::count(formats.begin(), formats.end(), format) > 0;
-}
-
 void check_format(Call& call, int64_t format) {
-  call.require(is_among(kFormats, format), "acl_format is ", format, ", expected one of ",
+  call.require(contains(kFormats, format), "acl_format is ", format, ", expected one of ",
                at::IntArrayRef(kFormats));
   call.conclude();
 }
@@ -104,7 +101,7 @@ int64_t get_npu_format(const Tensor& self) {
   const int64_t format = marked_format(self);
   const bool shows =
       products_with(Option::kAllowInternalFormat).contains(current_scope().running());
-  return shows || !is_among(kInternalFormats, format) ? format : kNd;
+  return shows || !contains(kInternalFormats, format) ? format : kNd;
 }
 
 const Operator kGetFormat = declare<get_npu_format>("get_npu_format(Tensor self) -> int")

@@ -25,6 +25,11 @@ inline Tensor allocate_like(const Tensor& tensor, std::optional<Dtype> dtype = s
 // For a result that the device leaves undefined, in whole or in part.
 Tensor allocate_zeros(c10::SymIntArrayRef shape, Dtype dtype, at::Device device);
 
+// For a composite, whose tensors may be a compiler's.
+inline bool has_values(const Tensor& tensor) {
+  return !tensor.is_meta() && !is_wrapper(tensor);
+}
+
 // The values of an integer tensor, in row-major order. A meta tensor has none.
 std::vector<int64_t> to_integers(const Tensor& tensor);
 

@@ -1,7 +1,7 @@
-// What the two matrix products share.
+// What the matrix products share.
 #pragma once
 
-#include "kernels/byte_matrix.h"
+#include "kernels/int8_matmul.h"
 #include "ops/support/checks.h"
 
 namespace npu_emu {
@@ -16,6 +16,17 @@ inline void check_extent(Call& call, Products products, const char* name, const 
 // Whether the columns, and not the rows, are what is stored consecutively.
 inline bool is_transposed(const Tensor& matrix) {
   return is_one(matrix.sym_stride(-2)) && !is_one(matrix.sym_stride(-1));
+}
+
+inline void check_stored_extent(Call& call, const char* name, const Tensor& matrix) {
+  check_extent(call, kEveryProduct, name, "its innermost stored dimension",
+               matrix.sym_size(is_transposed(matrix) ? -2 : -1));
+}
+
+inline void check_int8_depth(Call& call, const c10::SymInt& depth) {
+  call.emulate_only_if(kEveryProduct, may_hold(depth.sym_le(kernels::Int8Matmul::kMaxDepth)),
+                       "K is ", depth,
+                       ", at which the int32 accumulator can overflow; that is not emulated");
 }
 
 // Fewer multiplications than this are done sooner than a second thread wakes.

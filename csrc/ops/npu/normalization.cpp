@@ -7,8 +7,6 @@
 namespace npu_emu {
 namespace {
 
-using Three = std::tuple<Tensor, Tensor, Tensor>;
-
 int64_t leading_dims(const Tensor& x, const Tensor& gamma) {
   return x.dim() - gamma.dim();
 }
@@ -93,8 +91,8 @@ const Operator kGemmaRmsNorm =
         .gradient(Gradient::kRaises)
         .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``.");
 
-Three add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
-                   double epsilon) {
+TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                          double epsilon) {
   check_sum(call, x1, x2, gamma);
   const Tensor y = allocate_like(x1);
   const Tensor rstd = allocate_rstd(x1, gamma);
@@ -134,11 +132,11 @@ void check_int8(Call& call, const char* name, std::optional<Dtype> dtype) {
                        name, " other than int8 is not emulated");
 }
 
-Three add_rms_norm_quant(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
-                         const Tensor& scales1, const OptionalTensor& zero_points1,
-                         const OptionalTensor& beta, const OptionalTensor& scales2,
-                         const OptionalTensor& zero_points2, int64_t axis, double epsilon,
-                         bool div_mode, std::optional<Dtype> dst_type) {
+TensorTriple add_rms_norm_quant(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                                const Tensor& scales1, const OptionalTensor& zero_points1,
+                                const OptionalTensor& beta, const OptionalTensor& scales2,
+                                const OptionalTensor& zero_points2, int64_t axis, double epsilon,
+                                bool div_mode, std::optional<Dtype> dst_type) {
   check_int8(call, "dst_type", dst_type);
   check_sum(call, x1, x2, gamma);
   check_row_bytes(call, "x1", x1);

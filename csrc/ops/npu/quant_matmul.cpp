@@ -17,8 +17,7 @@ namespace {
 void check_operand(Call& call, const char* name, const Tensor& x) {
   check_rank(call, name, x, 2, 6);
   check_not_empty(call, name, x);
-  check_extent(call, kEveryProduct, name, "its innermost stored dimension",
-               x.sym_size(is_transposed(x) ? -2 : -1));
+  check_stored_extent(call, name, x);
 }
 
 c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2,
@@ -124,10 +123,7 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
   if (offset) check_one_or(call, "offset", *offset, shape.back());
   if (bias) check_bias(call, *bias, shape);
   if (pertoken_scale) check_shape(call, "pertoken_scale", *pertoken_scale, {x1.sym_size(-2)});
-  call.emulate_only_if(kEveryProduct, may_hold(depth.sym_le(kernels::Int8Matmul::kMaxDepth)),
-                       "K is ", depth,
-                       ", at which the int32 accumulator can overflow; that is not emulated");
-
+  check_int8_depth(call, depth);
   Tensor out = allocate(shape, output_dtype, x1.device());
   if (!call.computes(out)) return out;
   multiply_and_scale(is_int4 ? unpack_int4(x1) : x1, weight.as_int8(), scale, offset,

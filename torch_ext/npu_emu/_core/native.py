@@ -8,21 +8,21 @@ import torch
 from .._torch.import_hook import when_imported
 
 PACKAGE = Path(__file__).parents[1]
+TORCH_RELEASE = torch.__version__.partition("+")[0]
 
 
 def _require_matching_build() -> None:
     """Loading against another torch can abort the process, so compare versions first."""
     record = PACKAGE / "_built_for_torch.txt"
-    running = torch.__version__.partition("+")[0]
     if not (record.exists() and (PACKAGE / "libnpu_emu.so").exists()):
         raise ImportError(
             f"npu_emu in {PACKAGE} has not been built. In its checkout, run:\n"
             "  pip install --no-build-isolation -e ."
         )
     built_for = record.read_text()
-    if built_for != running:
+    if built_for != TORCH_RELEASE:
         raise ImportError(
-            f"npu_emu was built for torch {built_for}, but torch {running} is installed. "
+            f"npu_emu was built for torch {built_for}, but torch {TORCH_RELEASE} is installed. "
             "In npu_emu's checkout, run:\n"
             "  pip install --no-build-isolation --no-cache-dir --force-reinstall --no-deps ."
         )
@@ -38,4 +38,4 @@ _C.current_product()
 # DTensor is slow to import, and most programs never use it.
 when_imported("torch.distributed.tensor", lambda: importlib.import_module("npu_emu._torch.dtensor"))
 
-__all__ = ["PACKAGE", "_C"]
+__all__ = ["PACKAGE", "TORCH_RELEASE", "_C"]

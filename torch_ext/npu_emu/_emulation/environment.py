@@ -3,19 +3,13 @@
 import os
 from pathlib import Path
 
-import torch
-
-from .._core.native import PACKAGE
-
-TORCH_RELEASE = torch.__version__.partition("+")[0]
+from .._core.native import _C, PACKAGE, TORCH_RELEASE
 
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
 MEMORY = "NPU_EMU_MEMORY"  # in bytes
 COUNTS = "NPU_EMU_COUNTS"  # the file in which every process counts, in the folder of their run
 SCRIPT = "NPU_EMU_SCRIPT"  # the folder of `npu-emu run` or `npu-emu check`
-
-MOST_CARDS = 64  # kMaxCards of csrc/device/runtime/cards.h
 
 
 def publish_torch_npu(folder: Path) -> list[str]:
@@ -52,7 +46,7 @@ def card_count() -> int:
     """A launcher may show each of its workers fewer cards than there are."""
     listed = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "").replace(",", " ").split()
     cards = _number(CARDS, len(listed) or 8)
-    return min(cards, len(listed) or cards, MOST_CARDS)
+    return min(cards, len(listed) or cards, _C.device.MOST_CARDS)
 
 
 def card_memory() -> int:

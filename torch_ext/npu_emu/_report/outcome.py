@@ -32,7 +32,7 @@ class Outcome:
         return cls(products, findings, [one for one in found if one.kind == QUERY], run.counts())
 
     def card_memory(self, product: str) -> int:
-        return self.memory or _C.device.card_memory(product)
+        return self.memory or _C.card(product)["memory"]
 
     def failing(self, product: str) -> list[Finding]:
         return [one for one in self.findings if one.fails and product in one.messages]

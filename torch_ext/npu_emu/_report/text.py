@@ -5,6 +5,8 @@ import textwrap
 from collections.abc import Callable, Iterable
 from typing import TextIO, TypeVar
 
+from .._core.native import _C
+from .._core.products import PRODUCTS
 from .finding import Finding, as_text
 from .outcome import Outcome
 from .wording import cause_on_any_product, complaint_of, refused_dtype
@@ -25,7 +27,7 @@ _HEADINGS = {
     "float16": "Too large for float16",
 }
 _HAVE_REASONS = "refused", "not_emulated"
-_WITHOUT_BFLOAT16 = {"atlas_inference", "atlas_training"}
+_WITHOUT_BFLOAT16 = {product for product in PRODUCTS if not _C.card(product)["has_bfloat16"]}
 
 
 def wants_colour(stream: TextIO) -> bool:
@@ -108,7 +110,9 @@ def _cause(finding: Finding) -> object:
 
 
 def _calls(findings: list[Finding]) -> str:
-    calls = _counted(sum(one.count for one in findings), "call")
+    """A call that two products refuse for different causes is in two findings, and counts once."""
+    counts = (sum(one.count for one in findings if name in one.messages) for name in PRODUCTS)
+    calls = _counted(max(counts), "call")
     operators = len({one.operator for one in findings})
     return calls if operators == 1 else f"{calls} of {operators} operators"
 

@@ -3,26 +3,20 @@
 import argparse
 import json
 import os
-import re
 import sys
 from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
 
 import torch
 
 from .._core.native import _C
 from .._core.products import PRODUCTS, get_product
-from .._emulation.environment import MOST_CARDS
-from .._report.baseline import Baseline, read_baseline
 from .._report.run import Settings
-from . import flags
+from . import argument_types, flags
 from .on import Options, run_on
-from .operator_info import describe_operator
 from .script import check_script, run_script
 from .tables import support_table
 
-_SEARCHES = "sync", "float16"
 _STDERR = 2
 
 
@@ -75,75 +69,6 @@ def _check(options: argparse.Namespace) -> int:
     return status or int(not all(map(report.ok, options.product or PRODUCTS)))
 
 
-def _product(name: str) -> str:
-    try:
-        return _C.canonical_name(name)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(error) from None
-
-
-def _products(names: str) -> list[str]:
-    each = (PRODUCTS if name == "all" else [_product(name)] for name in names.split(","))
-    return list(dict.fromkeys(product for products in each for product in products))
-
-
-def _searches(names: str) -> list[str]:
-    for name in names.split(","):
-        if name not in _SEARCHES:
-            raise argparse.ArgumentTypeError(f"'{name}' is neither {' nor '.join(_SEARCHES)}")
-    return names.split(",")
-
-
-def _report(name: str) -> Path:
-    """Checked now, because the run may take hours."""
-    path = Path(name).absolute()
-    if path.suffix not in (".json", ".sarif"):
-        raise argparse.ArgumentTypeError(f"'{name}' must end in .json or .sarif")
-    if path.is_dir():
-        raise argparse.ArgumentTypeError(f"'{name}' is a directory")
-    if not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"no such directory: {path.parent}")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise argparse.ArgumentTypeError(f"no permission to write {name}")
-    return path
-
-
-def _baseline(name: str) -> Baseline:
-    try:
-        return read_baseline(Path(name))
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise argparse.ArgumentTypeError(f"cannot read {name}: {cause}") from None
-
-
-def _operator(name: str) -> str:
-    try:
-        return describe_operator(name)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(error) from None
-
-
-def _cards(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= MOST_CARDS):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to {MOST_CARDS}")
-    return int(text)
-
-
-def _size(text: str) -> int:
-    if parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?)B|B)?", text.upper()):
-        number, prefix, binary = parts.groups()
-        size = float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
-        if 1 <= size < 2**63:
-            return int(size)
-    raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 32GiB or 500MB")
-
-
-def _script(path: str) -> str:
-    if not os.path.isfile(path):
-        raise argparse.ArgumentTypeError(f"no such script: {path}")
-    return path
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="npu-emu", description="Ascend NPU operators on any CPU.")
     parser.add_argument("--cflags", action="store_true", help="compiler flags for the C interface")
@@ -156,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         "description",
         metavar="OPERATOR",
         nargs="?",
-        type=_operator,
+        type=argument_types.operator,
         help="show only this one's rules: npu_quantize, mm, aten::add.Tensor",
     )
 
@@ -169,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     on.add_argument(
         "products",
         metavar="PRODUCTS",
-        type=_products,
+        type=argument_types.products,
         help="all, or some of a2,a3,310p,910; the program sees the first",
     )
     on.add_argument(
@@ -178,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     on.add_argument(
         "--report",
         metavar="FILE",
-        type=_report,
+        type=argument_types.report,
         action="append",
         default=[],
         help="also write the report as .json or .sarif; may be repeated",
@@ -186,33 +111,35 @@ def _parser() -> argparse.ArgumentParser:
     on.add_argument(
         "--baseline",
         metavar="FILE",
-        type=_baseline,
+        type=argument_types.baseline,
         default=frozenset(),
         help="an earlier JSON report, whose findings do not count",
     )
     on.add_argument(
         "--find",
-        metavar=",".join(_SEARCHES),
-        type=_searches,
+        metavar=",".join(argument_types.SEARCHES),
+        type=argument_types.searches,
         action="extend",
         default=[],
         help="also look for waits for the card, or for values beyond float16; both are slow",
     )
-    on.add_argument("--cards", metavar="N", type=_cards, help="default: 8")
-    on.add_argument("--memory", metavar="SIZE", type=_size, help="of each card, such as 32GiB")
+    on.add_argument("--cards", metavar="N", type=argument_types.cards, help="default: 8")
+    on.add_argument(
+        "--memory", metavar="SIZE", type=argument_types.size, help="of each card, such as 32GiB"
+    )
     on.add_argument("--allow-empty", action="store_true", help="accept a run that judged no call")
     # Unlike REMAINDER, this leaves us the options that come before the command.
     on.add_argument("words", metavar="COMMAND", nargs=argparse.PARSER, help="with its arguments")
     on.set_defaults(command=_on)
 
     run = commands.add_parser("run", help="run a script as one product would")
-    run.add_argument("--product", type=_product, help=f"default: {get_product()}")
+    run.add_argument("--product", type=argument_types.product, help=f"default: {get_product()}")
     run.set_defaults(command=_run)
 
     check = commands.add_parser("check", help="tell which products would refuse a script's calls")
     check.add_argument(
         "--product",
-        type=_product,
+        type=argument_types.product,
         action="append",
         help="one or more; exit with 1 only if one of them refuses a call (default: all)",
     )
@@ -222,7 +149,7 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(command=_check)
 
     for command in run, check:
-        command.add_argument("script", type=_script)
+        command.add_argument("script", type=argument_types.script)
         # argparse would list these among the missing arguments.
         command.add_argument(
             "args", nargs=argparse.REMAINDER, help="for the script"

@@ -3,6 +3,7 @@
 
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
+#include "rules/contains.h"
 #include "rules/prose.h"
 
 namespace npu_emu::attention {
@@ -22,7 +23,7 @@ std::vector<int64_t> values_of(const Lengths& lengths, const Tensor& query) {
 }
 
 void check_layout(Call& call, std::string_view layout, const std::vector<std::string_view>& known) {
-  if (std::count(known.begin(), known.end(), layout) > 0) return;
+  if (contains(known, layout)) return;
   call.require(false, "input_layout is '", layout, "', expected ",
                in_words(known, "or", [](auto name) { return name; }));
 }

@@ -10,7 +10,6 @@
 namespace npu_emu::attention {
 namespace {
 
-using Three = std::tuple<Tensor, Tensor, Tensor>;
 using Lengths = at::OptionalIntArrayRef;
 
 // The device repeats each statistic to fill 32 bytes.
@@ -216,11 +215,11 @@ class Problem {
   Extents keys_;
 };
 
-Three forward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-              int64_t head_num, std::string_view layout, const OptionalTensor& pse,
-              const OptionalTensor& mask, double scale, double keep_prob, int64_t pre, int64_t next,
-              Lengths qlen, Lengths kvlen, int64_t mode, std::string_view softmax_layout,
-              const OptionalTensor& seed) {
+TensorTriple forward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+                     int64_t head_num, std::string_view layout, const OptionalTensor& pse,
+                     const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
+                     int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
+                     std::string_view softmax_layout, const OptionalTensor& seed) {
   const Problem problem(call, {query,
                                key,
                                value,
@@ -275,12 +274,13 @@ const Operator kForward =
         .with_backward(backward_of_call)
         .reported_as("npu_fusion_attention");
 
-Three backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-               int64_t head_num, std::string_view layout, const OptionalTensor& pse,
-               const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
-               int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
-               std::string_view softmax_layout, const OptionalTensor& seed, const Tensor& out,
-               const Tensor& max, const Tensor& sum, const Tensor& dy, int64_t offset) {
+TensorTriple backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+                      int64_t head_num, std::string_view layout, const OptionalTensor& pse,
+                      const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
+                      int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
+                      std::string_view softmax_layout, const OptionalTensor& seed,
+                      const Tensor& out, const Tensor& max, const Tensor& sum, const Tensor& dy,
+                      int64_t offset) {
   const Problem problem(call, {query,
                                key,
                                value,
@@ -364,12 +364,11 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, int64_t, int64_t, int64_t> fusion_att
       kForward.call<Stack>(query, key, value, head_num, layout, pse ? pse->detach() : pse, mask,
                            scale, keep_prob, pre, next, qlen, kvlen, mode, softmax_layout, seed);
   const Tensor& max = results[1].toTensor();
-  const bool has_value = seed && !seed->is_meta() && !seed->key_set().has(c10::DispatchKey::Python);
   return {results[0].toTensor(),
           max,
           results[2].toTensor(),
           query.new_empty({0}),
-          has_value ? *static_cast<const int64_t*>(seed->const_data_ptr()) : 0,
+          seed && has_values(*seed) ? *static_cast<const int64_t*>(seed->const_data_ptr()) : 0,
           0,
           count_scores(max, key, layout, qlen, kvlen).maybe_as_int().value_or(0)};
 }

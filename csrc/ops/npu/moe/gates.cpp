@@ -6,13 +6,11 @@
 namespace npu_emu::moe {
 namespace {
 
-using Three = std::tuple<Tensor, Tensor, Tensor>;
-
 Tensor best(const Tensor& scores, int64_t count) {
   return scores.argsort(/*stable=*/true, -1, /*descending=*/true).slice(-1, 0, count);
 }
 
-Three top_k_softmax(Call& call, const Tensor& x, const OptionalTensor& finished, int64_t k) {
+TensorTriple top_k_softmax(Call& call, const Tensor& x, const OptionalTensor& finished, int64_t k) {
   check_rank(call, "x", x, 2, 3);
   call.require(0 <= k && k <= 1024 && may_hold(x.sym_size(-1).sym_ge(k)), "k is ", k,
                ", expected at most 1024 and at most the ", x.sym_size(-1), " experts");
@@ -51,9 +49,9 @@ Tensor candidates_of(const Tensor& ratings, int64_t groups, int64_t kept, bool b
   return firsts.unsqueeze(-1).add(at::arange(size)).flatten(1);
 }
 
-Three top_k(Call& call, const Tensor& x, int64_t k, const OptionalTensor& bias, int64_t kept_groups,
-            int64_t groups, int64_t select_mode, int64_t renorm, int64_t norm_type, bool out_flag,
-            double factor, double eps) {
+TensorTriple top_k(Call& call, const Tensor& x, int64_t k, const OptionalTensor& bias,
+                   int64_t kept_groups, int64_t groups, int64_t select_mode, int64_t renorm,
+                   int64_t norm_type, bool out_flag, double factor, double eps) {
   check_rank(call, "x", x, 2, 2);
   const c10::SymInt count = x.sym_size(1);
   call.require(may_hold(count.sym_le(2048)) && may_divide(groups, count), "x has ", count,

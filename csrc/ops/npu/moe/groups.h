@@ -13,14 +13,16 @@ struct Group {
   int64_t size;
 };
 
+// The values of group_type.
+inline constexpr int64_t kUngrouped = -1;
+inline constexpr int64_t kByRows = 0;
+inline constexpr int64_t kByDepth = 2;
+
 // In the order of group_list_type.
 enum class Listing : uint8_t { kTotals, kSizes, kExpertsAndSizes };
 
-// The groups that a list describes, in its order. They may end short of `rows`.
-std::vector<Group> checked_groups(Call& call, const char* name, at::IntArrayRef list,
-                                  Listing listing, int64_t experts, int64_t rows);
-
-// A meta list gives none.
+// The groups that a list describes, in its order. They may end short of `rows`. A meta list gives
+// none.
 std::vector<Group> checked_groups(Call& call, const char* name, const Tensor& list, Listing listing,
                                   const c10::SymInt& experts, const c10::SymInt& rows);
 

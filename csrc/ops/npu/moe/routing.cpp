@@ -9,9 +9,6 @@
 namespace npu_emu::moe {
 namespace {
 
-using Three = std::tuple<Tensor, Tensor, Tensor>;
-using Four = std::tuple<Tensor, Tensor, Tensor, Tensor>;
-
 constexpr const char* kUseInt32 = "Pass it as .int(): torch.topk gives int64";
 
 // For each sorted position, the choice's number by row.
@@ -43,8 +40,8 @@ void check_choices(Call& call, const Tensor& x, const Tensor& experts) {
   check_shape(call, "expert_idx", experts, {x.sym_size(0), experts.sym_size(1)});
 }
 
-Three init_routing(Call& call, const Tensor& x, const Tensor& numbers, const Tensor& experts,
-                   int64_t active_tokens) {
+TensorTriple init_routing(Call& call, const Tensor& x, const Tensor& numbers, const Tensor& experts,
+                          int64_t active_tokens) {
   check_choices(call, x, experts);
   check_shape(call, "row_idx", numbers, experts.sym_sizes());
   call.require(active_tokens >= 0, "active_num is ", active_tokens, ", expected at least 0");
@@ -109,10 +106,10 @@ ExpertRange checked_range(Call& call, at::IntArrayRef given, int64_t experts) {
   return {given[0], given[1]};
 }
 
-Four init_routing_v2(Call& call, const Tensor& x, const Tensor& experts,
-                     const OptionalTensor& scale, int64_t active_rows, int64_t expert_num,
-                     int64_t count_type, int64_t quant_mode, at::IntArrayRef given_range,
-                     int64_t index_type) {
+std::tuple<Tensor, Tensor, Tensor, Tensor> init_routing_v2(
+    Call& call, const Tensor& x, const Tensor& experts, const OptionalTensor& scale,
+    int64_t active_rows, int64_t expert_num, int64_t count_type, int64_t quant_mode,
+    at::IntArrayRef given_range, int64_t index_type) {
   check_choices(call, x, experts);
   call.require_on(k310P, quant_mode == -1, "quant_mode is ", quant_mode, ", expected -1");
   call.emulate_only_if(kEveryProduct, quant_mode == -1 || quant_mode == 1, "quant_mode ",

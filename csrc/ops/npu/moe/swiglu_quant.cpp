@@ -121,10 +121,9 @@ const Operator kDequantSwigluQuant =
             "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
             "the quantization is static.");
 
-std::tuple<Tensor, Tensor, Tensor> grouped_swiglu_quant(Call& call, const Tensor& x,
-                                                        const Tensor& weight, const Tensor& totals,
-                                                        const Tensor& weight_scale,
-                                                        const Tensor& x_scale) {
+TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& weight,
+                                  const Tensor& totals, const Tensor& weight_scale,
+                                  const Tensor& x_scale) {
   call.emulate_only_if(kEveryProduct, weight.dim() != 5, "a weight of rank 5 is not emulated");
   check_rank(call, "x", x, 2, 2);
   check_rank(call, "weight", weight, 3, 3);

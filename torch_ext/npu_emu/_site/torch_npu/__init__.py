@@ -13,8 +13,8 @@ def _autoload() -> None:
 
 import torch
 
+from npu_emu._core.native import TORCH_RELEASE as _TORCH_RELEASE
 from npu_emu._emulation import device as _device
-from npu_emu._emulation.environment import TORCH_RELEASE as _TORCH_RELEASE
 from npu_emu._report.listening import note_missing as _note_missing
 from npu_emu.torch_npu import _functions
 

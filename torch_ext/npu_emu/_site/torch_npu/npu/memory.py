@@ -6,6 +6,7 @@ import torch
 from torch.types import Device
 
 from npu_emu._core.native import _C
+from npu_emu._core.products import get_product
 
 from ._cards import index_of
 
@@ -42,7 +43,8 @@ def reset_peak_memory_stats(device: Device = None) -> None:
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
     """Return a card's free and total bytes."""
-    return torch.accelerator.get_memory_info(index_of(device))
+    total = _C.card(get_product())["memory"]
+    return max(total - memory_allocated(device), 0), total
 
 
 def empty_cache() -> None:

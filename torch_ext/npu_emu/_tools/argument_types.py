@@ -1,0 +1,83 @@
+"""Each turns a word of the command line into its value, or says what is wrong with it."""
+
+import os
+import re
+from argparse import ArgumentTypeError
+from pathlib import Path
+
+from .._core.native import _C
+from .._core.products import PRODUCTS
+from .._report.baseline import Baseline, read_baseline
+from .operator_info import describe_operator
+
+SEARCHES = "sync", "float16"
+
+
+def product(name: str) -> str:
+    try:
+        return _C.canonical_name(name)
+    except ValueError as error:
+        raise ArgumentTypeError(error) from None
+
+
+def products(names: str) -> list[str]:
+    groups = (PRODUCTS if name == "all" else [product(name)] for name in names.split(","))
+    return list(dict.fromkeys(one for group in groups for one in group))
+
+
+def searches(names: str) -> list[str]:
+    for name in names.split(","):
+        if name not in SEARCHES:
+            raise ArgumentTypeError(f"'{name}' is neither {' nor '.join(SEARCHES)}")
+    return names.split(",")
+
+
+def report(name: str) -> Path:
+    """Checked now, because the run may take hours."""
+    path = Path(name).absolute()
+    if path.suffix not in (".json", ".sarif"):
+        raise ArgumentTypeError(f"'{name}' must end in .json or .sarif")
+    if path.is_dir():
+        raise ArgumentTypeError(f"'{name}' is a directory")
+    if not path.parent.is_dir():
+        raise ArgumentTypeError(f"no such directory: {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise ArgumentTypeError(f"no permission to write {name}")
+    return path
+
+
+def baseline(name: str) -> Baseline:
+    try:
+        return read_baseline(Path(name))
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise ArgumentTypeError(f"cannot read {name}: {cause}") from None
+
+
+def operator(name: str) -> str:
+    try:
+        return describe_operator(name)
+    except ValueError as error:
+        raise ArgumentTypeError(error) from None
+
+
+def cards(text: str) -> int:
+    most = _C.device.MOST_CARDS
+    if not (text.isdecimal() and 1 <= int(text) <= most):
+        raise ArgumentTypeError(f"'{text}' is not a number from 1 to {most}")
+    return int(text)
+
+
+def size(text: str) -> int:
+    if parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?)B|B)?", text.upper()):
+        number, prefix, binary = parts.groups()
+        size = float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
+        if 1 <= size < 2**63:
+            return int(size)
+    raise ArgumentTypeError(f"'{text}' is not a size such as 32GiB or 500MB")
+
+
+def script(path: str) -> str:
+    if not os.path.isfile(path):
+        raise ArgumentTypeError(f"no such script: {path}")
+    return path
