@@ -240,6 +240,28 @@ def test_what_was_raised_does_not_fail_the_run(command):
     assert err.endswith("of 1 MiB\n")
 
 
+def test_a_call_with_two_causes_counts_once(command):
+    source = """if True:
+        import contextlib, torch, torch_npu
+        x, experts = torch.ones(2, 8).half().npu(), torch.zeros(2, 1).long().npu()
+        with contextlib.suppress(RuntimeError):
+            torch_npu.npu_moe_init_routing_v2(x, experts)
+    """
+    _, _, err = command("on", "a2,910", sys.executable, "-c", source)
+    assert "and handled by the program (1 call)" in err
+
+
+def test_hccl_has_a_fix_of_its_own(command):
+    source = """if True:
+        import torch, torch.distributed as dist
+        dist.init_process_group("hccl", store=dist.HashStore(), rank=0, world_size=1)
+        dist.all_reduce(torch.ones(2).double().npu())
+    """
+    status, _, err = command("on", "a2", sys.executable, "-c", source)
+    assert status == 1
+    assert "Fix: Cast the tensor to float32, int32 or int64 before it is reduced." in err
+
+
 def test_a_refusal_that_ends_a_thread_fails_the_run(command):
     source = """if True:
         import threading, torch

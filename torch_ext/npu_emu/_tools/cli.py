@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Any
 
 import torch
 
@@ -35,8 +36,11 @@ def _info(options: argparse.Namespace) -> int:
     return 0
 
 
+def _without_separator(words: list[str]) -> list[str]:
+    return words[1:] if words[0] == "--" else words
+
+
 def _on(options: argparse.Namespace) -> int:
-    command = options.words[1:] if options.words[0] == "--" else options.words
     chosen = Options(
         Settings(options.products, options.keep_going, options.find),
         options.cards,
@@ -45,7 +49,7 @@ def _on(options: argparse.Namespace) -> int:
         options.report,
         options.allow_empty,
     )
-    return run_on(chosen, command)
+    return run_on(chosen, _without_separator(options.words))
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -67,6 +71,19 @@ def _check(options: argparse.Namespace) -> int:
             file=sys.stderr,
         )
     return status or int(not all(map(report.ok, options.product or PRODUCTS)))
+
+
+class _Script(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        options: argparse.Namespace,
+        words: Any,
+        flag: Any = None,
+    ) -> None:
+        options.script, *options.args = _without_separator(words)
+        if not os.path.isfile(options.script):
+            parser.error(f"no such script: {options.script}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -149,11 +166,14 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(command=_check)
 
     for command in run, check:
-        command.add_argument("script", type=argument_types.script)
-        # argparse would list these among the missing arguments.
+        # With a positional for the script alone, argparse would drop a "--" that follows it.
         command.add_argument(
-            "args", nargs=argparse.REMAINDER, help="for the script"
-        ).required = False
+            "words",
+            metavar="script",
+            nargs=argparse.PARSER,
+            action=_Script,
+            help="with its arguments",
+        )
     return parser
 
 

@@ -3,6 +3,7 @@
 import torch
 
 from .._core.native import _C
+from ..torch_npu._functions import FUNCTIONS
 from .tables import format_table, support_table
 
 # On the device, these of torch's operators run ours.
@@ -14,6 +15,7 @@ _OURS = {
 }
 _COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
 _LEGEND = "a2 is also a3. rank is the largest one, and ? is unchecked."
+_UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
 _JIT = (
     "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
     "bfloat16."
@@ -26,6 +28,8 @@ def describe_operator(op: str) -> str:
     ours = op if op in _C.operator_arguments() else _OURS.get(name)
     if ours:
         return support_table([ours])
+    if op in FUNCTIONS:
+        return _UNCHECKED.format(op)
     packet = getattr(torch.ops.aten, name, None)
     overloads: list[str] = getattr(packet, "overloads", list)()
     if not overloads or (overload and overload not in overloads):
@@ -39,5 +43,4 @@ def describe_operator(op: str) -> str:
             paragraphs.append(_JIT)
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
-    unchecked = f"{op} has no rule of its own. If it is made of other operators, they are judged."
-    return "\n\n".join(paragraphs) or unchecked
+    return "\n\n".join(paragraphs) or _UNCHECKED.format(op)
