@@ -394,7 +394,8 @@ def test_version(command):
         ("aten::fill_.Scalar", "| fill_ "),
         ("dropout", "| dropout_do_mask | "),
         ("lgamma", "runs it on the host"),
-        ("view", "has no rule"),
+        ("view", "has no dtype rule"),
+        ("npu_format_cast_", "has no dtype rule"),
     ],
 )
 def test_info(command, operator, shown):

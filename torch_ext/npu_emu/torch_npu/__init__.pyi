@@ -1,5 +1,5 @@
 # Written by `make generated`. Do not edit.
-"""The ``torch_npu`` functions behind int8 linear layers and dropout, under their own signatures.
+"""The functions of ``torch_npu``, under their own signatures. Here they take CPU tensors too.
 
 A call that the current product would refuse raises ``RuntimeError``. A call that the device may run
 but we do not emulate raises ``NotImplementedError``. Packed int4 holds eight values of the last
