@@ -12,6 +12,7 @@ from typing import Any
 import torch
 import torch._dynamo  # its tables must hold torch's own functions, so that it traces through ours
 import torch.distributed as dist
+from torch._dynamo import device_interface
 from torch.distributed import device_mesh
 from torch.jit import _builtins
 from torch.utils import _device
@@ -135,6 +136,12 @@ def _redirect_profiler() -> None:
     _replace(torch.autograd.profiler.profile, "__init__", initialize_for_host)
 
 
+def _hide_from_dynamo() -> None:
+    """Where Triton is installed, it would ask for a GPU's capability."""
+    cuda: Any = device_interface.CudaInterface
+    cuda.is_available = staticmethod(lambda: False)
+
+
 def _hide_from_inductor() -> None:
     """It compiles graphs of CPU tensors, and would name its cache after a GPU's properties."""
     cache: Any = sys.modules["torch._inductor.codecache"].CacheBase
@@ -165,6 +172,7 @@ def redirect() -> None:
     _redirect_amp()
     _redirect_generators()
     _redirect_profiler()
+    _hide_from_dynamo()
     when_imported("torch._inductor.codecache", _hide_from_inductor)
     if dist.is_available():
         _redirect_distributed()
