@@ -8,7 +8,13 @@ from pathlib import Path
 
 import torch
 from setuptools import Extension, setup
-from torch.utils.cpp_extension import BuildExtension, include_paths, library_paths
+from torch.utils.cpp_extension import (
+    BuildExtension,
+    check_compiler_is_gcc,
+    get_cxx_compiler,
+    include_paths,
+    library_paths,
+)
 
 ROOT = Path(__file__).parent.resolve()
 TORCH_VERSION = torch.__version__.partition("+")[0]
@@ -21,6 +27,8 @@ FLAGS = [
     *(f"-isystem{path}" for path in include_paths()),
     *shlex.split(os.environ.get("CXXFLAGS", "")),  # last, so that they can override ours
 ]
+# g++ 12 gives one stack slot to two live vectors of torch 2.14's portable at::vec.
+KERNEL_FLAGS = ["-fstack-reuse=none"] if check_compiler_is_gcc(get_cxx_compiler()) else []
 KERNEL_BUILDS = runpy.run_path(str(ROOT / "csrc/kernels/builds.py"))["BUILDS"]
 
 
@@ -76,7 +84,7 @@ class Build(BuildExtension):
         """Several at once, since no group can start before its header is compiled."""
         above_kernels = sources("dispatch/*.cpp", "ops/**/*.cpp", "capi/*.cpp", "device/**/*.cpp")
         groups = [("operators", "precompiled.h", above_kernels, ["-O1"])] + [
-            (name, "kernels/precompiled.h", sources("kernels/*.cpp"), flags)
+            (name, "kernels/precompiled.h", sources("kernels/*.cpp"), flags + KERNEL_FLAGS)
             for name, flags in KERNEL_BUILDS.items()
         ]
         self.compiler.src_extensions = [*self.compiler.src_extensions, ".h"]
