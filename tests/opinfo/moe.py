@@ -300,6 +300,7 @@ OPINFOS = [
         BAD_EXPERTS | {"scale": {"scale": torch.ones(4)}},
         A2 + INFERENCE,
         routing_v2_reference,
+        through=["_moe_init_routing_v2"],
     ),
     info(
         "npu_moe_compute_expert_tokens",

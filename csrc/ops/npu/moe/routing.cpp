@@ -106,10 +106,20 @@ ExpertRange checked_range(Call& call, at::IntArrayRef given, int64_t experts) {
   return {given[0], given[1]};
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor> init_routing_v2(
-    Call& call, const Tensor& x, const Tensor& experts, const OptionalTensor& scale,
-    int64_t active_rows, int64_t expert_num, int64_t count_type, int64_t quant_mode,
-    at::IntArrayRef given_range, int64_t index_type) {
+using Routed = std::tuple<Tensor, Tensor, Tensor, Tensor>;
+
+bool is_310p_current() {
+  return k310P.contains(current_scope().running());
+}
+
+Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
+                     const OptionalTensor& scale, int64_t active_rows, int64_t expert_num,
+                     int64_t count_type, int64_t quant_mode, at::IntArrayRef given_range,
+                     int64_t index_type, bool for_310p) {
+  TORCH_CHECK(
+      for_310p == is_310p_current(),
+      "npu_moe_init_routing_v2 has other results on atlas_inference, and this graph was traced for "
+      "another product. Compile it again, with torch.compiler.config.force_disable_caches = True");
   check_choices(call, x, experts);
   call.require_on(k310P, quant_mode == -1, "quant_mode is ", quant_mode, ", expected -1");
   call.emulate_only_if(kEveryProduct, quant_mode == -1 || quant_mode == 1, "quant_mode ",
@@ -173,8 +183,32 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> init_routing_v2(
   return {rows, index, counts, scales};
 }
 
-bool runs_on_310p(const c10::IValue& /*x*/) {
-  return k310P.contains(current_scope().running());
+const Operator kRouteInForm =
+    declare<route_in_form>(
+        "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
+        "expert_num, "
+        "int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int row_idx_type, "
+        "bool for_310p) -> "
+        "(Tensor, Tensor, Tensor, Tensor)")
+        .device_call("aclnnMoeInitRoutingV3")
+        .device_call_if(
+            "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },
+            "aclnnMoeInitRoutingV2")
+        .accepts(kA2 | k310P, {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
+        .with_bfloat16_on_a2_only()
+        .advises(kA2 | k310P, "expert_idx", kUseInt32)
+        .gradient(Gradient::kRaises)
+        .reported_as("npu_moe_init_routing_v2");
+
+// Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
+Routed init_routing_v2(const Tensor& x, const Tensor& experts, const OptionalTensor& scale,
+                       int64_t active_rows, int64_t expert_num, int64_t count_type,
+                       int64_t quant_mode, at::IntArrayRef range, int64_t index_type) {
+  const auto results =
+      kRouteInForm.call<Stack>(x, experts, scale, active_rows, expert_num, count_type, quant_mode,
+                               range, index_type, is_310p_current());
+  return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(),
+          results[3].toTensor()};
 }
 
 const Operator kInitRoutingV2 =
@@ -184,14 +218,9 @@ const Operator kInitRoutingV2 =
         "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
         "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
         "(Tensor, Tensor, Tensor, Tensor)")
-        .device_call("aclnnMoeInitRoutingV3")
-        .device_call_if("x", runs_on_310p, "aclnnMoeInitRoutingV2")
-        .accepts(kA2 | k310P, {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
-        .with_bfloat16_on_a2_only()
-        .advises(kA2 | k310P, "expert_idx", kUseInt32)
         .ignores({"offset", "expert_capacity", "expert_tokens_num_flag"})
         .does_not_emulate({"drop_pad_mode", "x_dtype"})
-        .gradient(Gradient::kRaises)
+        .composite()
         .in_torch_npu(
             "Return the rows sorted by expert, the position of each choice by row, the counts, and "
             "the scales.");
