@@ -44,7 +44,7 @@ def beside_cpu(
         return work(copy.deepcopy(model).to(device), x.to(device))
 
     peers = {"CPU tensors": on("cpu")}
-    return Case(name, on("npu"), on("cpu")(), peers, {}, 0, tolerance, Tensor.cpu)
+    return Case(name, on("npu"), on("cpu")(), peers, our_tolerance=tolerance, outcome=Tensor.cpu)
 
 
 def layer() -> nn.Module:

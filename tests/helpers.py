@@ -171,6 +171,22 @@ def accepts(product, function, *arguments, **keywords):
     return False
 
 
+def products_that_take(function, /, *arguments, **keywords):
+    """The others must refuse the call as the device does."""
+
+    def takes(product):
+        try:
+            with npu_emu.product(product):
+                function(*arguments, **keywords)
+        except RuntimeError as error:
+            if not str(error).startswith("call "):
+                raise
+            return False
+        return True
+
+    return tuple(filter(takes, npu_emu.PRODUCTS))
+
+
 def network():
     """It has both of our modules."""
     layers = nn.Linear(8, 32), nn.ReLU(), npu_emu.nn.Dropout(0.1), nn.Linear(32, 1)

@@ -14,6 +14,8 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
+from opinfo.info import tensors_in
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 IS_WHOLE = bool(os.environ.get("WHOLE_OP_DB"))
@@ -34,6 +36,12 @@ LEFT_OUT = re.compile(
 DOCUMENTED = re.compile(
     r"memory.?format|MemoryFormat|sparse and nested|tensors on the npu device are not emulated",
     re.I,
+)
+# In 16 bits these are computed in float32, which the CPU does not always do.
+WIDENED = re.compile(
+    r"(b|add|addb|baddb)?mm|(addm|m)v|addr|.*matmul.*|.*(linear|multi_dot|matrix_.*|conv.*|dist)"
+    r"|einsum|inner|tensordot|cov|corrcoef|(masked\.)?prod|.*(nll|margin)_loss|.*cross_entropy.*"
+    r"|.*(interpolate|upsample.*|affine_grid)"
 )
 GIVES_FLOAT32 = {"double", "to", "float_power"}
 GIVES_FLOAT32 |= {f"masked.{name}" for name in ("argmax", "argmin", "std", "var")}
@@ -75,10 +83,6 @@ def call_on(device, op, sample):
     )
 
 
-def tensors_in(tree):
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
-
-
 def values_and_gradients(op, arguments, keywords):
     results = op(*arguments, **keywords)
     inputs = [x for x in tensors_in((arguments, keywords)) if x.requires_grad]
@@ -110,11 +114,10 @@ def compare(op, dtype, actual, expected):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         if ONLY_SHAPES.fullmatch(op.name):
             continue
-        # 16-bit products and losses are computed in float32, which the CPU does not always do.
         is_16_bit = dtype.is_floating_point and dtype.itemsize == 2 and ours.is_floating_point()
         if is_16_bit and "grid_sample" in op.name:
             continue  # the CPU's coordinates are too coarse; test_numbers.py has the exact result
-        if is_16_bit and WIDENED.search(op.name):
+        if is_16_bit and WIDENED.fullmatch(op.name):
             largest = theirs.nan_to_num(0, 0, 0).abs().max().item() if theirs.numel() else 0
             bound = 16 * torch.finfo(dtype).eps * max(largest, 1)
             torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=bound, equal_nan=True)
@@ -122,13 +125,9 @@ def compare(op, dtype, actual, expected):
             torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=0, equal_nan=True)
 
 
-WIDENED = re.compile(
-    r"mm|matmul|linear|conv|einsum|inner|tensordot|multi_dot|matrix_|cov|corrcoef|prod|nll_loss"
-    r"|cross_entropy|interpolate|upsample|dist|addmv|addr|mv|margin_loss|affine_grid"
-)
-
-
 def check_entry(op, dtype):
+    """Returns the results that the device gave, each of which equals the CPU's."""
+    compared = []
     ways = [values_and_gradients]
     ways += [in_place] * bool(op.inplace_variant) + [into_out] * bool(op.supports_out)
     for sample in samples_of(op, dtype):
@@ -151,11 +150,17 @@ def check_entry(op, dtype):
                     raise
             else:
                 compare(op, dtype, actual, expected)
+                compared += actual
+    return compared
 
 
 @pytest.mark.parametrize("op", ENTRIES, ids=lambda op: op.formatted_name)
 def test_entry(op):
     others = [dtype for dtype in OTHER_DTYPES if op.supports_dtype(dtype, "cpu")]
     chosen = others if IS_WHOLE else random.Random(op.name).sample(others, min(len(others), 1))
-    for dtype in [torch.float32] * op.supports_dtype(torch.float32, "cpu") + chosen:
+    for dtype in chosen:
         check_entry(op, dtype)
+    if op.supports_dtype(torch.float32, "cpu"):
+        results = check_entry(op, torch.float32)
+        assert results
+        assert all(result.is_npu for result in tensors_in(results))

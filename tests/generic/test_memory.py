@@ -47,7 +47,8 @@ def measure():
     found |= {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in ours}
     # The operator keeps its scales in a std::vector.
     long = torch.ones(SMALLEST_INPUT)
-    return found | {"vector": temporary_bytes(OPINFOS[0], {"x": long, "scales": long, "axis": 0})}
+    (quantize,) = (info for info in OPINFOS if info.name == "quantize")
+    return found | {"vector": temporary_bytes(quantize, {"x": long, "scales": long, "axis": 0})}
 
 
 @pytest.fixture(scope="module")

@@ -9,13 +9,8 @@ from opinfo import OPINFOS, every_op
 from opinfo.info import tensors_in
 
 # Only stored programs call these, and compatibility/test_stored.py runs them.
-RELEASED = {
-    f"_npu_{name}"
-    for name in (
-        *("anti_quant", "dynamic_quant", "format_cast", "quant_matmul", "trans_quant_param"),
-        "weight_quant_batchmatmul",
-    )
-}
+RELEASED = {"_npu_anti_quant", "_npu_dynamic_quant", "_npu_format_cast", "_npu_quant_matmul"}
+RELEASED |= {"_npu_trans_quant_param", "_npu_weight_quant_batchmatmul"}
 
 # They are about an npu storage, and device/test_bridge.py tests them.
 FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}

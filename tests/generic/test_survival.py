@@ -142,7 +142,7 @@ def test_many_threads_on_different_products():
             assert_same(npu_emu.quantize(x, scales), expected)
 
     with ThreadPoolExecutor(16) as pool:
-        assert len(list(pool.map(work, npu_emu.PRODUCTS * 4))) == 16
+        assert len(list(pool.map(work, npu_emu.PRODUCTS * 4))) == 4 * len(npu_emu.PRODUCTS)
 
 
 class Rows(torch.utils.data.Dataset):

@@ -37,12 +37,13 @@ RUNTIMES = {
 
 @pytest.mark.filterwarnings("ignore:.*quantize_per_channel.*deprecated")
 def test_each_pair_of_runtimes_differs_as_the_docs_say():
+    runtimes = dict(RUNTIMES)
     if native(torch.tensor([0.5]), 1.0, 1) == 1:
-        pytest.skip("this build of torch rounds as ONE on aarch64 does, as the page notes")
+        del runtimes["torch"]  # this build rounds as ONE on aarch64 does, as the page notes
     page = (ROOT / "docs/mobile.md").read_text()
     inputs = re.findall(r"([\d.]+) / ([\d.]+), (\d) \|", page)
     rows = {}
-    for name, quantize in RUNTIMES.items():
+    for name, quantize in runtimes.items():
         rows[name] = [
             "-"
             if name == "NNAPI" and zero != "0"

@@ -1,6 +1,5 @@
 """A small Llama, patched as LLaMA-Factory and verl patch theirs."""
 
-import pytest
 import torch
 
 from opinfo.attention import COMPRESSED
@@ -37,7 +36,8 @@ def logits_and_gradients(model, tokens):
 
 
 def assert_fusing_changes_nothing(torch_npu, device, monkeypatch):
-    llama = pytest.importorskip("transformers.models.llama.modeling_llama")
+    from transformers.models.llama import modeling_llama as llama  # slow, so not at collection
+
     config = llama.LlamaConfig(
         vocab_size=50,
         hidden_size=64,

@@ -4,15 +4,13 @@ import pytest
 import torch
 from torch import bfloat16, float32, float64, int8, int32, int64
 
-import npu_emu
-from helpers import refused
+from helpers import products_that_take, refused
 from npu.fused_calls import INFOS, run, sample
 from opinfo.attention import COMPRESSED, qkv
 from opinfo.fused import integers, normal
-from opinfo.info import A2, INFERENCE, TRAINING, tensors_in
+from opinfo.info import A2, ALL, INFERENCE, NONE, SERVING, TRAINING, tensors_in
 from opinfo.transformer import apply_rotary_sample, norm_sample, static_sample, sum_sample
 
-ALL, SERVING, NONE = A2 + INFERENCE + TRAINING, A2 + INFERENCE, ()
 FUSION, INFER = "npu_fusion_attention", "npu_fused_infer_attention_score"
 PROMPT, INCRE = "npu_prompt_flash_attention", "npu_incre_flash_attention"
 STATIC, DYNAMIC = "npu_add_rms_norm_quant", "npu_add_rms_norm_dynamic_quant"
@@ -61,20 +59,6 @@ def mask(*shape, dtype=torch.bool):
     return {"atten_mask": torch.zeros(shape, dtype=dtype)}
 
 
-def products_that_take(name, call):
-    def takes(product):
-        try:
-            npu_emu.product(product)(run)(name, call)
-        except RuntimeError as error:
-            message = str(error)
-        else:
-            return True
-        assert message.startswith("call "), message
-        return False
-
-    return tuple(filter(takes, ALL))
-
-
 @pytest.mark.parametrize("name", INFOS)
 def test_dtypes(name):
     def products(dtype):
@@ -83,7 +67,7 @@ def test_dtypes(name):
             call |= {n: x.to(dtype) if torch.is_tensor(x) else x for n, x in heads().items()}
         if name in WRITERS and dtype == float32:
             call |= {f"{n}_cache": torch.zeros(24, 8, 16, 8) for n in ("key", "value")}
-        return products_that_take(name, call)
+        return products_that_take(run, name, call)
 
     assert products(torch.float16) == INFOS[name].products
     assert products(bfloat16) == A2
@@ -180,7 +164,7 @@ RULES = [
 
 @pytest.mark.parametrize(("name", "changes", "products"), RULES)
 def test_a_rule(name, changes, products):
-    assert products_that_take(name, sample(name) | changes) == products
+    assert products_that_take(run, name, sample(name) | changes) == products
 
 
 @pytest.mark.parametrize(

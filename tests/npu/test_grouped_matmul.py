@@ -5,14 +5,20 @@ import torch
 from torch import bfloat16, float16, float32, int8, int32
 from torch.utils._pytree import tree_map_only
 
-from helpers import FLOATS, assert_all_same, assert_same, random_values, refused, scrambled
-from npu.moe_calls import grouped, grouped_int8, products_that_take, transposed
+from helpers import (
+    FLOATS,
+    assert_all_same,
+    assert_same,
+    products_that_take,
+    random_values,
+    refused,
+    scrambled,
+)
+from npu.moe_calls import grouped, grouped_int8, transposed
 from npu_emu import torch_npu
 from opinfo.fused import assert_close, integers, normal
-from opinfo.info import A2, INFERENCE
+from opinfo.info import A2, INFERENCE, NONE
 from reference import moe
-
-NONE = ()
 
 
 def checked(call):
@@ -227,7 +233,7 @@ RULES = [
 
 @pytest.mark.parametrize(("call", "products"), RULES)
 def test_a_rule(call, products):
-    assert products_that_take(torch_npu.npu_grouped_matmul, call) == products
+    assert products_that_take(torch_npu.npu_grouped_matmul, **call) == products
 
 
 @pytest.mark.parametrize(

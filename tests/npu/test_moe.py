@@ -6,14 +6,14 @@ from torch import bfloat16, float16, float32, int8, int32, int64
 from torch.utils._pytree import tree_map_only
 
 import npu_emu
-from helpers import FLOATS, NAN, assert_same, random_values, refused
-from npu.moe_calls import INFOS, LAYERS, layer_inputs, plain_loop, products_that_take, sample
+from helpers import FLOATS, NAN, assert_same, products_that_take, random_values, refused
+from npu.moe_calls import INFOS, sample
+from npu.moe_layers import LAYERS, layer_inputs, plain_loop
 from npu_emu import torch_npu
 from opinfo.fused import assert_close, assert_gradient_close, integers, normal
-from opinfo.info import A2, INFERENCE, tensors_in
+from opinfo.info import A2, NONE, SERVING, tensors_in
 from opinfo.moe import by_column, choices
 
-SERVING, NONE = A2 + INFERENCE, ()
 SOFTMAX, GATE = "npu_moe_gating_top_k_softmax", "npu_moe_gating_top_k"
 ROUTING, V2 = "npu_moe_init_routing", "npu_moe_init_routing_v2"
 COUNTING, FINALIZE = "npu_moe_compute_expert_tokens", "npu_moe_finalize_routing"
@@ -214,7 +214,7 @@ def test_dtypes(name):
         call = tree_map_only(
             torch.Tensor, lambda x: x.to(dtype) if x.dtype == float16 else x, sample(name)
         )
-        return products_that_take(getattr(torch_npu, name), call)
+        return products_that_take(getattr(torch_npu, name), **call)
 
     assert products(float16) == INFOS[name].products
     assert products(float32) == (A2 if name == SOFTMAX else INFOS[name].products)
@@ -284,7 +284,7 @@ RULES = [
 
 @pytest.mark.parametrize(("name", "changes", "products"), RULES)
 def test_a_rule(name, changes, products):
-    assert products_that_take(getattr(torch_npu, name), sample(name) | changes) == products
+    assert products_that_take(getattr(torch_npu, name), **sample(name) | changes) == products
 
 
 @pytest.mark.parametrize(
@@ -318,6 +318,18 @@ def test_out_of_bounds_is_our_own_error(name, changes):
 def test_what_is_not_emulated_is_no_refusal(name, changes):
     with refused("not emulated", error=NotImplementedError):
         INFOS[name].run(sample(name) | changes)
+
+
+@pytest.mark.parametrize(("traced_on", "run_on"), [("a2", "310p"), ("310p", "a2")])
+def test_a_graph_of_the_second_router_keeps_its_product(traced_on, run_on, fresh_compiler):
+    call = sample(V2)
+    counts = torch.compile(
+        lambda: torch_npu.npu_moe_init_routing_v2(**call)[2].long(), backend="aot_eager"
+    )
+    with npu_emu.product(traced_on):
+        assert_same(counts(), INFOS[V2].expect(call)[2].long())
+    with npu_emu.product(run_on), refused("traced for another product"):
+        counts()
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, int8])

@@ -10,6 +10,7 @@ from helpers import assert_same, random_values
 A2 = ("atlas_a2", "atlas_a3")
 INFERENCE = ("atlas_inference",)
 TRAINING = ("atlas_training",)
+ALL, SERVING, NONE = A2 + INFERENCE + TRAINING, A2 + INFERENCE, ()
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ EXPECTED = {
 }
 
 pytestmark = [
-    pytest.mark.parametrize("product", EXPECTED),
+    pytest.mark.parametrize("product", npu_emu.PRODUCTS),
     pytest.mark.filterwarnings("ignore:Casting complex values to real"),
 ]
 

@@ -22,7 +22,7 @@ _ADVICE = {
 _FOR_MEMORY = "Use smaller batches, checkpointing, or more cards."
 
 # As csrc/rules/messages.cpp words them.
-_EMULATING = re.compile(r" Emulating atlas_\w+; [^.]*\. ?")
+_EMULATING = re.compile(r" Emulating \w+; [^.]*\. ?")
 _SUPPORT_LIST = re.compile(r", should be in dtype support list \[.*?\]")
 _DTYPE = re.compile(r"not implemented for DT_(\w+)")
 _TORCH_NAMES = {"float": "float32", "double": "float64"}

@@ -112,7 +112,7 @@ def _parser() -> argparse.ArgumentParser:
         "products",
         metavar="PRODUCTS",
         type=argument_types.products,
-        help="all, or some of a2,a3,310p,910; the program sees the first",
+        help="all, or some such as a2,310p; the program sees the first",
     )
     on.add_argument(
         "--keep-going", action="store_true", help="record the first product's refusals, and go on"

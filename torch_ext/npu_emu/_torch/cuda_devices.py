@@ -12,10 +12,9 @@ from typing import Any
 import torch
 import torch._dynamo  # its tables must hold torch's own functions, so that it traces through ours
 import torch.distributed as dist
-from torch._dynamo import device_interface
 from torch.distributed import device_mesh
 from torch.jit import _builtins
-from torch.utils import _device
+from torch.utils import _device, _triton
 
 from .import_hook import when_imported
 
@@ -136,10 +135,9 @@ def _redirect_profiler() -> None:
     _replace(torch.autograd.profiler.profile, "__init__", initialize_for_host)
 
 
-def _hide_from_dynamo() -> None:
-    """Where Triton is installed, it would ask for a GPU's capability."""
-    cuda: Any = device_interface.CudaInterface
-    cuda.is_available = staticmethod(lambda: False)
+def _hide_triton() -> None:
+    """CUDA builds of torch bring it, and the compiler would then ask for a GPU's capability."""
+    vars(_triton).update(has_triton_package=lambda: False)
 
 
 def _hide_from_inductor() -> None:
@@ -172,7 +170,7 @@ def redirect() -> None:
     _redirect_amp()
     _redirect_generators()
     _redirect_profiler()
-    _hide_from_dynamo()
+    _hide_triton()
     when_imported("torch._inductor.codecache", _hide_from_inductor)
     if dist.is_available():
         _redirect_distributed()
