@@ -38,6 +38,9 @@ CHANNEL_LAYOUTS = [
     ((70001,), 0),
 ]
 
+# torch 2.9 breaks the graph at a subclass of its autocast.
+TRACES_OUR_AUTOCAST = torch.__version__ >= "2.13"
+
 
 def as_bytes(tensor):
     plain = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())

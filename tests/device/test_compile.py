@@ -8,6 +8,7 @@ import torch_npu
 from torch import nn
 
 import npu_emu
+from helpers import TRACES_OUR_AUTOCAST
 
 pytestmark = pytest.mark.usefixtures("fresh_compiler")
 BACKENDS = [{}, *({"backend": name} for name in ("inductor", "npu", "npugraph_ex", "npugraphs"))]
@@ -58,7 +59,7 @@ def test_training_under_autocast():
         torch.manual_seed(0)
         return torch.autograd.grad(function(torch.randn(rows, 8).npu()), model.parameters())
 
-    compiled = torch.compile(loss, fullgraph=True, dynamic=True)
+    compiled = torch.compile(loss, fullgraph=TRACES_OUR_AUTOCAST, dynamic=True)
     for rows in 3, 5:
         assert all(map(torch.equal, gradients(compiled, rows), gradients(loss, rows)))
 

@@ -142,7 +142,7 @@ def test_random_states():
     assert_same(states[3], torch.npu.random.get_rng_state(3))
     assert states[3].shape == (16,)
     first = torch.rand(9, device="npu:3")
-    with torch.random.fork_rng([3]):
+    with torch.random.fork_rng([3], device_type="npu"):
         second = torch.rand(9, device="npu:3")
     assert torch.equal(torch.rand(9, device="npu:3"), second)
     torch.npu.set_rng_state_all(states)

@@ -1,5 +1,7 @@
 #include "device/aten/kernels.h"
 
+#include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
+
 #include <map>
 #include <mutex>
 
@@ -146,6 +148,11 @@ void register_kernels() {
                {run_body, /*judges_itself=*/true, entry.traits.on_host});
   }
   add_fallback(Key::PrivateUse1, bridge_any);
+  // torch 2.9 has none, so that no collective and no other library's operator would be reached.
+  if (!c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(Key::AutogradPrivateUse1)) {
+    library_for("_", Key::AutogradPrivateUse1)
+        .fallback(torch::autograd::basicAutogradNotImplementedFallback());
+  }
   for (const Key key :
        {Key::SparsePrivateUse1, Key::SparseCsrPrivateUse1, Key::NestedTensorPrivateUse1}) {
     add_fallback(key, refuse_layout);

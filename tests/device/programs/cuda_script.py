@@ -13,6 +13,8 @@ from torch.cuda import amp
 from torch.distributed.device_mesh import init_device_mesh
 from torch_npu.contrib import transfer_to_npu  # noqa: F401
 
+from helpers import TRACES_OUR_AUTOCAST
+
 FIRST, SECOND = torch.device("npu", 0), torch.device("npu", 1)
 
 
@@ -108,7 +110,7 @@ def torch_itself():
         with torch.autocast("cuda"), amp.autocast():
             return x.to("cuda") @ torch.ones(2, 2, device="cuda")
 
-    y = torch.compile(shifted, fullgraph=True)(torch.ones(2, 2))
+    y = torch.compile(shifted, fullgraph=TRACES_OUR_AUTOCAST)(torch.ones(2, 2))
     assert (y.device, y.dtype) == (FIRST, torch.float16)
     assert torch.compile(lambda x: x.view(1, 1))(torch.ones(1)).is_cpu  # through Inductor
     assert torch.jit.script(one_more)(torch.ones(1)) == 2
