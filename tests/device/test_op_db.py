@@ -45,6 +45,7 @@ WIDENED = re.compile(
 )
 GIVES_FLOAT32 = {"double", "to", "float_power"}
 GIVES_FLOAT32 |= {f"masked.{name}" for name in ("argmax", "argmin", "std", "var")}
+ALWAYS_REFUSED = {"nn_functional_softmin_with_dtype"}  # its gradient is float64
 HOST_ARGUMENTS = {"tensor_split": 1}
 
 ENTRIES = [op for op in op_db if not LEFT_OUT.fullmatch(op.name) and op.name not in GIVES_FLOAT32]
@@ -162,5 +163,5 @@ def test_entry(op):
         check_entry(op, dtype)
     if op.supports_dtype(torch.float32, "cpu"):
         results = check_entry(op, torch.float32)
-        assert results
+        assert results or op.formatted_name in ALWAYS_REFUSED
         assert all(result.is_npu for result in tensors_in(results))
