@@ -34,8 +34,9 @@ def test_native_multiplies_by_a_reciprocal():
 def test_some_native_builds_add_the_zero_point_after_rounding():
     ours, native = both_quantizers(torch.tensor([0.5, 1.5, 2.5]), [1] * 3, [1] * 3)
     before, after = [2, 2, 4], [1, 3, 3]
+    measured = {"2.9.1+cu128": [after], "2.13.0+cpu": [before], "2.14.1+cu130": [after]}
     assert ours == before
-    assert native in (before, after)
+    assert native in measured.get(str(torch.__version__), [before, after])
 
 
 def test_native_turns_nan_into_the_lowest_code():

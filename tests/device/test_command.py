@@ -242,13 +242,15 @@ def test_what_was_raised_does_not_fail_the_run(command):
 
 def test_a_call_with_two_causes_counts_once(command):
     source = """if True:
-        import contextlib, torch, torch_npu
+        import contextlib, torch, torch_npu, npu_emu
         x, experts = torch.ones(2, 8).half().npu(), torch.zeros(2, 1).long().npu()
         with contextlib.suppress(RuntimeError):
             torch_npu.npu_moe_init_routing_v2(x, experts)
+        with contextlib.suppress(RuntimeError), npu_emu.product("310p"):
+            torch.dropout(x, 0.5, True)
     """
     _, _, err = command("on", "a2,910", sys.executable, "-c", source)
-    assert "and handled by the program (1 call)" in err
+    assert "handled by the program (2 calls of 2 operators)" in " ".join(err.split())
 
 
 def test_hccl_has_a_fix_of_its_own(command):
@@ -259,7 +261,7 @@ def test_hccl_has_a_fix_of_its_own(command):
     """
     status, _, err = command("on", "a2", sys.executable, "-c", source)
     assert status == 1
-    assert "Fix: Cast the tensor to float32, int32 or int64 before it is reduced." in err
+    assert "Fix: Cast the tensor before it is reduced" in err
 
 
 def test_a_refusal_that_ends_a_thread_fails_the_run(command):
@@ -393,6 +395,7 @@ def test_version(command):
         ("npu_quantize", "| npu_quantize | "),
         ("aten::fill_.Scalar", "| fill_ "),
         ("dropout", "| dropout_do_mask | "),
+        ("fast_gelu", "| npu_fast_gelu | "),
         ("lgamma", "runs it on the host"),
         ("view", "has no dtype rule"),
         ("npu_format_cast_", "has no dtype rule"),

@@ -110,6 +110,8 @@ def test_memory():
         assert torch.npu.memory_allocated() == torch.npu.memory_reserved() == before + 1024
         free, total = torch.npu.mem_get_info()
         assert total - free == before + 1024
+        if hasattr(torch.accelerator, "get_memory_info"):
+            assert torch.accelerator.get_memory_info() == (free, total)
         del x
         torch.npu.empty_cache()
     assert torch.npu.memory_stats("npu:5")["allocated_bytes.all.current"] == before

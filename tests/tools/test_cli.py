@@ -67,8 +67,8 @@ def test_run_behaves_as_python_does(script, tmp_path):
         "print(__name__, npu_emu.get_product(), *sys.argv[1:])\n"
         "sys.exit(7)"
     )
-    process = command("run", "--product", "310p", path, "--", "--product", "-h")
-    assert (process.returncode, process.stdout) == (7, "__main__ atlas_inference -- --product -h\n")
+    process = command("run", "--product", "310p", path, "--product", "-h")
+    assert (process.returncode, process.stdout) == (7, "__main__ atlas_inference --product -h\n")
 
 
 def test_run_refuses_as_the_product_does():

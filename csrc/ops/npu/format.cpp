@@ -1,7 +1,6 @@
 // A format is only a mark on a storage, so a cast is a copy, and has a copy's gradient.
 #include <ATen/ops/empty.h>
 
-#include <algorithm>
 #include <array>
 
 #include "dispatch/declaration.h"

@@ -109,10 +109,14 @@ def _cause(finding: Finding) -> object:
     return finding.kind, finding.raised, cause, *finding.products
 
 
-def _calls(findings: list[Finding]) -> str:
+def _count_of_calls(alike: list[Finding]) -> int:
     """A call that two products refuse for different causes is in two findings, and counts once."""
-    counts = (sum(one.count for one in findings if name in one.messages) for name in PRODUCTS)
-    calls = _counted(max(counts), "call")
+    return max(sum(one.count for one in alike if product in one.messages) for product in PRODUCTS)
+
+
+def _calls(findings: list[Finding]) -> str:
+    by_call = _grouped(findings, lambda one: (one.operator, one.location))
+    calls = _counted(sum(map(_count_of_calls, by_call)), "call")
     operators = len({one.operator for one in findings})
     return calls if operators == 1 else f"{calls} of {operators} operators"
 

@@ -48,8 +48,8 @@ def refused_dtype(message: str) -> str | None:
 def advice_for(kind: str, operator: str, message: str) -> str:
     if operator == "memory":
         return _FOR_MEMORY
-    if operator.startswith("HCCL ") and kind == "refused":
-        return "Cast the tensor to float32, int32 or int64 before it is reduced."
+    if "Unsupported data type" in message:
+        return "Cast the tensor before it is reduced, as with .float()."
     if "on the same device" in message:
         return "Move every tensor of the call to one card."
     return "".join(_EMULATING.split(message)[1:]) or _ADVICE[kind].format(operator)

@@ -75,3 +75,9 @@ def size(text: str) -> int:
         if 1 <= size < 2**63:
             return int(size)
     raise ArgumentTypeError(f"'{text}' is not a size such as 32GiB or 500MB")
+
+
+def script(path: str) -> str:
+    if not os.path.isfile(path):
+        raise ArgumentTypeError(f"no such script: {path}")
+    return path

@@ -6,7 +6,6 @@ import os
 import sys
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
 
 import torch
 
@@ -36,11 +35,8 @@ def _info(options: argparse.Namespace) -> int:
     return 0
 
 
-def _without_separator(words: list[str]) -> list[str]:
-    return words[1:] if words[0] == "--" else words
-
-
 def _on(options: argparse.Namespace) -> int:
+    command = options.words[1:] if options.words[0] == "--" else options.words
     chosen = Options(
         Settings(options.products, options.keep_going, options.find),
         options.cards,
@@ -49,7 +45,7 @@ def _on(options: argparse.Namespace) -> int:
         options.report,
         options.allow_empty,
     )
-    return run_on(chosen, _without_separator(options.words))
+    return run_on(chosen, command)
 
 
 def _run(options: argparse.Namespace) -> int:
@@ -71,19 +67,6 @@ def _check(options: argparse.Namespace) -> int:
             file=sys.stderr,
         )
     return status or int(not all(map(report.ok, options.product or PRODUCTS)))
-
-
-class _Script(argparse.Action):
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        options: argparse.Namespace,
-        words: Any,
-        flag: Any = None,
-    ) -> None:
-        options.script, *options.args = _without_separator(words)
-        if not os.path.isfile(options.script):
-            parser.error(f"no such script: {options.script}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -166,14 +149,11 @@ def _parser() -> argparse.ArgumentParser:
     check.set_defaults(command=_check)
 
     for command in run, check:
-        # With a positional for the script alone, argparse would drop a "--" that follows it.
+        command.add_argument("script", type=argument_types.script)
+        # argparse would list these among the missing arguments.
         command.add_argument(
-            "words",
-            metavar="script",
-            nargs=argparse.PARSER,
-            action=_Script,
-            help="with its arguments",
-        )
+            "args", nargs=argparse.REMAINDER, help="for the script; a leading -- is left out"
+        ).required = False
     return parser
 
 

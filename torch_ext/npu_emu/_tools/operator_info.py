@@ -6,12 +6,18 @@ from .._core.native import _C
 from ..torch_npu._functions import FUNCTIONS
 from .tables import format_table, support_table
 
-# On the device, these of torch's operators run ours.
+# These have the rules of another of our operators: torch's do on the device.
 _OURS = {
     "dropout": "dropout_do_mask",
     "native_dropout": "dropout_do_mask",
     "fill_": "fill_",
     "quantize_per_channel": "quantize_per_channel",
+    "_npu_dropout": "dropout_do_mask",
+    "npu_dropout_do_mask": "dropout_do_mask",
+    "npu_dropout_gen_mask": "dropout_gen_mask",
+    "fast_gelu": "npu_fast_gelu",
+    "npu_scatter_nd_update_": "npu_scatter_nd_update",
+    "_npu_flash_attention_unpad": "_npu_flash_attention",
 }
 _COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
 _LEGEND = "a2 is also a3. rank is the largest one, and ? is unchecked."

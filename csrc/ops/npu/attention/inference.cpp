@@ -1,6 +1,4 @@
 // npu_fused_infer_attention_score, and its two older forms.
-#include <algorithm>
-
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
 #include "rules/contains.h"

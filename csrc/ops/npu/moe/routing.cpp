@@ -186,10 +186,8 @@ Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
 const Operator kRouteInForm =
     declare<route_in_form>(
         "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
-        "expert_num, "
-        "int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int row_idx_type, "
-        "bool for_310p) -> "
-        "(Tensor, Tensor, Tensor, Tensor)")
+        "expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int "
+        "row_idx_type, bool for_310p) -> (Tensor, Tensor, Tensor, Tensor)")
         .device_call("aclnnMoeInitRoutingV3")
         .device_call_if(
             "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },

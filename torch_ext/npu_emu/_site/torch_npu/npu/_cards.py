@@ -4,6 +4,7 @@ import torch
 from torch.types import Device
 
 from npu_emu._core.native import _C
+from npu_emu._core.products import get_product
 from npu_emu._emulation import environment
 
 _COUNT = environment.card_count()
@@ -24,6 +25,11 @@ def index_of(device: Device) -> int:
     if not 0 <= device < _COUNT:
         raise RuntimeError(f"Invalid device index {device}: torch.npu.device_count() is {_COUNT}")
     return device
+
+
+def card() -> "_C._Card":
+    """Return the properties of the current product's card."""
+    return _C.card(get_product())
 
 
 def _selects_nothing(device: Device) -> bool:

@@ -6,9 +6,8 @@ import torch
 from torch.types import Device
 
 from npu_emu._core.native import _C
-from npu_emu._core.products import get_product
 
-from ._cards import index_of
+from ._cards import card, index_of
 
 
 def memory_stats(device: Device = None) -> dict[str, Any]:
@@ -43,7 +42,7 @@ def reset_peak_memory_stats(device: Device = None) -> None:
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
     """Return a card's free and total bytes."""
-    total = _C.card(get_product())["memory"]
+    total = card()["memory"]  # torch 2.9 has no accelerator.get_memory_info
     return max(total - memory_allocated(device), 0), total
 
 

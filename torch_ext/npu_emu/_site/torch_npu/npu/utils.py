@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch.types import Device
 
-from npu_emu._core.native import _C
-from npu_emu._core.products import get_product
 from npu_emu._report.listening import note_query
 from npu_emu._torch.compiler import runs_while_tracing
 
-from ._cards import index_of
+from ._cards import card, index_of
 
 
 @dataclass(frozen=True)
@@ -27,15 +25,14 @@ def get_device_name(device: Device = None) -> str:
     if device is not None:
         index_of(device)
     note_query("get_device_name")
-    return _C.card(get_product())["name"]
+    return card()["name"]
 
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
     """Return a card's ``name`` and ``total_memory``."""
     index_of(device)
     note_query("get_device_properties")
-    card = _C.card(get_product())
-    return DeviceProperties(card["name"], card["memory"])
+    return DeviceProperties(card()["name"], card()["memory"])
 
 
 def get_device_capability(device: Device = None) -> None:
@@ -46,29 +43,25 @@ def get_device_capability(device: Device = None) -> None:
 def get_soc_version() -> int:
     """Return the number of the chip, such as 223."""
     note_query("get_soc_version")
-    return _C.card(get_product())["soc_version"]
+    return card()["soc_version"]
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """Return whether the product computes in bfloat16."""
     note_query("is_bf16_supported")
-    return _C.card(get_product())["has_bfloat16"]
+    return card()["has_bfloat16"]
 
 
 def is_support_inf_nan() -> bool:
     """Return whether the real card overflows to infinity, as those with bfloat16 do."""
     note_query("is_support_inf_nan")
-    return _C.card(get_product())["has_bfloat16"]
+    return card()["has_bfloat16"]
 
 
 @runs_while_tracing
 def get_amp_supported_dtype() -> list[torch.dtype]:
     """Return the dtypes that autocast takes. For any other, torch warns and turns it off."""
-    return (
-        [torch.float16, torch.bfloat16]
-        if _C.card(get_product())["has_bfloat16"]
-        else [torch.float16]
-    )
+    return [torch.float16, torch.bfloat16] if card()["has_bfloat16"] else [torch.float16]
 
 
 def __getattr__(name: str) -> object:
