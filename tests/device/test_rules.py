@@ -209,9 +209,9 @@ def test_a_fallback_can_be_forbidden(monkeypatch):
 
 
 def test_another_librarys_cpu_operator_falls_back():
-    library = torch.library.Library("elsewhere", "FRAGMENT")
-    library.define("twice(Tensor x) -> Tensor")
-    library.impl("twice", lambda x: torch.from_numpy(x.numpy() * 2), "CPU")
+    # For good: torch 2.9 cannot import Inductor once an operator has been removed.
+    torch.library.define("elsewhere::twice", "(Tensor x) -> Tensor")
+    torch.library.impl("elsewhere::twice", "CPU", lambda x: torch.from_numpy(x.numpy() * 2))
     with pytest.warns(UserWarning, match="'elsewhere::twice' is not currently supported"):
         y = torch.ops.elsewhere.twice(ones(2))
     assert (y.device.type, y.tolist()) == ("npu", [2, 2])

@@ -54,9 +54,8 @@ def test_a_jagged_tensor():
 
 
 @pytest.mark.parametrize("kept", [0, 99])
-def test_a_size_that_depends_on_data(kept, fresh_compiler, monkeypatch):
-    # On newer torch, fullgraph implies it.
-    monkeypatch.setattr(torch._dynamo.config, "capture_dynamic_output_shape_ops", True)
+@torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True)  # torch 2.9 needs it
+def test_a_size_that_depends_on_data(kept, fresh_compiler):
     drop = torch.compile(
         lambda x: functional.dropout(x[x > 0]), fullgraph=True, backend="aot_eager"
     )

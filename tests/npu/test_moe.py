@@ -328,7 +328,7 @@ def test_a_graph_of_the_second_router_keeps_its_product(traced_on, run_on, fresh
     )
     with npu_emu.product(traced_on):
         assert_same(counts(), INFOS[V2].expect(call)[2].long())
-    with npu_emu.product(run_on), refused("traced for another product"):
+    with npu_emu.product(run_on), pytest.raises(RuntimeError, match="traced for another"):
         counts()
 
 

@@ -159,9 +159,9 @@ def libraries():
 
 cards()
 tensors()
-default_device()
 loading()
 mixed_precision()
 torch_itself()
 libraries()
 distributed()
+default_device()  # last, since torch 2.9 cannot tell the default once it was unset

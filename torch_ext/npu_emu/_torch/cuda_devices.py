@@ -91,6 +91,7 @@ def _redirect_storages() -> None:
 
 def _redirect_amp() -> None:
     is_enabled, initialize = torch.is_autocast_enabled, torch.amp.GradScaler.__init__
+    make_autocast = torch.autocast.__init__
 
     # Both default to "cuda".
     def is_autocast_enabled(device_type: str = "npu") -> bool:
@@ -99,9 +100,13 @@ def _redirect_amp() -> None:
     def initialize_scaler(self: Any, device: str = "npu", *args: Any, **kwargs: Any) -> None:
         initialize(self, device, *args, **kwargs)
 
+    # Not by _translate: torch 2.9's compiler crashes if it meets an autocast that is half made.
+    def initialize_autocast(self: Any, device_type: str, *args: Any, **kwargs: Any) -> None:
+        make_autocast(self, as_npu(device_type), *args, **kwargs)
+
     _translate(torch, "is_autocast_enabled", is_autocast_enabled)
     _translate(torch.amp.GradScaler, "__init__", initialize_scaler)
-    _translate(torch.autocast, "__init__")
+    _replace(torch.autocast, "__init__", initialize_autocast)
     for name in "get_autocast_dtype", "set_autocast_dtype", "set_autocast_enabled":
         _translate(torch, name)
     for name in "custom_fwd", "custom_bwd":
