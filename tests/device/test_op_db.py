@@ -77,10 +77,11 @@ def call_on(device, op, sample):
         return device if isinstance(value, str | torch.device) and str(value) == "cpu" else value
 
     arguments = [sample.input, *sample.args]
+    keywords = sample.kwargs | {"device": "cpu"} if op.is_factory_function else sample.kwargs
     on_host = HOST_ARGUMENTS.get(op.name)
     return (
         [value if i == on_host else tree_map(moved, value) for i, value in enumerate(arguments)],
-        tree_map(moved, sample.kwargs),
+        tree_map(moved, keywords),
     )
 
 
