@@ -65,6 +65,7 @@ def test_a_grandchild_has_the_machine_and_is_counted(command):
         (["a2", "sh", "-c", "exit 9"], 9, "failed with status 9"),
         (["a2", "sh", "-c", "kill -KILL $$"], 137, "failed with status 137"),
         (["a2", "./absent"], 127, "cannot run ./absent"),
+        (["a2", "train.py"], 127, "Put python in front of a script"),
         (["a2"], 2, "required: COMMAND"),
         (["h100", "true"], 2, "unknown product 'h100'"),
         (["a2", "--cards", "0", "true"], 2, "'0' is not a number from 1"),
@@ -396,6 +397,7 @@ def test_version(command):
         ("aten::fill_.Scalar", "| fill_ "),
         ("dropout", "| dropout_do_mask | "),
         ("fast_gelu", "| npu_fast_gelu | "),
+        ("npu_swiglu", "A product in no row lacks the operator."),
         ("lgamma", "runs it on the host"),
         ("view", "has no dtype rule"),
         ("npu_format_cast_", "has no dtype rule"),
@@ -412,6 +414,10 @@ def test_info_of_no_operator(command, operator):
     status, _, err = command("info", operator)
     assert status == 2
     assert f"unknown operator '{operator}'" in err
+
+
+def test_info_of_a_misspelt_function(command):
+    assert "name one as in npu_swiglu, mm or" in command("info", "npu_swigl")[2]
 
 
 def test_digits_trains_on_the_device(command):

@@ -41,7 +41,8 @@ def _run(options: Options, command: list[str], run: Run) -> int:
     try:
         return run_child(command, os.environ | given)
     except OSError as error:
-        print(f"npu-emu: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        hint = ". Put python in front of a script" if command[0].endswith(".py") else ""
+        print(f"npu-emu: cannot run {command[0]}: {error.strerror}{hint}", file=sys.stderr)
         return CANNOT_START
 
 

@@ -1,5 +1,7 @@
 """``npu-emu info OPERATOR``."""
 
+from difflib import get_close_matches
+
 import torch
 
 from .._core.native import _C
@@ -33,13 +35,14 @@ def describe_operator(op: str) -> str:
     name, _, overload = op.removeprefix("aten::").partition(".")
     ours = op if op in _C.operator_arguments() else _OURS.get(name)
     if ours:
-        return support_table([ours])
+        return f"{support_table([ours])}\n\nA product in no row lacks the operator."
     if op in FUNCTIONS:
         return _UNCHECKED.format(op)
     packet = getattr(torch.ops.aten, name, None)
     overloads: list[str] = getattr(packet, "overloads", list)()
     if not overloads or (overload and overload not in overloads):
-        raise ValueError(f"unknown operator '{op}'; name one as in mm or aten::add.Tensor")
+        closest = "".join(f"{one}, " for one in get_close_matches(op, FUNCTIONS, n=1))
+        raise ValueError(f"unknown operator '{op}'; name one as in {closest}mm or aten::add.Tensor")
 
     paragraphs = []
     if rows := _C.aten_rows(op):
