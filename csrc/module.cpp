@@ -147,8 +147,8 @@ py::list sites_of(const SiteLog& log) {
 }
 
 // In the order of Kind.
-constexpr std::array<std::string_view, 6> kKindNames{"refused", "not_emulated", "cpu_fallback",
-                                                     "float64", "sync",         "float16"};
+constexpr std::array<std::string_view, 7> kKindNames{
+    "refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "waived"};
 
 void tell(py::handle found, const Notice& notice, const std::vector<Objection>& objections) {
   std::string dtypes;
@@ -180,8 +180,9 @@ std::shared_ptr<Listener> make_listener(const std::string& counts,
 
 std::vector<int64_t> counts_of(const Listener& listener) {
   const Listener::Counts& counts = listener.counts();
-  std::vector<int64_t> all{counts.judged, counts.unchecked};
-  all.insert(all.end(), counts.judged_for.begin(), counts.judged_for.end());
+  std::vector<int64_t> all{counts.for_any.judged, counts.for_any.unchecked};
+  for (const auto& calls : counts.by_product)
+    all.insert(all.end(), {calls.judged, calls.unchecked});
   all.push_back(counts.peak_memory);
   return all;
 }

@@ -52,6 +52,8 @@ void Call::conclude() {
   const bool can_run = can_run_anyway_ || !verdict_.accepting().empty();
   const bool raises = objection != nullptr && !(can_run && audience_.keeps_going());
   audience_.hear({rules_.name, dtypes_, verdict_, checked_, audience_.scope().in_gradient, raises});
+  if (const Products in_doubt = waived_ & verdict_.accepting(); !in_doubt.empty())
+    audience_.notice({Kind::kWaived, rules_.name, {}, dtypes_}, in_doubt);
   if (raises) {
     if (!audience_.recorders().empty()) audience_.recorders().back()->give_up();
     objection->raise();

@@ -41,6 +41,9 @@ class Call {
     object(rules, products, Ground::kDevice, reason_of(reason...));
   }
 
+  // The call breaks a rule that may not bind these products. They accept it, with a notice.
+  void waive(Products products) { waived_ |= products; }
+
   // The device refuses the call unless this holds.
   template <typename... Pieces>
   void require(bool holds, const Pieces&... reason) {
@@ -106,6 +109,7 @@ class Call {
   Verdict verdict_;
   bool is_step_;
   Products checked_;  // those for which a rule was applied
+  Products waived_;
   bool can_run_anyway_ = false;
   bool concluded_ = false;
 };

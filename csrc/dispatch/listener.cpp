@@ -34,14 +34,10 @@ Products Listener::products(bool is_chosen) const {
 }
 
 void Listener::hear(const JudgedCall& call, Products wanted) {
-  if ((call.checked & wanted).empty()) {
-    ++counts_->unchecked;
-    return;
-  }
-  ++counts_->judged;
+  counts_->for_any.add(!(call.checked & wanted).empty());
   for (const Product product : kProducts) {
-    if ((call.checked & wanted).contains(product))
-      ++counts_->judged_for.at(static_cast<size_t>(product));
+    if (wanted.contains(product))
+      counts_->by_product.at(static_cast<size_t>(product)).add(call.checked.contains(product));
   }
   for (const auto& [outcome, kind] : {std::pair(Outcome::kRefused, Kind::kRefused),
                                       std::pair(Outcome::kNotEmulated, Kind::kNotEmulated)}) {

@@ -12,11 +12,17 @@ namespace npu_emu {
 // The recorder behind the report. It counts calls, and hands each finding on.
 class C10_EXPORT Listener : public Recorder {
  public:
-  // Processes may share them in a mapped file, where they outlive a crash.
-  struct Counts {
+  struct Calls {
+    void add(bool has_rule) { ++(has_rule ? judged : unchecked); }
+
     std::atomic<int64_t> judged;
     std::atomic<int64_t> unchecked;
-    std::array<std::atomic<int64_t>, kProducts.size()> judged_for;
+  };
+
+  // Processes may share them in a mapped file, where they outlive a crash.
+  struct Counts {
+    Calls for_any;
+    std::array<Calls, kProducts.size()> by_product;
     std::atomic<int64_t> peak_memory;
   };
 

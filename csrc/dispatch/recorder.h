@@ -6,8 +6,16 @@
 
 namespace npu_emu {
 
-// The kinds of finding.
-enum class Kind : uint8_t { kRefused, kNotEmulated, kCpuFallback, kFloat64, kSync, kFloat16 };
+// The kinds of finding. For kWaived, see Call::waive.
+enum class Kind : uint8_t {
+  kRefused,
+  kNotEmulated,
+  kCpuFallback,
+  kFloat64,
+  kSync,
+  kFloat16,
+  kWaived
+};
 
 struct JudgedCall {
   std::string_view op;

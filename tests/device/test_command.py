@@ -254,6 +254,38 @@ def test_a_call_with_two_causes_counts_once(command):
     assert "handled by the program (2 calls of 2 operators)" in " ".join(err.split())
 
 
+def test_an_ok_that_rests_on_jit_compile_says_so(command, tmp_path):
+    source = """if True:
+        import torch
+        from torch.nn.functional import silu
+        silu(torch.ones(2).half().npu())
+        torch.ones(2).double().npu().tanh()
+        torch.ones(1).npu().view([1] * 9).exp()
+    """
+    path = tmp_path / "npu.json"
+    status, _, err = command("on", "310p", "--report", path, sys.executable, "-c", source)
+    report = json.loads(path.read_bytes())
+    assert (status, report["findings"]) == (0, [])
+    assert [(one["operator"], one["products"]) for one in report["waived"]] == [
+        ("aten::tanh", ["atlas_inference"]),
+        ("aten::exp", ["atlas_inference"]),
+    ]
+    assert " ".join(err.split()).startswith(
+        "In doubt on atlas_inference: aten::tanh(float64) at <string>:5 and aten::exp(float32) at "
+    )
+
+
+def test_each_product_counts_every_call(command):
+    source = """if True:
+        import torch
+        torch.nn.functional.avg_pool3d(torch.ones(1, 2, 2, 2).npu(), 2)
+    """
+    _, _, err = command("on", "a2,310p", sys.executable, "-c", source)
+    counts = re.findall(r"judged: (\d+), without a rule: (\d+)", err)
+    (judged, unchecked), on_310p = [tuple(map(int, pair)) for pair in counts]
+    assert on_310p == (judged - 1, unchecked + 1)
+
+
 def test_hccl_has_a_fix_of_its_own(command):
     source = """if True:
         import torch, torch.distributed as dist

@@ -36,7 +36,9 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   call.count_as_checked(kEveryProduct - row.unchecked);
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
+  call.waive(by_jit - row.rules.accepting(dtype));
   if (rank <= row.rank.value_or(rank)) return;
+  call.waive(by_jit);
   call.refuse(row.rules, kEveryProduct - by_jit, "The ", row.rules.arguments.front(),
               " tensor cannot be larger than ", row.rank.value_or(0), " dimensions");
 }

@@ -10,8 +10,9 @@ from typing import Any
 from .._core.products import PRODUCTS
 from .wording import advice_for
 
-QUERY = "card_query"
-"""The kind under which a question about the card travels. A report keeps those apart."""
+# These travel as findings do, and a report keeps them apart.
+QUERY = "card_query"  # the program asked which card it is on
+WAIVED = "waived"  # only jit_compile=True spared a call its refusal
 
 
 def as_text(name: str) -> str:

@@ -1,24 +1,26 @@
 """What a run comes to: each product's verdict, the exit status, and the JSON."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .._core.native import _C
-from .finding import QUERY, Finding, merged
-from .run import Counts, Run
+from .finding import QUERY, WAIVED, Finding, merged
+from .run import Counts
 
 VERSION = 1
 FOUND = 3
 NOTHING_JUDGED = 4
 
+_WAIVED_KEYS = "products", "operator", "dtypes", "location", "function", "count"
+
 
 @dataclass
 class Outcome:
-    products: list[str]
-    findings: list[Finding]
-    queries: list[Finding]
-    """Where the program asked which card it is on."""
-    counts: Counts
+    products: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    queries: list[Finding] = field(default_factory=list)
+    waived: list[Finding] = field(default_factory=list)
+    counts: Counts = field(default_factory=Counts)
     status: int = 0
     """The command's."""
     memory: int | None = None
@@ -26,10 +28,12 @@ class Outcome:
     allows_empty: bool = False
 
     @classmethod
-    def of(cls, run: Run, products: list[str], root: str) -> "Outcome":
-        found = merged(run.findings(), root)
-        findings = [one for one in found if one.kind != QUERY]
-        return cls(products, findings, [one for one in found if one.kind == QUERY], run.counts())
+    def of(cls, products: list[str], found: list[Finding], counts: Counts, root: str) -> "Outcome":
+        outcome = cls(products, counts=counts)
+        apart = {QUERY: outcome.queries, WAIVED: outcome.waived}
+        for one in merged(found, root):
+            apart.get(one.kind, outcome.findings).append(one)
+        return outcome
 
     def card_memory(self, product: str) -> int:
         return self.memory or _C.card(product)["memory"]
@@ -37,9 +41,11 @@ class Outcome:
     def failing(self, product: str) -> list[Finding]:
         return [one for one in self.findings if one.fails and product in one.messages]
 
+    def was_judged(self, product: str) -> bool:
+        return self.counts.by_product[product].judged > 0
+
     def ok(self, product: str) -> bool:
-        was_judged = self.counts.judged_for[product] > 0
-        return self.status == 0 and was_judged and not self.failing(product)
+        return self.status == 0 and self.was_judged(product) and not self.failing(product)
 
     def exit_status(self) -> int:
         if self.status != 0:
@@ -53,11 +59,12 @@ class Outcome:
             "version": VERSION,
             "status": self.status,
             "ok": {product: self.ok(product) for product in self.products},
-            "calls": {"judged": self.counts.judged, "unchecked": self.counts.unchecked},
+            "calls": asdict(self.counts.for_any),
             "peak_memory": self.counts.peak_memory,
             "findings": [finding.as_json() for finding in self.findings],
             "card_queries": [
                 {"name": one.operator, "location": one.location, "function": one.function}
                 for one in self.queries
             ],
+            "waived": [{key: getattr(one, key) for key in _WAIVED_KEYS} for one in self.waived],
         }

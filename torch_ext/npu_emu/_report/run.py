@@ -12,7 +12,7 @@ from pathlib import Path
 from .._core.products import PRODUCTS
 from .finding import Finding
 
-_COUNTS = struct.Struct(f"<{len(PRODUCTS) + 3}q")  # Listener::Counts of csrc/dispatch/listener.h
+_COUNTS = struct.Struct(f"<{2 * len(PRODUCTS) + 3}q")  # Listener::Counts of dispatch/listener.h
 _COUNTS_FILE_SIZE = 4096
 _TALLY = struct.Struct("<qd")  # a finding's count and peak, in front of its JSON
 
@@ -25,16 +25,22 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Calls:
+    judged: int = 0
+    unchecked: int = 0
+
+
+@dataclass(frozen=True)
 class Counts:
-    judged: int
-    unchecked: int
-    judged_for: dict[str, int]
-    peak_memory: int
+    for_any: Calls = Calls()
+    by_product: dict[str, Calls] = field(default_factory=lambda: dict.fromkeys(PRODUCTS, Calls()))
+    peak_memory: int = 0
 
     @classmethod
     def of(cls, *numbers: int) -> "Counts":
-        judged, unchecked, *judged_for, peak_memory = numbers
-        return cls(judged, unchecked, dict(zip(PRODUCTS, judged_for, strict=True)), peak_memory)
+        *pairs, peak_memory = numbers
+        for_any, *by_product = map(Calls, pairs[::2], pairs[1::2])
+        return cls(for_any, dict(zip(PRODUCTS, by_product, strict=True)), peak_memory)
 
 
 class Run:
@@ -79,7 +85,7 @@ class Run:
 
     def counts(self) -> Counts:
         """If the command deleted our folder, nothing is known to have been judged."""
-        content = bytes(_COUNTS.size)
-        with suppress(FileNotFoundError):
-            content = self.counts_file.read_bytes()
-        return Counts.of(*_COUNTS.unpack_from(content))
+        try:
+            return Counts.of(*_COUNTS.unpack_from(self.counts_file.read_bytes()))
+        except FileNotFoundError:
+            return Counts()

@@ -56,7 +56,7 @@ def _result(finding: Finding, outcome: Outcome) -> dict[str, Any]:
 
 def as_sarif(outcome: Outcome, root: str) -> dict[str, Any]:
     rules = [{"id": kind, "shortDescription": {"text": text}} for kind, text in KINDS.items()]
-    ran_well = outcome.status == 0 and all(map(outcome.counts.judged_for.get, outcome.products))
+    ran_well = outcome.status == 0 and all(map(outcome.was_judged, outcome.products))
     run = {
         "tool": {"driver": {"name": "npu-emu", "version": version("npu_emu"), "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": Path(root).as_uri().removesuffix("/") + "/"}},

@@ -190,6 +190,13 @@ def _notes(outcome: Outcome) -> list[str]:
             f"The program asked which card it is on, at {places}. "
             "The other products may take another path, so run it on each."
         )
+    # It qualifies an "ok", so a product that is refused anyway has no need of it.
+    if waived := [one for one in outcome.waived if any(map(outcome.ok, one.products))]:
+        calls = _listed(f"{call_of(one)} at {one.location}" for one in waived)
+        notes.append(
+            f"In doubt on {_products(waived)}: {calls}. The card refuses such calls with "
+            "jit_compile=False, and its rules for jit_compile=True are not published."
+        )
     return list(map(_wrapped, notes))
 
 
@@ -223,11 +230,12 @@ def _verdict(outcome: Outcome, product: str) -> str:
 def verdicts_text(outcome: Outcome, in_colour: bool = False) -> str:
     counts, lines = outcome.counts, []
     for product in outcome.products:
+        calls = counts.by_product[product]
         colour = _GREEN if outcome.ok(product) else _RED
         verdict = _painted(_verdict(outcome, product), colour if in_colour else None)
         lines.append(
-            f"npu-emu: {product}: {verdict}; calls judged: {counts.judged_for[product]:,}, "
-            f"without a rule: {counts.unchecked:,}; "
+            f"npu-emu: {product}: {verdict}; calls judged: {calls.judged:,}, "
+            f"without a rule: {calls.unchecked:,}; "
             f"memory: {_size(counts.peak_memory)} of {_size(outcome.card_memory(product))}"
         )
     return "\n".join(lines)

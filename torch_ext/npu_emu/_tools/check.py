@@ -9,7 +9,6 @@ from .._core.native import _C
 from .._core.products import PRODUCTS
 from .._emulation.emulate import emulate
 from .._report.collector import Collector
-from .._report.finding import merged
 from .._report.outcome import Outcome
 from .._report.place import call_site
 from .._report.run import Counts
@@ -44,6 +43,5 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
     root, collector, log = os.getcwd(), Collector(), _C.SiteLog(call_site, _RunEnded)
     listener = _C.Listener(b"", list(PRODUCTS), True, [], collector.found)
     run_eagerly(lambda: listener.run(lambda: log.run(run)))
-    findings = merged(collector.findings(), root)
-    outcome = Outcome(list(PRODUCTS), findings, [], Counts.of(*listener.counts()))
+    outcome = Outcome.of(list(PRODUCTS), collector.findings(), Counts.of(*listener.counts()), root)
     return Report(sites_of(entries_of(log)), os.fsdecode(log.stopped_at()) or None, root, outcome)

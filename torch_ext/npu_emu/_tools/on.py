@@ -74,7 +74,7 @@ def run_on(options: Options, command: list[str]) -> int:
         run = Run(folder)
         run.start(options.settings)
         status = _run(options, command, run)
-        outcome = Outcome.of(run, options.settings.products, root)
+        outcome = Outcome.of(options.settings.products, run.findings(), run.counts(), root)
     outcome = replace(
         outcome,
         findings=compared(outcome.findings, options.baseline),

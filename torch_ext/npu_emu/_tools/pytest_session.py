@@ -41,8 +41,8 @@ class DeviceSession:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._run is None:
             return
-        outcome = Outcome.of(self._run, self._named, self._root)
-        judged = [product for product in PRODUCTS if outcome.counts.judged_for[product]]
+        outcome = Outcome.of(self._named, self._run.findings(), self._run.counts(), self._root)
+        judged = list(filter(outcome.was_judged, PRODUCTS))
         self._outcome = replace(
             outcome,
             products=self._named or judged or [get_product()],

@@ -10,7 +10,6 @@ from .._core.products import PRODUCTS
 from .._emulation.replacements import EMULATED
 from .._report.finding import Finding
 from .._report.outcome import Outcome
-from .._report.run import Counts
 from .._report.text import call_of, findings_text, verdicts_text
 from .sites import Refusal, Site
 from .tables import format_table
@@ -27,7 +26,7 @@ class Report:
         self._sites = sites
         self._stopped_at = stopped_at
         self._root = root
-        self._outcome = outcome or Outcome([], [], [], Counts(0, 0, {}, 0))
+        self._outcome = outcome or Outcome()
 
     @property
     def findings(self) -> list[Finding]:
@@ -37,7 +36,7 @@ class Report:
     @property
     def calls(self) -> dict[str, int]:
         """How many were ``"judged"``, and how many had no rule and went ``"unchecked"``."""
-        return {"judged": self._outcome.counts.judged, "unchecked": self._outcome.counts.unchecked}
+        return asdict(self._outcome.counts.for_any)
 
     @property
     def refusals(self) -> list[Refusal]:
