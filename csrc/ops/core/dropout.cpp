@@ -68,7 +68,7 @@ const Operator kGenMask = declare<dropout_gen_mask>(
                               "offset=0, *, Device? device=None) -> Tensor")
                               .device_call("aclnnDropoutGenMask")
                               .accepts(kA2 | k910, {{"out", kNone | kU8}})
-                              .advises_if_lacking("It is for inference: call model.eval()");
+                              .advises_if_lacking("This card is for inference: call model.eval()");
 
 // A compiled graph merges equal calls even of a random operator. A seed tensor makes them differ.
 Tensor dropout_gen_mask_from(Call& call, c10::SymIntArrayRef shape, double prob,
