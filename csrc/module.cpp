@@ -148,7 +148,7 @@ py::list sites_of(const SiteLog& log) {
 
 // In the order of Kind.
 constexpr std::array<std::string_view, 7> kKindNames{
-    "refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "waived"};
+    "refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "in_doubt"};
 
 void tell(py::handle found, const Notice& notice, const std::vector<Objection>& objections) {
   std::string dtypes;

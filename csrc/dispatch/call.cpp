@@ -22,6 +22,7 @@ Call::Call(const Rules& rules, bool is_step)
       audience_(Unjudged::is_active() ? Audience::nobody() : Audience()),
       running_(audience_.scope().running()),
       verdict_(audience_.judged()),
+      doubts_(audience_.recorders().empty() ? Products{} : verdict_.accepting()),
       is_step_(is_step),
       checked_(rules.rows.empty() ? Products{} : kEveryProduct) {
   if (checked_.empty()) return;
@@ -51,9 +52,8 @@ void Call::conclude() {
   const Objection* objection = verdict_.objection_of(running_);
   const bool can_run = can_run_anyway_ || !verdict_.accepting().empty();
   const bool raises = objection != nullptr && !(can_run && audience_.keeps_going());
-  audience_.hear({rules_.name, dtypes_, verdict_, checked_, audience_.scope().in_gradient, raises});
-  if (const Products in_doubt = waived_ & verdict_.accepting(); !in_doubt.empty())
-    audience_.notice({Kind::kWaived, rules_.name, {}, dtypes_}, in_doubt);
+  audience_.hear(
+      {rules_.name, dtypes_, verdict_, doubts_, checked_, audience_.scope().in_gradient, raises});
   if (raises) {
     if (!audience_.recorders().empty()) audience_.recorders().back()->give_up();
     objection->raise();

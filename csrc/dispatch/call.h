@@ -41,8 +41,8 @@ class Call {
     object(rules, products, Ground::kDevice, reason_of(reason...));
   }
 
-  // The call breaks a rule that may not bind these products. They accept it, with a notice.
-  void waive(Products products) { waived_ |= products; }
+  // For the rules that may not bind a product. Their objections raise nothing; recorders hear them.
+  Verdict& doubts() { return doubts_; }
 
   // The device refuses the call unless this holds.
   template <typename... Pieces>
@@ -107,9 +107,9 @@ class Call {
   DtypeList dtypes_;
   Product running_;
   Verdict verdict_;
+  Verdict doubts_;
   bool is_step_;
   Products checked_;  // those for which a rule was applied
-  Products waived_;
   bool can_run_anyway_ = false;
   bool concluded_ = false;
 };

@@ -39,15 +39,18 @@ void Listener::hear(const JudgedCall& call, Products wanted) {
     if (wanted.contains(product))
       counts_->by_product.at(static_cast<size_t>(product)).add(call.checked.contains(product));
   }
-  for (const auto& [outcome, kind] : {std::pair(Outcome::kRefused, Kind::kRefused),
-                                      std::pair(Outcome::kNotEmulated, Kind::kNotEmulated)}) {
+  const auto tell = [&](Kind kind, const Verdict& verdict, Outcome outcome, Products products) {
     std::vector<Objection> objections;
-    for (const Objection& objection : call.verdict.objections()) {
-      if (objection.outcome == outcome && wanted.contains(objection.product))
+    for (const Objection& objection : verdict.objections()) {
+      if (objection.outcome == outcome && products.contains(objection.product))
         objections.push_back(objection);
     }
-    if (!objections.empty()) found_({kind, call.op, {}, call.dtypes, call.raises}, objections);
-  }
+    const bool raises = call.raises && kind != Kind::kInDoubt;
+    if (!objections.empty()) found_({kind, call.op, {}, call.dtypes, raises}, objections);
+  };
+  tell(Kind::kRefused, call.verdict, Outcome::kRefused, wanted);
+  tell(Kind::kNotEmulated, call.verdict, Outcome::kNotEmulated, wanted);
+  tell(Kind::kInDoubt, call.doubts, Outcome::kRefused, wanted & call.verdict.accepting());
 }
 
 void Listener::hear_notice(const Notice& notice, Products products) {

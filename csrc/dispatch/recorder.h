@@ -6,7 +6,7 @@
 
 namespace npu_emu {
 
-// The kinds of finding. For kWaived, see Call::waive.
+// The kinds of finding.
 enum class Kind : uint8_t {
   kRefused,
   kNotEmulated,
@@ -14,15 +14,16 @@ enum class Kind : uint8_t {
   kFloat64,
   kSync,
   kFloat16,
-  kWaived
+  kInDoubt
 };
 
 struct JudgedCall {
   std::string_view op;
   c10::ArrayRef<Dtype> dtypes;  // of its tensors
   const Verdict& verdict;
-  Products checked;  // the others had no rule
-  bool in_gradient;  // the backward of one of our operators
+  const Verdict& doubts;  // see Call::doubts
+  Products checked;       // the others had no rule
+  bool in_gradient;       // the backward of one of our operators
   bool raises;
 };
 

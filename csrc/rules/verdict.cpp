@@ -27,6 +27,7 @@ void Verdict::check_presence(const Rules& rules) {
 }
 
 void Verdict::check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products) {
+  if ((products & accepting_).empty()) return;
   object(products - rules.accepting(given), Outcome::kRefused,
          [&](Product product) { return wrong_dtypes(rules, product, given); });
 }

@@ -256,23 +256,24 @@ def test_a_call_with_two_causes_counts_once(command):
 
 def test_an_ok_that_rests_on_jit_compile_says_so(command, tmp_path):
     source = """if True:
-        import torch
-        from torch.nn.functional import silu
-        silu(torch.ones(2).half().npu())
+        import torch, torch_npu
+        x = torch.ones(2, 32).half().npu()
+        torch_npu.npu_swiglu(x.tanh())  # which 910 lacks
         torch.ones(2).double().npu().tanh()
-        torch.ones(1).npu().view([1] * 9).exp()
+        x[0, :1].view([1] * 9).exp()
     """
     path = tmp_path / "npu.json"
-    status, _, err = command("on", "310p", "--report", path, sys.executable, "-c", source)
+    status, _, err = command("on", "310p,910", "--report", path, sys.executable, "-c", source)
     report = json.loads(path.read_bytes())
-    assert (status, report["findings"]) == (0, [])
-    assert [(one["operator"], one["products"]) for one in report["waived"]] == [
-        ("aten::tanh", ["atlas_inference"]),
-        ("aten::exp", ["atlas_inference"]),
+    assert (status, list(report["ok"].values())) == (3, [True, False])
+    assert [one["operator"] for one in report["findings"]] == ["npu_swiglu"]
+    assert [(one["location"], one["products"], one["fails"]) for one in report["in_doubt"]] == [
+        ("<string>:5", OLD_CARDS, False),
+        ("<string>:6", OLD_CARDS, False),
     ]
-    assert " ".join(err.split()).startswith(
-        "In doubt on atlas_inference: aten::tanh(float64) at <string>:5 and aten::exp(float32) at "
-    )
+    by_dtype, by_rank = (" ".join(paragraph.split()) for paragraph in err.strip().split("\n\n")[:2])
+    assert by_dtype.startswith("In doubt on atlas_inference: float64 (1 call) <string>:5 ")
+    assert "cannot be larger than 8 dimensions. Fix: That is the answer with jit_" in by_rank
 
 
 def test_each_product_counts_every_call(command):

@@ -96,6 +96,13 @@ def test_the_older_route_is_judged_only_for_bfloat16(without_jit):
     assert not accepts("910", functional.silu, ones(2, dtype=bfloat16))
 
 
+def test_check_keeps_doubts_apart_from_findings():
+    report = npu_emu.check(functional.silu, ones(2, dtype=float64))
+    assert report.ok("910")
+    assert [one.products for one in report.findings] == [["atlas_a2", "atlas_a3"]]
+    assert "In doubt on atlas_inference and atlas_training: float64" in str(report)
+
+
 def test_a_composite_is_judged_once_and_whole():
     x = ones(2, 3, 3, dtype=bfloat16)
     with npu_emu.product("310p"):

@@ -8,6 +8,7 @@
 #include "dispatch/warnings.h"
 #include "ops/support/fractal_nz.h"
 #include "rules/contains.h"
+#include "rules/messages.h"
 #include "rules/options.h"
 #include "rules/prose.h"
 
@@ -36,11 +37,14 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   call.count_as_checked(kEveryProduct - row.unchecked);
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
-  call.waive(by_jit - row.rules.accepting(dtype));
+  call.doubts().check_dtypes(row.rules, dtype, by_jit);
   if (rank <= row.rank.value_or(rank)) return;
-  call.waive(by_jit);
-  call.refuse(row.rules, kEveryProduct - by_jit, "The ", row.rules.arguments.front(),
-              " tensor cannot be larger than ", row.rank.value_or(0), " dimensions");
+  const std::string reason =
+      c10::str("The ", row.rules.arguments.front(), " tensor cannot be larger than ",
+               row.rank.value_or(0), " dimensions");
+  call.refuse(row.rules, kEveryProduct - by_jit, reason);
+  call.doubts().object(by_jit, Outcome::kRefused,
+                       [&](Product /*product*/) { return invalid_parameter(row.rules, reason); });
 }
 
 void apply(Call& call, const AtenRow& row, const IValue& value) {

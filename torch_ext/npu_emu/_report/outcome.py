@@ -4,14 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from .._core.native import _C
-from .finding import QUERY, WAIVED, Finding, merged
+from .finding import IN_DOUBT, QUERY, Finding, merged
 from .run import Counts
 
 VERSION = 1
 FOUND = 3
 NOTHING_JUDGED = 4
-
-_WAIVED_KEYS = "products", "operator", "dtypes", "location", "function", "count"
 
 
 @dataclass
@@ -19,7 +17,7 @@ class Outcome:
     products: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     queries: list[Finding] = field(default_factory=list)
-    waived: list[Finding] = field(default_factory=list)
+    doubts: list[Finding] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
     status: int = 0
     """The command's."""
@@ -30,7 +28,7 @@ class Outcome:
     @classmethod
     def of(cls, products: list[str], found: list[Finding], counts: Counts, root: str) -> "Outcome":
         outcome = cls(products, counts=counts)
-        apart = {QUERY: outcome.queries, WAIVED: outcome.waived}
+        apart = {QUERY: outcome.queries, IN_DOUBT: outcome.doubts}
         for one in merged(found, root):
             apart.get(one.kind, outcome.findings).append(one)
         return outcome
@@ -66,5 +64,5 @@ class Outcome:
                 {"name": one.operator, "location": one.location, "function": one.function}
                 for one in self.queries
             ],
-            "waived": [{key: getattr(one, key) for key in _WAIVED_KEYS} for one in self.waived],
+            "in_doubt": [one.as_json() for one in self.doubts],
         }

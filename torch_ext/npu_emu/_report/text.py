@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TextIO, TypeVar
 
 from .._core.native import _C
@@ -25,8 +26,9 @@ _HEADINGS = {
     "float64": "A cast to float64 gives float32",
     "sync": "The host waits for the card",
     "float16": "Too large for float16",
+    "in_doubt": "In doubt",
 }
-_HAVE_REASONS = "refused", "not_emulated"
+_HAVE_REASONS = "refused", "not_emulated", "in_doubt"
 _WITHOUT_BFLOAT16 = {product for product in PRODUCTS if not _C.card(product)["has_bfloat16"]}
 
 
@@ -180,6 +182,17 @@ def _handled(findings: list[Finding], colour: str | None) -> str:
     return "\n".join([_painted(heading, colour), *_places(findings)])
 
 
+def _doubts_of_an_ok(outcome: Outcome) -> list[Finding]:
+    """A product that fails anyway has no need of them."""
+    narrowed = (
+        replace(
+            one, messages={name: one.messages[name] for name in filter(outcome.ok, one.products)}
+        )
+        for one in outcome.doubts
+    )
+    return [one for one in narrowed if one.messages]
+
+
 def _notes(outcome: Outcome) -> list[str]:
     notes = []
     if known := sum(one.in_baseline for one in outcome.findings):
@@ -190,13 +203,6 @@ def _notes(outcome: Outcome) -> list[str]:
             f"The program asked which card it is on, at {places}. "
             "The other products may take another path, so run it on each."
         )
-    # It qualifies an "ok", so a product that is refused anyway has no need of it.
-    if waived := [one for one in outcome.waived if any(map(outcome.ok, one.products))]:
-        calls = _listed(f"{call_of(one)} at {one.location}" for one in waived)
-        notes.append(
-            f"In doubt on {_products(waived)}: {calls}. The card refuses such calls with "
-            "jit_compile=False, and its rules for jit_compile=True are not published."
-        )
     return list(map(_wrapped, notes))
 
 
@@ -204,7 +210,7 @@ def findings_text(outcome: Outcome, in_colour: bool = False) -> list[str]:
     """Return the paragraphs. What matters most comes last, where a terminal shows it."""
     warning, error = (_YELLOW, _RED) if in_colour else (None, None)
     new = [one for one in outcome.findings if not one.in_baseline]
-    notices = [one for one in new if one.kind not in _HAVE_REASONS]
+    notices = [one for one in new if one.kind not in _HAVE_REASONS] + _doubts_of_an_ok(outcome)
     raised = [one for one in new if one.kind in _HAVE_REASONS and one.raised]
     handled = raised if outcome.status == 0 else []
     objections = [one for one in new if one.fails] + (raised if outcome.status != 0 else [])

@@ -19,6 +19,10 @@ _ADVICE = {
     "sync": "Keep the value on the card, or read it less often.",
     "float16": "Keep this step in float32, or scale its input down.",
 }
+_FOR_DOUBT = (
+    "That is the answer with jit_compile=False. The rules for True, this card's default, are not "
+    "published: avoid the call, or try it on a card."
+)
 _FOR_MEMORY = "Use smaller batches, checkpointing, or more cards."
 
 # As csrc/rules/messages.cpp words them.
@@ -46,6 +50,8 @@ def refused_dtype(message: str) -> str | None:
 
 
 def advice_for(kind: str, operator: str, message: str) -> str:
+    if kind == "in_doubt":
+        return _FOR_DOUBT
     if operator == "memory":
         return _FOR_MEMORY
     if "Unsupported data type" in message:

@@ -25,8 +25,9 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
     """Run ``fn(*args, **kwargs)`` once under :func:`emulate`, and judge it on every product.
 
     A call that the current product refuses runs on one that accepts it. If none does, or the call
-    is not emulated, the run ends there. Compiled functions run eagerly, and exceptions of ``fn``
-    itself pass through. Calls on npu tensors are judged too, on this thread and in its backward.
+    is not emulated, the run ends there, unless torch's own kernel can go on. Compiled functions run
+    eagerly, and exceptions of ``fn`` itself pass through. Calls on npu tensors are judged too, on
+    this thread and in its backward.
 
     Returns:
         A report with ``ok(product)``, ``refusals``, ``findings`` and ``calls``. Print it.
