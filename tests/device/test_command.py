@@ -68,6 +68,7 @@ def test_a_grandchild_has_the_machine_and_is_counted(command):
         (["a2", "train.py"], 127, "Put python in front of a script"),
         (["a2"], 2, "required: COMMAND"),
         (["h100", "true"], 2, "unknown product 'h100'"),
+        (["al", "true"], 2, "atlas_training (910), or all"),
         (["a2", "--cards", "0", "true"], 2, "'0' is not a number from 1"),
         (["a2", "--memory", "much", "true"], 2, "'much' is not a size"),
         (["a2", "--unknown", "true"], 2, "--unknown"),

@@ -22,7 +22,10 @@ def product(name: str) -> str:
 
 def products(names: str) -> list[str]:
     groups = (PRODUCTS if name == "all" else [product(name)] for name in names.split(","))
-    return list(dict.fromkeys(one for group in groups for one in group))
+    try:
+        return list(dict.fromkeys(one for group in groups for one in group))
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error}, or all") from None
 
 
 def searches(names: str) -> list[str]:
