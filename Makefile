@@ -9,7 +9,8 @@ NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
 INSTALL := pip install --quiet --no-build-isolation --editable
 
-.PHONY: build demo test bench generated lint fuzz op-db huge sanitize other-processors installs clean
+.PHONY: build demo test bench generated lint lint-python lint-native
+.PHONY: fuzz op-db huge sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -28,10 +29,14 @@ bench: $(VENV)/.extra-bench
 generated: $(VENV)/.extra-test
 	python tests/project/generated.py
 
-lint: $(VENV)/.extra-lint
+lint: lint-python lint-native
+
+lint-python: $(VENV)/.extra-lint
 	ruff check .
 	ruff format --check .
 	mypy
+
+lint-native: $(VENV)/.extra-lint
 	clang-format --dry-run --Werror $(FORMATTED)
 	.ci/clang-tidy
 
