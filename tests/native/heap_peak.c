@@ -2,11 +2,11 @@
 #include <malloc.h>
 #include <stdatomic.h>
 
-// NOLINTBEGIN(clang-diagnostic-reserved-identifier): glibc's names for its own allocator
+// NOLINTBEGIN(bugprone-reserved-identifier): glibc's names for its own allocator
 void* __libc_malloc(size_t bytes);
 void* __libc_memalign(size_t alignment, size_t bytes);
 void __libc_free(void* block);
-// NOLINTEND(clang-diagnostic-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier)
 
 static atomic_long held;
 static atomic_long peak;
