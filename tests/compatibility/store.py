@@ -1,12 +1,14 @@
-"""Stores what users keep, with the installed release: `python store.py stored/RELEASE`.
+"""Stores what users keep: `PYTHONPATH=.. python store.py stored/RELEASE`, with that release.
 
 Run it once for each release whose operators or formats are new, and never edit what it wrote.
 """
 
+import subprocess
 import sys
 from pathlib import Path
 
 import torch
+from store_operators import Raising, replays
 from torch import nn
 from torch.nn.utils import parametrize
 
@@ -75,6 +77,25 @@ def store_program(program, path):
     torch.export.save(program, path)
 
 
+def judge_program(*options):
+    """The status of the run that a baseline is about."""
+    command = sys.executable, "-m", "npu_emu", "on", "all", *options
+    program = sys.executable, "refused_on_310p.py"
+    return subprocess.run([*command, *program], cwd=Path(__file__).parent, check=False).returncode
+
+
+def store_operators(folder):
+    """In a folder of their own, since each program has other inputs, which it holds itself."""
+    folder.mkdir()
+    expected = {"torch": str(torch.__version__)}
+    for name, module in replays().items():
+        torch.manual_seed(0)
+        expected[name] = module(*module.inputs)
+        store_program(torch.export.export(module, module.inputs), folder / f"{name}.pt2")
+    store_program(torch.export.export(Raising(), (torch.ones(2),)), folder / "raising.pt2")
+    torch.save(expected, folder / "expected.pt")
+
+
 def main(folder):
     folder.mkdir()
     torch.manual_seed(0)
@@ -96,6 +117,8 @@ def main(folder):
     torch.save(inputs[2], folder / "mask.pt")
     expected |= {"weight": model[0].weight.detach(), "keep": keep, "inputs": inputs}
     torch.save(expected | {"torch": str(torch.__version__)}, folder / "expected.pt")
+    store_operators(folder / "operators")
+    judge_program("--report", (folder / "baseline.json").resolve())
 
 
 if __name__ == "__main__":
