@@ -20,6 +20,7 @@
 namespace npu_emu {
 
 void bind_hccl(pybind11::module_& module);
+void lend_interpreter();
 
 namespace {
 
@@ -210,6 +211,8 @@ void bind_recorder(py::module_& module) {
 void bind_device(py::module_ module) {
   module.def("turn_on", device::turn_on);
   module.def("is_on", device::is_on);
+  module.def("card_count", [] { return static_cast<int>(device::card_count()); });
+  module.def("settle_card_count", device::settle_card_count);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.def("set_memory_fraction", device::set_memory_fraction);
   module.def("is_capturing", device::is_capturing);
@@ -233,6 +236,7 @@ PYBIND11_MODULE(_C, module) {
     const py::gil_scoped_acquire python;
     if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) != 0) throw py::error_already_set();
   });
+  lend_interpreter();
   bind_products(module);
   bind_catalogue(module);
   bind_recorder(module);

@@ -7,10 +7,13 @@
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
 #include "device/runtime/memory.h"
+#include "device/runtime/stored_format.h"
 #include "dispatch/catalogue.h"
 
 namespace npu_emu::device {
 namespace {
+
+bool was_turned_on = false;
 
 struct Hooks : at::PrivateUse1HooksInterface {
   bool isBuilt() const override { return true; }
@@ -44,7 +47,7 @@ struct Hooks : at::PrivateUse1HooksInterface {
 
 }  // namespace
 
-void turn_on(int cards, int64_t memory) {
+void turn_on(std::optional<int> cards, int64_t memory) {
   TORCH_CHECK(!at::isPrivateUse1HooksRegistered(),
               "npu_emu: this process already has a PrivateUse1 backend");
   TORCH_CHECK_VALUE(memory >= 0, "npu_emu: a card's memory cannot be negative");
@@ -52,15 +55,17 @@ void turn_on(int cards, int64_t memory) {
   register_allocators(memory);
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   register_generators();
+  register_stored_format();
   register_kernels();
   register_autocast();
   // A card's own thread for backward would only add a hand-over, and a second OpenMP pool.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   define_torch_npu_operators(/*on_device=*/true);
+  was_turned_on = true;
 }
 
 bool is_on() {
-  return card_count() > 0;
+  return was_turned_on;
 }
 
 }  // namespace npu_emu::device

@@ -4,9 +4,10 @@
 // threads, and break backward in forked children.
 #pragma once
 
-#include <c10/macros/Export.h>
+#include <c10/core/Device.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "rules/product.h"
 
@@ -14,9 +15,14 @@ namespace npu_emu::device {
 
 inline constexpr int kMaxCards = 64;
 
-// For the life of the process. `memory` is each card's, in bytes; 0 means the product's.
-C10_EXPORT void turn_on(int cards, int64_t memory);
+// For the life of the process. Without `cards`, there are as many as are visible. `memory` is each
+// card's, in bytes; 0 means the product's.
+C10_EXPORT void turn_on(std::optional<int> cards, int64_t memory);
 C10_EXPORT bool is_on();
+
+// It follows ASCEND_RT_VISIBLE_DEVICES until it is settled, as the device's first use does.
+C10_EXPORT c10::DeviceIndex card_count();
+C10_EXPORT void settle_card_count();
 
 // Whether this process was forked from one that had used the device.
 C10_EXPORT bool is_in_bad_fork();

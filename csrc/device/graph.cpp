@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "device/aten/bridge.h"
 #include "device/aten/capture.h"
 #include "device/aten/crossing.h"
-#include "device/aten/recipes.h"
 
 namespace npu_emu::device {
 namespace {
@@ -33,8 +33,8 @@ void Capture::preserve(const Tensor& tensor) {
 
 void Capture::add(const Bridge& bridge, const OperatorHandle& op, Stack arguments,
                   c10::ArrayRef<IValue> results) {
-  Step& step = steps_.emplace_back(Step{
-      &bridge, op, std::move(arguments), {}, Unjudged::is_active(), FullPrecision::is_active()});
+  Step& step =
+      steps_.emplace_back(Step{&bridge, op, std::move(arguments), {}, Unjudged::is_active()});
   for (IValue& argument : step.arguments) replace_tensors(argument, frozen);
   for (const IValue& result : results) {
     for_each_tensor(result, [&](const Tensor& tensor) { step.results.push_back(frozen(tensor)); });
@@ -54,9 +54,7 @@ void Capture::replay() const {
   for (const Step& step : steps_) {
     Stack stack = step.arguments;
     std::optional<Unjudged> as_part;
-    std::optional<FullPrecision> in_attention;
     if (step.is_unjudged) as_part.emplace();
-    if (step.is_in_full_precision) in_attention.emplace();
     (*step.bridge)(step.op, stack);
 
     const Unjudged copies;

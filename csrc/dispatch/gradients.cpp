@@ -1,8 +1,10 @@
 #include "dispatch/gradients.h"
 
+#include <ATen/MemoryOverlap.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/VariableHooksInterface.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
+#include <torch/csrc/autograd/VariableTypeUtils.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -65,6 +67,12 @@ Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op) {
 
 const Operator kNoGradient =
     declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor");
+
+Tensor contiguous_copy(const Tensor& tensor) {
+  return tensor.clone(at::MemoryFormat::Contiguous);
+}
+
+const Operator kOpaqueCopy = declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor");
 
 // `wanted` has the positions of the arguments that need one.
 variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArrayRef wanted,
@@ -161,6 +169,16 @@ bool needs_gradient(const Tensor& tensor) {
 bool is_traced(const Tensor& tensor) {
   return tensor.key_set().has(c10::DispatchKey::Functionalize) ||
          c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FUNCTIONAL);
+}
+
+Tensor opaque_copy(const Tensor& tensor) {
+  return kOpaqueCopy.call(tensor);
+}
+
+void check_may_store(const Tensor& argument, const Tensor& result) {
+  check_may_update(argument);
+  at::assert_no_internal_overlap(argument);
+  torch::autograd::check_inplace(argument, argument.requires_grad() || result.requires_grad());
 }
 
 Tensor with_gradient(const Tensor& input, const Tensor& result, const std::string& op,

@@ -47,13 +47,20 @@ Tensor overwrite(const Tensor& tensor, Write write) {
   return tensor.copy_(fresh);
 }
 
-// The same for a `write` that sets only some elements.
+// A contiguous copy that no compiler can take for the tensor itself, as Inductor does with clone.
+Tensor opaque_copy(const Tensor& tensor);
+
+// As `overwrite`, for a `write` that sets only some elements.
 template <typename Write>
 Tensor update(const Tensor& tensor, Write write) {
-  return overwrite(tensor, [&](const Tensor& target) {
-    write(target.is_same(tensor) ? target : target.copy_(tensor));
-  });
+  if (!is_traced(tensor)) return overwrite_eagerly(tensor, write);
+  const Tensor copy = opaque_copy(tensor);
+  write(copy);
+  return tensor.copy_(copy);
 }
+
+// Raises what store_in would raise. A composite that stores two results asks before the first.
+void check_may_store(const Tensor& argument, const Tensor& result);
 
 // The last step of a composite that computes a result, and then stores it in an argument.
 inline Tensor store_in(const Tensor& argument, const Tensor& result) {

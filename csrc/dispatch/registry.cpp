@@ -3,6 +3,7 @@
 #include <torch/library.h>
 
 #include "dispatch/catalogue.h"
+#include "dispatch/functionalization.h"
 #include "dispatch/gradients.h"
 #include "dispatch/vmap.h"
 
@@ -79,8 +80,11 @@ void add(const Entry& entry, std::initializer_list<Key> keys, Serve* serve) {
 }
 
 // vmap must see the parts even if no argument is batched: they may draw random numbers.
-constexpr std::initializer_list<Key> kComposite{Key::CompositeImplicitAutograd,
-                                                Key::FuncTorchVmapMode};
+void add_composite(torch::Library& library, const std::string& name, const Entry& entry,
+                   Serve* serve) {
+  add(library, name, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchVmapMode}, serve);
+  if (entry.schema.is_mutable()) add(library, name, entry, {Key::Functionalize}, run_on_copies);
+}
 
 void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
   entry.run(stack);
@@ -106,7 +110,7 @@ void forward_on_device(const Entry& entry, c10::DispatchKeySet keys, Stack& stac
 void define_alias(torch::Library& library, const std::string& schema, const Entry& entry,
                   Serve* serve) {
   library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
-  add(library, schema.substr(0, schema.find('(')), entry, kComposite, serve);
+  add_composite(library, schema.substr(0, schema.find('(')), entry, serve);
 }
 
 void define_self_overload(torch::Library& library, const Entry& entry, Serve* serve) {
@@ -114,6 +118,20 @@ void define_self_overload(torch::Library& library, const Entry& entry, Serve* se
   const std::string schema = registered_schema(entry.traits);
   define_alias(library, entry.schema.name() + ".self(Tensor self" + schema.substr(schema.find(',')),
                entry, serve);
+}
+
+// The device names `input` what our schemas name `self`. Stored programs need `self` to stay.
+void define_input_overload(torch::Library& library, const Entry& entry, Serve* serve) {
+  constexpr std::string_view kSelf = " self";
+  if (!entry.schema.argumentIndexWithName("self")) return;
+  std::string arguments = registered_schema(entry.traits);
+  arguments.erase(0, arguments.find('('));
+  arguments.replace(arguments.find(kSelf), kSelf.size(), " input");
+  const std::string& overload = entry.schema.overload_name();
+  define_alias(
+      library,
+      c10::str(entry.schema.name(), ".", overload, overload.empty() ? "" : "_", "input", arguments),
+      entry, serve);
 }
 
 void add_opaque(const Entry& entry) {
@@ -164,7 +182,7 @@ void Entry::run(Stack& stack) const {
 const Entry& enter(const Traits& traits) {
   const Entry& entry = mutable_entries().emplace_back(traits);
   if (traits.is_composite) {
-    add(entry, kComposite, run_body);
+    add_composite(our_library(), c10::toString(entry.schema.operator_name()), entry, run_body);
   } else {
     add_opaque(entry);
   }
@@ -186,6 +204,7 @@ void define_torch_npu_operators(bool on_device) {
       define_alias(library, registered_schema(entry.traits), entry, serve);
       if (entry.traits.in_atb) define_alias(atb, registered_schema(entry.traits), entry, serve);
       define_self_overload(library, entry, serve);
+      define_input_overload(library, entry, serve);
     }
     return library;
   }();

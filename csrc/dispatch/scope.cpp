@@ -1,5 +1,6 @@
 #include "dispatch/scope.h"
 
+#include <ATen/SavedTensorHooks.h>
 #include <ATen/ThreadLocalPythonObjects.h>
 
 #include <atomic>
@@ -25,7 +26,7 @@ std::atomic<bool> any_stored{false};
 
 std::atomic<bool> default_was_set{false};
 std::atomic<Recorder*> whole_process{nullptr};
-thread_local int unjudged_depth = 0;
+thread_local const Unjudged* innermost_unjudged = nullptr;
 
 void store(Scope scope) {
   any_stored = true;
@@ -96,16 +97,23 @@ void set_process_recorder(Recorder* recorder) {
   whole_process = recorder;
 }
 
-Unjudged::Unjudged() {
-  ++unjudged_depth;
+Interpreter& interpreter() {
+  static Interpreter lent;
+  return lent;
+}
+
+Unjudged::Unjudged() : outer_(std::exchange(innermost_unjudged, this)) {
+  if (at::SavedTensorDefaultHooks::get_hooks()) caller_ = interpreter().current_frame();
 }
 
 Unjudged::~Unjudged() {
-  --unjudged_depth;
+  innermost_unjudged = outer_;
 }
 
 bool Unjudged::is_active() {
-  return unjudged_depth > 0;
+  if (innermost_unjudged == nullptr) return false;
+  const std::optional<Frame>& caller = innermost_unjudged->caller_;
+  return !caller || !interpreter().has_entered_program(*caller);
 }
 
 }  // namespace npu_emu

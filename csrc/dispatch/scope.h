@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "dispatch/program.h"
 #include "dispatch/recorder.h"
 
 namespace npu_emu {
@@ -48,7 +49,8 @@ Recorder* process_recorder();
 C10_EXPORT void set_process_recorder(Recorder* recorder);
 
 // While one lives, this thread's calls are parts of a call that has been judged. They run as on
-// atlas_a2, and nobody hears of them.
+// atlas_a2, and nobody hears of them. The calls of the program's saved-tensor hooks are no such
+// parts.
 class Unjudged {
  public:
   Unjudged();
@@ -57,6 +59,10 @@ class Unjudged {
   ~Unjudged();
 
   static bool is_active();
+
+ private:
+  const Unjudged* outer_;
+  std::optional<Frame> caller_;  // only while there are hooks, since asking Python is slow
 };
 
 }  // namespace npu_emu

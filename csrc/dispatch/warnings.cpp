@@ -21,6 +21,11 @@ void warn_once(const std::string& message) {
   current_sink(message);
 }
 
+void warn_of_undefined(const std::string& part) {
+  warn_once(part +
+            " may hold anything on a card, NaN too. Do not rely on what npu_emu puts there.");
+}
+
 void send_warnings_to(void (*sink)(const std::string& message)) {
   current_sink = sink;
 }

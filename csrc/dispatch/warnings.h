@@ -10,6 +10,9 @@ namespace npu_emu {
 // Each message is given once in a process.
 void warn_once(const std::string& message);
 
+// For a part of a result that a card leaves undefined, where we give a value that looks right.
+void warn_of_undefined(const std::string& part);
+
 // Until it is called, warnings are torch's.
 C10_EXPORT void send_warnings_to(void (*sink)(const std::string& message));
 

@@ -21,7 +21,20 @@ constexpr std::string_view kJudgedWhole =
     "argsort cdist conv_tbc_backward fft_fftshift fft_ifftshift fill_diagonal_ gru inverse isclose "
     "isfinite kl_div l1_loss linalg_cholesky log_sigmoid lstm lstm_cell matmul max.out min.out "
     "multilabel_margin_loss nanmean.out one_hot pdist repeat_interleave "
-    "scaled_dot_product_attention slogdet softmax.int stft where";
+    "scaled_dot_product_attention slogdet softmax.int stft where.self where.self_out where.Scalar "
+    "where.ScalarOther where.ScalarSelf";
+// Each stands for its in-place form too.
+constexpr std::string_view kMovingData =
+    "_index_put_impl _local_scalar_dense _pad_packed_sequence _stack _to_copy "
+    "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d "
+    "cat channel_shuffle clone constant_pad_nd copy embedding eye fft_fftshift fft_ifftshift fill "
+    "fill_diagonal flip gather im2col index index_copy index_fill index_put index_select "
+    "masked_fill masked_scatter masked_select max_unpool2d max_unpool3d native_channel_shuffle "
+    "nonzero nonzero_static ones pixel_shuffle pixel_unshuffle put "
+    "reflection_pad1d reflection_pad2d reflection_pad3d repeat repeat_interleave replication_pad1d "
+    "replication_pad2d replication_pad3d roll "
+    "scatter select_scatter slice_scatter split_with_sizes_copy stack take tril triu "
+    "upsample_nearest1d upsample_nearest2d upsample_nearest3d where zero";
 
 enum Column : uint8_t {
   kOperator,
@@ -105,6 +118,7 @@ AtenRow::AtenRow(const Cells& cells)
     rules.accept(products, {{printed, parse_dtypes(cells[column])}});
     if (cells[column] == "?") unchecked |= products;
   }
+  if (!only_moves_data(AtenName(cells[kOperator]))) rules.withdraw(kBF16, kWithoutBFloat16);
   rules.advice = {use_float16(printed),
                   {printed, kEveryProduct, "Use float32: call .float() on it first", kF64}};
   if (!cells[kRank].empty()) rank = std::stoi(std::string(cells[kRank]));
@@ -169,9 +183,13 @@ bool is_judged_whole(const AtenName& name) {
                      [&](const AtenName& entry) { return covers(entry, name); });
 }
 
+bool only_moves_data(const AtenName& name) {
+  static const auto& listed = *new std::vector(split(kMovingData, ' '));
+  return contains(listed, name.family.substr(0, name.family.find_last_not_of('_') + 1));
+}
+
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {
-  constexpr std::string_view kOthers = "f16 f32 f64 ints bool complex";
-  return AtenRow({"", argument, "?", kOthers, kOthers, "", "", device_call, ""});
+  return AtenRow({"", argument, "?", "?", "?", "", "", device_call, ""});
 }
 
 }  // namespace npu_emu

@@ -52,6 +52,10 @@ C10_EXPORT bool falls_back(const AtenName& name);
 // Whether the device has a kernel of its own for this composite, though it may have no row.
 bool is_judged_whole(const AtenName& name);
 
+// Whether it only moves or selects data. Any other call computes, which some products cannot do in
+// bfloat16, whatever its row says.
+bool only_moves_data(const AtenName& name);
+
 // A row that only refuses bfloat16, on the products that have none.
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call = {});
 

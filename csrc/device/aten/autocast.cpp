@@ -1,6 +1,7 @@
 // Autocast by CUDA's lists, which torch's header has as macros.
 #include <ATen/autocast_mode.h>
 
+#include "device/aten/conditions.h"
 #include "device/aten/kernels.h"
 
 namespace npu_emu::device {
@@ -33,6 +34,16 @@ std::optional<Dtype> widest(const Boxed& call) {
     });
   }
   return dtype;
+}
+
+// A compiler's tensor makes no call. A run that keeps going computes in float32.
+std::optional<Dtype> unsafe(const Boxed& call) {
+  if (!is_wrapper(call[0].toTensor())) {
+    refuse_call("aten::binary_cross_entropy", kEveryProduct,
+                "binary_cross_entropy and BCELoss are unsafe to autocast. Pass the logits to "
+                "binary_cross_entropy_with_logits or BCEWithLogitsLoss");
+  }
+  return at::kFloat;
 }
 
 bool is_left_alone(std::string_view name) {
@@ -71,6 +82,7 @@ void register_autocast() {
   add({AT_FORALL_PROMOTE(NAME)}, widest);
 #undef NAME
   add({"norm, Scalar", "norm, ScalarOpt_dim"}, in_float32);
+  add({"binary_cross_entropy"}, unsafe);
 }
 
 }  // namespace npu_emu::device

@@ -2,21 +2,16 @@
 // compile.
 #pragma once
 
-#include <ATen/core/Tensor.h>
-#include <c10/util/FunctionRef.h>
-
 #include <string>
 
 namespace npu_emu::device {
 
-// Such as "MulBackward0". Empty outside backward.
+// The node whose formula is running, such as "MulBackward0". Empty outside backward, and in the
+// program's own code: a hook, a custom backward, or a checkpoint's rerun.
 std::string running_node();
 
-// Whether calls come from autograd itself, and not from the program or a checkpoint's rerun of it.
-bool is_autograds_own();
-
-// Marks the nodes that `forward` makes on the way to its result, for is_in_marked_node.
-void mark_nodes_of(c10::function_ref<at::Tensor()> forward);
-bool is_in_marked_node();
+inline bool is_autograds_own() {
+  return !running_node().empty();
+}
 
 }  // namespace npu_emu::device

@@ -1,5 +1,5 @@
-// The five steps of SyncBatchNorm, for which torch has no CPU kernels. Statistics are at least
-// float32.
+// The five steps of SyncBatchNorm, for which torch has no CPU kernels. They compute in float32
+// at least.
 #include <numeric>
 
 #include "device/aten/recipes.h"
@@ -63,7 +63,8 @@ void gather_stats(const HostCall& call) {
   };
   update("running_mean", mean);
   update("running_var", variance.mul(total).div(total.sub(1)));
-  call.give(mean, variance.add(eps).rsqrt());
+  const Dtype given = call.named("mean").toTensor().scalar_type();
+  call.give(mean.to(given), variance.add(eps).rsqrt().to(given));
 }
 
 void normalize(const HostCall& call) {
@@ -72,8 +73,7 @@ void normalize(const HostCall& call) {
                             .mul(per_channel(call, "weight", 1))
                             .add(per_channel(call, "bias"))
                             .to(call.named("input").toTensor().scalar_type());
-  const IValue* out = call.find("out");
-  call.give(out != nullptr ? out->toTensor().resize_(result.sizes()).copy_(result) : result);
+  give_result(call, result);
 }
 
 void reduce_gradient(const HostCall& call) {

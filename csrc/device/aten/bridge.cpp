@@ -1,7 +1,6 @@
 #include "device/aten/bridge.h"
 
 #include "device/aten/capture.h"
-#include "device/aten/crossing.h"
 #include "device/aten/searches.h"
 #include "device/aten/widening.h"
 #include "device/runtime/cards.h"
@@ -23,8 +22,19 @@ void HostCall::run_cpu_kernel() const {
   op.redispatchBoxed(c10::DispatchKeySet(is_quantized ? Key::QuantizedCPU : Key::CPU), &stack);
 }
 
+void give_result(const Boxed& call, const Tensor& result) {
+  if (is_written(call.arguments()[0])) return call.give(call[0].toTensor().copy_(result));
+  const IValue* out = call.find(call.find("grad_input") != nullptr ? "grad_input" : "out");
+  call.give(out != nullptr ? out->toTensor().resize_(result.sizes()).copy_(result) : result);
+}
+
 Bridge::Bridge(const c10::FunctionSchema& schema, Recipe recipe)
-    : judge_(schema), recipe_(std::move(recipe)), writes_(schema.is_mutable()) {
+    : judge_(schema),
+      recipe_(std::move(recipe)),
+      results_(schema.getNamespace() == "aten" || schema.getNamespace() == "npu_emu"
+                   ? Results::kGivenAway
+                   : Results::kMayBeKept),
+      writes_(schema.is_mutable()) {
   for (const c10::Argument& argument : schema.arguments())
     roles_.push_back(role_of(schema, argument));
   if (recipe_.compute == nullptr && !judge_.runs_on_host())
@@ -86,10 +96,8 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
   }
   if (capture == nullptr) return run(call, audience);
 
-  // Batch norm's schemas do not say that it writes its running statistics.
   for (size_t i = 0; i < call.size(); ++i) {
-    const c10::Argument& argument = call.arguments()[i];
-    if (!is_written(argument) && argument.name().rfind("running_", 0) != 0) continue;
+    if (!may_be_written(call.arguments()[i])) continue;
     for_each_tensor(call[i], [&](const Tensor& tensor) { capture->preserve(tensor); });
   }
   Stack arguments = call.values().vec();
@@ -108,7 +116,7 @@ void Bridge::run(const Boxed& call, const Audience& audience) const {
   const c10::DeviceIndex card = checked_card(home && !stays_on_host ? home->index() : -1);
   if (!recipe_.judges_itself) judge_(call);
 
-  Crossing crossing;
+  Crossing crossing(results_);
   for (size_t i = 0; i < call.size(); ++i) {
     if (roles_[i] == Role::kGenerator) {
       call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));

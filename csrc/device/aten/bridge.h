@@ -1,6 +1,7 @@
 // Runs an operator's CPU kernel on npu tensors.
 #pragma once
 
+#include "device/aten/crossing.h"
 #include "device/aten/judge.h"
 
 namespace npu_emu::device {
@@ -12,6 +13,9 @@ struct HostCall : Boxed {
   c10::DeviceIndex card;
   const Judge* judge;
 };
+
+// Ends a call of any form: plain, in place, or with `out`.
+void give_result(const Boxed& call, const Tensor& result);
 
 // How the device's result is made, where the CPU's kernel does not simply give it.
 struct Recipe {
@@ -45,6 +49,7 @@ class Bridge {
   Judge judge_;
   Recipe recipe_;
   std::vector<Role> roles_;
+  Results results_;
   bool writes_;
 };
 

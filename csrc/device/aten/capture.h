@@ -31,7 +31,6 @@ class Capture {
     Stack arguments;
     std::vector<Tensor> results;
     bool is_unjudged;
-    bool is_in_full_precision;
   };
 
   struct Contents {

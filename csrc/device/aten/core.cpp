@@ -5,6 +5,7 @@
 #include "device/runtime/generator.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/declaration.h"
+#include "ops/support/checks.h"
 
 namespace npu_emu::device {
 namespace {
@@ -27,9 +28,9 @@ void fill(const HostCall& call) {
   call.give(self);
 }
 
-// Inside a composite that has been judged, nothing may be refused.
+// A run that keeps going may bring a call that dropout_do_mask refuses.
 bool is_ours_to_drop(const Tensor& x) {
-  return x.numel() > 0 && (!Unjudged::is_active() || kFloats.contains(x.scalar_type()));
+  return x.numel() > 0 && x.dim() <= kMaxRank && kFloats.contains(x.scalar_type());
 }
 
 // The mask is bool, since torch's own formulas read it.
@@ -39,7 +40,8 @@ void dropout(const HostCall& call) {
   static const Operator unpack = Operator::named("_unpack_mask");
   const Tensor x = call[0].toTensor();
   const double p = call[1].toDouble();
-  if (!call[2].toOptional<bool>().value_or(true) || x.numel() == 0) return leave_to_torch(call);
+  if (!call[2].toOptional<bool>().value_or(true) || x.numel() == 0) return call.run_cpu_kernel();
+  const Unjudged parts;
   const auto [seed, offset] = draw(std::nullopt, call.card);
   const Tensor mask =
       generate.call(x.sizes(), p, static_cast<int64_t>(seed), static_cast<int64_t>(offset));
@@ -55,8 +57,9 @@ void dropout_backward(const HostCall& call) {
   const double scale = call[2].toDouble();
   if (!is_ours_to_drop(gradient) || !(scale > 1) || kept.scalar_type() != at::kBool ||
       kept.sizes() != gradient.sizes()) {
-    return leave_to_torch(call);
+    return call.run_cpu_kernel();
   }
+  const Unjudged parts;
   call.give(apply.call(gradient, pack.call(kept), 1 - 1 / scale));
 }
 
@@ -79,8 +82,8 @@ void quantize_per_channel(const HostCall& call) {
 std::vector<FamilyRecipe> core_recipes() {
   return {
       {{"fill_"}, {fill, true}},
-      {{"native_dropout"}, {dropout, true}},
-      {{"native_dropout_backward"}, {dropout_backward, true}},
+      {{"native_dropout"}, {dropout}},
+      {{"native_dropout_backward"}, {dropout_backward}},
       {{"quantize_per_channel"}, {quantize_per_channel, true}},
   };
 }

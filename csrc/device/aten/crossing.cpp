@@ -116,12 +116,14 @@ Tensor Crossing::to_device(const Tensor& result, c10::DeviceIndex card) const {
   for (const auto& [original, alias] : tensors_) {
     if (alias.is_same(result)) return original;
   }
-  if (!result.is_cpu()) return result;  // it was returned twice
+  if (!result.is_cpu()) return result;
   check_is_dense(result);
   for (const auto& [original, twin] : storages_) {
     if (twin.is_alias_of(result.storage())) return view_of(original, result);
   }
-  return relabelled(result.storage().unique() ? result : result.clone(), card);
+  const bool is_fresh =
+      results_ == Results::kGivenAway && result.use_count() == 1 && result.storage().unique();
+  return relabelled(is_fresh ? result : result.clone(), card);
 }
 
 }  // namespace npu_emu::device

@@ -8,10 +8,15 @@ namespace npu_emu::device {
 // The same elements of another storage, which may be on the other side.
 at::Tensor view_of(const c10::Storage& storage, const at::Tensor& like);
 
+// Another library may keep the memory that it returns, in a way that no reference count shows.
+enum class Results : uint8_t { kGivenAway, kMayBeKept };
+
 // One call's way to the host and back. No byte is copied: each npu storage gets one CPU twin, so
 // that torch's overlap checks still fire, and each npu tensor one CPU alias.
 class Crossing {
  public:
+  explicit Crossing(Results results = Results::kGivenAway) : results_(results) {}
+
   // Any other tensor is returned as it is.
   at::Tensor to_host(const at::Tensor& tensor);
 
@@ -19,7 +24,7 @@ class Crossing {
   void keep_resizes();
 
   // An alias becomes its original, a view of a twin a view of its original, and a fresh tensor the
-  // card's.
+  // card's. A tensor that anything else holds is copied.
   at::Tensor to_device(const at::Tensor& result, c10::DeviceIndex card) const;
 
  private:
@@ -31,6 +36,7 @@ class Crossing {
 
   const c10::Storage& twin_of(const c10::Storage& storage);
 
+  Results results_;
   c10::SmallVector<Pair<c10::Storage>, 6> storages_;
   c10::SmallVector<Pair<at::Tensor>, 6> tensors_;
 };

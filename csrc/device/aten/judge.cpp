@@ -6,7 +6,7 @@
 
 #include "device/aten/backward.h"
 #include "dispatch/warnings.h"
-#include "ops/support/fractal_nz.h"
+#include "ops/support/formats.h"
 #include "rules/contains.h"
 #include "rules/messages.h"
 #include "rules/options.h"
@@ -74,20 +74,13 @@ void apply_to_promoted(Call& call, const AtenRow& row, const IValue& first, cons
   apply(call, row, c10::promoteTypes(a.scalar_type(), b.scalar_type()), a.dim());
 }
 
-// A move from or to the host converts on the host.
-void apply_to_cast(Call& call, const Tensor& target, const Tensor& source) {
-  static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
-  static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
-  if (target.dtype() == source.dtype() || target.is_cpu() || source.is_cpu()) return;
-  apply(call, from, source);
-  apply(call, to, target);
-}
-
-void apply_to_weight(Call& call, const Tensor& weight) {
-  static const AtenRow& product = *new AtenRow(bfloat16_row("mat2", "aclnnMatmulWeightNz"));
-  if (!is_too_narrow_for_fractal_nz(weight) || !is_fractal_nz(weight)) return;
-  call.refuse(product.rules, refusing_fractal_nz(kA2, kTooNarrowForFractalNz),
-              kTooNarrowForFractalNz);
+bool holds_bfloat16(const IValue& value) {
+  if (value.isInt()) return value.toScalarType() == at::kBFloat16;
+  bool found = false;
+  for_each_tensor(value, [&](const Tensor& tensor) {
+    found |= tensor.scalar_type() == at::kBFloat16 && is_on_device(tensor);
+  });
+  return found;
 }
 
 bool takes_dtype_or_tensors(const c10::Argument& argument) {
@@ -101,14 +94,12 @@ Judge::Judge(const c10::FunctionSchema& schema) : overload_(c10::toString(schema
   const AtenName name(overload_);
   named_.name = schema.name();
   runs_on_host_ = schema.getNamespace() != "aten" || falls_back(name);
-  is_copy_ = overload_ == "aten::copy_";
-  if (name.family == "mm" || name.family == "matmul") weight_ = 1;
-  if (name.family == "addmm") weight_ = 2;
   if (runs_on_host_) return;
+  condition_ = condition_of(name.family);
+  only_moves_data_ = only_moves_data(name);
   bind(rows_of_overload(name), schema);
-  if (has_rules() || !is_judged_whole(name)) return;
-  if (rows_of_family(name).empty()) refuse_bfloat16(schema);
-  bind(rows_of_family(name), schema);
+  if (!has_rules() && is_judged_whole(name)) bind(rows_of_family(name), schema);
+  bind_bfloat16(schema);
 }
 
 void Judge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema) {
@@ -127,11 +118,28 @@ void Judge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSch
   });
 }
 
-void Judge::refuse_bfloat16(const c10::FunctionSchema& schema) {
-  for (const c10::Argument& argument : schema.arguments()) {
-    AtenRow& row = own_rows_.emplace_back(bfloat16_row(argument.name()));
+// An argument's own row words the refusal best, since it lists what the product takes.
+void Judge::bind_bfloat16(const c10::FunctionSchema& schema) {
+  for (size_t position = 0; position < schema.arguments().size(); ++position) {
+    const c10::Argument& argument = schema.arguments()[position];
+    if (!takes_dtype_or_tensors(argument)) continue;
+    const auto own = std::find_if(bound_.begin(), bound_.end(), [&](const Bound& bound) {
+      return contains(bound.positions, position);
+    });
+    AtenRow row = own != bound_.end() ? *own->row : bfloat16_row(argument.name());
     row.rules.name = named_.name;
-    bind({&row}, schema);
+    row.rules.withdraw(kBF16, kWithoutBFloat16);
+    if (row.rules.device_call.empty() && has_rules())
+      row.rules.device_call = bound_.front().row->rules.device_call;
+    without_bfloat16_.emplace_back(position, std::move(row.rules));
+  }
+}
+
+void Judge::refuse_bfloat16(Call& call, const Boxed& boxed) const {
+  for (const auto& [position, rules] : without_bfloat16_) {
+    if (!holds_bfloat16(boxed[position])) continue;
+    if (only_moves_data_ && !accumulates(boxed)) return;
+    return call.check_dtypes(rules, at::kBFloat16, kWithoutBFloat16);
   }
 }
 
@@ -148,7 +156,7 @@ void Judge::operator()(const Boxed& boxed) const {
   Call call(named_, /*is_step=*/false);
   call.describe(boxed.values());
   call.can_run_anyway();
-  if (has_rules() && !has_empty_input(boxed)) {
+  if (!has_empty_input(boxed)) {
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
         apply(call, *row, boxed[positions[0]]);
@@ -156,8 +164,8 @@ void Judge::operator()(const Boxed& boxed) const {
         apply_to_promoted(call, *row, boxed[positions[0]], boxed[positions[1]]);
       }
     }
-    if (weight_) apply_to_weight(call, boxed[*weight_].toTensor());
-    if (is_copy_) apply_to_cast(call, boxed[0].toTensor(), boxed[1].toTensor());
+    refuse_bfloat16(call, boxed);
+    if (condition_ != nullptr) condition_(call, boxed);
   }
   call.conclude();
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <deque>
-
-#include "device/aten/values.h"
+#include "device/aten/conditions.h"
 #include "rules/aten.h"
 
 namespace npu_emu::device {
@@ -31,16 +29,17 @@ class Judge {
   };
 
   void bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema);
-  void refuse_bfloat16(const c10::FunctionSchema& schema);
+  void bind_bfloat16(const c10::FunctionSchema& schema);
+  void refuse_bfloat16(Call& call, const Boxed& boxed) const;
   void warn_of_fallback(const Boxed& call) const;
 
   Rules named_;  // only the name
   std::string overload_;
   std::vector<Bound> bound_;
-  std::deque<AtenRow> own_rows_;
+  std::vector<std::pair<size_t, Rules>> without_bfloat16_;  // by an argument's position
+  Condition condition_ = nullptr;
   bool runs_on_host_;
-  bool is_copy_;
-  std::optional<size_t> weight_;  // of a matrix product
+  bool only_moves_data_ = false;
 };
 
 }  // namespace npu_emu::device

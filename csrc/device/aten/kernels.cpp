@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "device/aten/attention.h"
 #include "device/aten/recipes.h"
 #include "dispatch/registry.h"
 
@@ -66,7 +67,8 @@ void refuse_layout(const OperatorHandle& op, Stack& /*stack*/) {
 
 std::map<std::string_view, Recipe> recipes_by_family() {
   std::map<std::string_view, Recipe> recipes{{"copy_", {}}};
-  for (const auto& group : {numbers_recipes(), core_recipes(), batch_norm_recipes()}) {
+  for (const auto& group : {numbers_recipes(), long_sum_recipes(), cpu_gap_recipes(),
+                            core_recipes(), batch_norm_recipes()}) {
     for (const auto& [families, recipe] : group) {
       for (const std::string_view family : families) recipes.emplace(family, recipe);
     }
@@ -92,7 +94,9 @@ void register_aten() {
       add_bridge(*op, Key::QuantizedPrivateUse1, {});
     }
     if (op->hasKernelForDispatchKey(Key::PrivateUse1)) continue;
-    const auto recipe = recipes.find(AtenName(name.name).family);
+    const AtenName parts(name.name);
+    auto recipe = recipes.find(c10::str(parts.family, ".", name.overload_name));
+    if (recipe == recipes.end()) recipe = recipes.find(parts.family);
     const bool has_cpu_kernel = op->hasKernelForDispatchKey(Key::CPU);
     if (recipe != recipes.end() && (has_cpu_kernel || !only_forwards(*op))) {
       add_bridge(*op, Key::PrivateUse1, recipe->second);
@@ -140,6 +144,7 @@ void register_kernels() {
   register_aten();
   register_wide_gradients();
   register_attention_choice();
+  register_dropout_in_place();
   // Our own bodies run on the aliases, or the calls that they make would be judged.
   const auto run_body = [](const HostCall& call) { call.run_cpu_kernel(); };
   for (const Entry& entry : entries()) {

@@ -21,7 +21,7 @@ void register_tensor_kernels();
 // Those that are judged whole, and then run as torch composes them.
 void register_composite(const OperatorHandle& op);
 void register_wide_gradients();
-void register_attention_choice();
+void register_dropout_in_place();
 
 // A name is such as "aten::add.Tensor".
 OperatorHandle find_operator(std::string_view name);

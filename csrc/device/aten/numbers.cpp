@@ -1,5 +1,6 @@
-// The device's own arithmetic, and the calls that it takes though the CPU's kernels do not.
-#include "device/aten/backward.h"
+// The device's own arithmetic.
+#include <ATen/ops/result_type.h>
+
 #include "device/aten/recipes.h"
 #include "device/aten/widening.h"
 #include "rules/options.h"
@@ -7,11 +8,9 @@
 namespace npu_emu::device {
 namespace {
 
-thread_local int full_precision_depth = 0;
-
 // The matrix units of these products have no float32.
 bool rounds_to_float16() {
-  return (k310P | k910).contains(current_scope().running()) && !FullPrecision::is_active();
+  return (k310P | k910).contains(current_scope().running());
 }
 
 Tensor through_float16(const Tensor& tensor) {
@@ -72,68 +71,24 @@ void convolution(const HostCall& call) {
   call.replace_all_tensors(through_float16);
 }
 
-// The device takes narrower indices and masks.
-template <void (*Then)(const HostCall&)>
-void with_usual_indices(const HostCall& call) {
-  const auto convert = [&](std::string_view name, Dtype from, Dtype to) {
-    IValue* value = call.find(name);
-    if (value != nullptr && value->isTensor() && value->toTensor().scalar_type() == from) {
-      *value = value->toTensor().to(to);
-    }
-  };
-  for (const std::string_view name : {"target", "index", "indices"})
-    convert(name, at::kInt, at::kLong);
-  convert("mask", at::kByte, at::kBool);
-  Then(call);
-}
-
-void softmax(const HostCall& call) {
-  if (IValue& half_to_float = call.named("half_to_float"); half_to_float.toBool()) {
-    half_to_float = false;
-    call[0] = call[0].toTensor().to(at::kFloat);
-  }
-  call.run_cpu_kernel();
-}
-
-void softmax_backward(const HostCall& call) {
-  const Dtype input = call.named("input_dtype").toScalarType();
-  if (input == leading_dtype(call)) return call.run_cpu_kernel();
-  run_widened(call, {{input}, at::kFloat, input}, [&] { call.run_cpu_kernel(); });
+// The CPU rounds alpha, and then its product, to 16 bits.
+void scaled_sum(const HostCall& call) {
+  const IValue& other = call.named("other");
+  if (call.named("alpha").toScalar().equal(1)) return widen_if_cpu_lacks_dtype(call);
+  const Dtype dtype = other.isTensor() ? at::result_type(call[0].toTensor(), other.toTensor())
+                                       : at::result_type(call[0].toTensor(), other.toScalar());
+  if (!is_16_bit(dtype)) return widen_if_cpu_lacks_dtype(call);
+  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
 }
 
 }  // namespace
-
-FullPrecision::FullPrecision() {
-  ++full_precision_depth;
-}
-
-FullPrecision::~FullPrecision() {
-  --full_precision_depth;
-}
-
-bool FullPrecision::is_active() {
-  return full_precision_depth > 0 || is_in_marked_node();
-}
 
 std::vector<FamilyRecipe> numbers_recipes() {
   return {
       {{"gelu", "gelu_", "gelu_backward"}, {gelu}},
       {{"mm", "bmm", "addmm", "addmm_", "baddbmm", "baddbmm_"}, {matrix_product}},
       {{"convolution", "_convolution"}, {convolution}},
-      {{"_softmax", "_log_softmax"}, {softmax}},
-      {{"_softmax_backward_data", "_log_softmax_backward_data"}, {softmax_backward}},
-      {{"nll_loss_forward", "nll_loss_backward", "nll_loss2d_forward", "nll_loss2d_backward",
-        "multilabel_margin_loss_forward", "multilabel_margin_loss_backward"},
-       {with_usual_indices<widen_16_bits>}},
-      {{"put_", "take", "index_copy", "index_copy_", "index_fill_", "max_unpool2d", "max_unpool3d",
-        "masked_select", "masked_scatter_"},
-       {with_usual_indices<widen_if_cpu_lacks_dtype>}},
-      {{"convolution_backward", "binary_cross_entropy_with_logits", "prod", "grid_sampler_2d",
-        "grid_sampler_2d_backward", "grid_sampler_3d", "grid_sampler_3d_backward",
-        "upsample_linear1d", "upsample_linear1d_backward", "upsample_trilinear3d",
-        "upsample_trilinear3d_backward", "_cdist_forward", "_cdist_backward", "_pdist_forward",
-        "_pdist_backward"},
-       {widen_16_bits}},
+      {{"add", "add_", "sub", "sub_", "rsub"}, {scaled_sum}},
   };
 }
 

@@ -1,8 +1,11 @@
 // The kernels that must see the npu tensors themselves.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/native/TensorFactories.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "device/aten/backward.h"
+#include "device/aten/conditions.h"
 #include "device/aten/kernels.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/memory.h"
@@ -19,12 +22,7 @@ void refuse_channels_last(const char* op, Format format, const char* message) {
   if (format != at::MemoryFormat::ChannelsLast && format != at::MemoryFormat::ChannelsLast3d)
     return;
   if (Unjudged::is_active() || is_autograds_own()) return;
-  Rules rules;
-  rules.name = op;
-  Call call(rules, /*is_step=*/false);
-  call.can_run_anyway();
-  call.limit(kEveryProduct, false, message, ". Leave memory_format out");
-  call.conclude();
+  refuse_call(op, kEveryProduct, c10::str(message, ". Leave memory_format out"));
 }
 
 template <typename Make>
@@ -33,6 +31,11 @@ Tensor make_on(std::optional<at::Device> device, std::optional<bool> pin_memory,
   const c10::DeviceGuard on_its_card(npu(checked_card(device ? device->index() : -1)));
   Tensor tensor = make(device_allocator(), c10::DispatchKeySet(Key::PrivateUse1));
   Mark::of(tensor)->format = format_of_new_tensor(tensor.dim());
+  const at::Context& settings = at::globalContext();
+  if (settings.deterministicAlgorithms() && settings.deterministicFillUninitializedMemory()) {
+    const Unjudged part;
+    at::native::fill_empty_deterministic_(tensor);
+  }
   return tensor;
 }
 
@@ -58,6 +61,12 @@ Tensor empty_strided(at::IntArrayRef size, at::IntArrayRef stride, std::optional
 void run_cpu_kernel_as_it_is(const OperatorHandle& op, Stack& stack) {
   const c10::DeviceGuard on_its_card(Boxed(op, stack)[0].toTensor().device());
   op.callBoxedForDispatchKey(Key::CPU, stack);
+}
+
+// In deterministic mode it fills the new memory.
+void resize(const OperatorHandle& op, Stack& stack) {
+  const Unjudged part;
+  run_cpu_kernel_as_it_is(op, stack);
 }
 
 void set_empty(const Boxed& call) {
@@ -154,11 +163,12 @@ void register_tensor_kernels() {
   library->impl("empty.memory_format", empty);
   library->impl("empty_strided", empty_strided);
   for (const char* name : {"aten::view", "aten::as_strided", "aten::_reshape_alias", "aten::unfold",
-                           "aten::view_as_real", "aten::view_as_complex", "aten::resize_",
+                           "aten::view_as_real", "aten::view_as_complex",
                            "aten::set_.source_Storage", "aten::set_.source_Storage_storage_offset",
                            "aten::set_.source_Tensor", "aten::is_set_to"}) {
     add_kernel(find_operator(name), {Key::PrivateUse1}, run_cpu_kernel_as_it_is);
   }
+  add_kernel(find_operator("aten::resize_"), {Key::PrivateUse1}, resize);
   add("aten::set_", {Key::PrivateUse1}, set_empty);
   add("aten::record_stream", {Key::PrivateUse1}, [](const Boxed& call) { call.give(); });
   add("aten::_lazy_clone", {Key::PrivateUse1},

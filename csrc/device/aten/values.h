@@ -1,46 +1,18 @@
-// The tensors among a boxed call's values.
+// A boxed call's values.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
-#include "dispatch/body.h"
+#include "dispatch/boxed_tensors.h"
 
 namespace npu_emu::device {
 
 using c10::IValue;
 using c10::OperatorHandle;
 
-inline bool is_list_of_tensors(const IValue& value) {
-  return value.isList() && (value.isTensorList() || value.isOptionalTensorList());
-}
-
-template <typename Visit>
-void for_each_tensor(const IValue& value, const Visit& visit) {
-  if (value.isTensor()) {
-    if (value.toTensor().defined()) visit(value.toTensor());
-  } else if (is_list_of_tensors(value)) {
-    for (const IValue& member : value.toListRef()) for_each_tensor(member, visit);
-  }
-}
-
-// A list is copied, since the caller may still hold it.
-template <typename Replace>
-void replace_tensors(IValue& value, const Replace& replace) {
-  if (value.isTensor()) {
-    if (value.toTensor().defined()) value = replace(value.toTensor());
-  } else if (is_list_of_tensors(value)) {
-    c10::impl::GenericList members(value.toList().elementType());
-    members.reserve(value.toListRef().size());
-    for (IValue member : value.toListRef()) {
-      replace_tensors(member, replace);
-      members.push_back(std::move(member));
-    }
-    value = members;
-  }
-}
-
-inline bool is_written(const c10::Argument& argument) {
-  return argument.alias_info() != nullptr && argument.alias_info()->isWrite();
+// Batch norm's schemas do not say that it writes its running statistics.
+inline bool may_be_written(const c10::Argument& argument) {
+  return is_written(argument) || argument.name().rfind("running_", 0) == 0;
 }
 
 // A call's arguments, at the top of its stack.
@@ -84,5 +56,11 @@ class Boxed {
  private:
   size_t first_;
 };
+
+// For a write by index, which either replaces what is there or sums into it.
+inline bool accumulates(const Boxed& call) {
+  const IValue* flag = call.find("accumulate");
+  return flag != nullptr ? flag->toBool() : call.find("reduce") != nullptr;
+}
 
 }  // namespace npu_emu::device

@@ -44,6 +44,7 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
   std::vector<TensorPair> written;  // each as given, and widened
   for (size_t i = 0; i < call.size(); ++i) {
     const c10::Argument& argument = call.arguments()[i];
+    if (argument.name() == "index" || argument.name() == "indices") continue;
     if (is_dtype_argument(argument) && call[i].isInt()) {
       widening.result = call[i].toScalarType();
       if (!widening.narrow.contains(widening.result)) continue;
@@ -52,7 +53,7 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
     replace_tensors(call[i], [&](const Tensor& tensor) {
       if (!widening.narrow.contains(tensor.scalar_type())) return tensor;
       Tensor wide = tensor.to(widening.wide);
-      if (is_written(argument)) written.emplace_back(tensor, wide);
+      if (may_be_written(argument)) written.emplace_back(tensor, wide);
       return wide;
     });
   }
@@ -73,8 +74,29 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
 
 void widen_16_bits(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
-  if (!is_all_16_bit(call)) return call.run_cpu_kernel();
+  if (!is_all_16_bit(call)) return widen_if_cpu_lacks_dtype(call);
   run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+}
+
+void widen_indices(const Boxed& call) {
+  const auto convert = [&](std::string_view name, Dtype from, Dtype to) {
+    IValue* value = call.find(name);
+    if (value != nullptr && value->isTensor() && value->toTensor().scalar_type() == from) {
+      *value = value->toTensor().to(to);
+    }
+  };
+  for (const std::string_view name : {"target", "index", "indices"})
+    convert(name, at::kInt, at::kLong);
+  convert("mask", at::kByte, at::kBool);
+}
+
+void convert_indices(const Boxed& call) {
+  for (const std::string_view name : {"target", "targets", "indices", "offsets", "repeats"}) {
+    IValue* value = call.find(name);
+    if (value == nullptr || !value->isTensor() || value->toTensor().scalar_type() == at::kInt)
+      continue;
+    *value = value->toTensor().to(at::kLong);
+  }
 }
 
 // Integers must be named by a rule: an operator that is not made for them would give nonsense.

@@ -30,4 +30,22 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
 void widen_16_bits(const HostCall& call);
 void widen_if_cpu_lacks_dtype(const HostCall& call);
 
+// The device takes narrower indices and masks.
+void widen_indices(const Boxed& call);
+
+template <void (*Then)(const HostCall&)>
+void with_usual_indices(const HostCall& call) {
+  widen_indices(call);
+  Then(call);
+}
+
+// For some operators it takes indices of any dtype that their rows list, even floats.
+void convert_indices(const Boxed& call);
+
+template <void (*Then)(const HostCall&)>
+void with_any_indices(const HostCall& call) {
+  convert_indices(call);
+  Then(call);
+}
+
 }  // namespace npu_emu::device

@@ -1,14 +1,15 @@
 #include "device/runtime/cards.h"
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <c10/util/env.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <sstream>
 #include <utility>
-
-#include "device/device.h"
 
 namespace npu_emu::device {
 namespace {
@@ -18,12 +19,30 @@ using c10::DeviceIndex;
 using c10::Stream;
 using Clock = std::chrono::steady_clock;
 
-DeviceIndex count = 0;
+constexpr int kUsualCards = 8;
+constexpr int kUnsettled = -1;
+
+std::optional<int> installed;
+std::atomic<int> settled_count{kUnsettled};
 std::atomic<bool> was_used{false};
 bool is_bad_fork = false;
 std::atomic<c10::StreamId> last_stream{0};
 thread_local DeviceIndex current_card = 0;
 thread_local std::array<c10::StreamId, kMaxCards> current_streams{};
+
+// A launcher may show each of its workers fewer cards than there are. A list that is not one of
+// ascending numbers shows none.
+int visible_cards() {
+  std::optional<std::string> list = c10::utils::get_env("ASCEND_RT_VISIBLE_DEVICES");
+  if (!list) return installed.value_or(kUsualCards);
+  std::replace(list->begin(), list->end(), ',', ' ');
+  std::istringstream numbers(*list);
+  int count = 0;
+  for (int card = 0, previous = -1; numbers >> card; previous = card, ++count) {
+    if (card <= previous) return 0;
+  }
+  return numbers.eof() ? std::min(count, installed.value_or(kMaxCards)) : 0;
+}
 
 Stream stream_of(Device device, c10::StreamId id) {
   return Stream(Stream::UNSAFE, npu(checked_card(device.index())), id);
@@ -32,7 +51,7 @@ Stream stream_of(Device device, c10::StreamId id) {
 // An event is the time at which it was recorded.
 struct Guard : c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return c10::DeviceType::PrivateUse1; }
-  DeviceIndex deviceCount() const noexcept override { return count; }
+  DeviceIndex deviceCount() const noexcept override { return card_count(); }
   Device getDevice() const override { return npu(current_card); }
   void setDevice(Device device) const override { exchange_card(device.index()); }
   Device exchangeDevice(Device device) const override { return npu(exchange_card(device.index())); }
@@ -77,21 +96,29 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
 
 }  // namespace
 
-void register_cards(int cards) {
-  TORCH_CHECK_VALUE(1 <= cards && cards <= kMaxCards, "npu_emu: there can be 1 to ", kMaxCards,
-                    " cards, not ", cards);
-  count = static_cast<DeviceIndex>(cards);
+void register_cards(std::optional<int> cards) {
+  TORCH_CHECK_VALUE(cards.value_or(1) >= 1, "npu_emu: there must be at least one card");
+  if (cards) installed = std::min(*cards, kMaxCards);
   const c10::impl::DeviceGuardImplRegistrar registered(c10::DeviceType::PrivateUse1, new Guard);
   pthread_atfork(nullptr, nullptr, [] { is_bad_fork = was_used; });
 }
 
 DeviceIndex card_count() {
-  return count;
+  const int count = settled_count.load(std::memory_order_relaxed);
+  return static_cast<DeviceIndex>(count == kUnsettled ? visible_cards() : count);
+}
+
+void settle_card_count() {
+  if (settled_count.load(std::memory_order_relaxed) == kUnsettled) settled_count = visible_cards();
 }
 
 DeviceIndex checked_card(int card) {
+  const int count = static_cast<unsigned char>(card_count());
+  TORCH_CHECK(count > 0,
+              "NPU error: no card is visible. ASCEND_RT_VISIBLE_DEVICES must list cards in "
+              "ascending order, as 0,1 does");
   TORCH_CHECK(-1 <= card && card < count, "NPU error: invalid device ordinal ", card,
-              "; there are ", static_cast<int>(count), " cards");
+              "; there are ", count, " cards");
   return card == -1 ? current_card : static_cast<DeviceIndex>(card);
 }
 
@@ -103,6 +130,7 @@ void note_use() {
   TORCH_CHECK(!is_bad_fork,
               "Cannot re-initialize NPU in forked subprocess. To use NPU with multiprocessing, you "
               "must use the 'spawn' start method");
+  settle_card_count();
   was_used.store(true, std::memory_order_relaxed);
 }
 

@@ -1,7 +1,7 @@
 // The cards, their streams and their events. Work is done when a call returns, so nothing waits.
 #pragma once
 
-#include <c10/core/Device.h>
+#include "device/device.h"
 
 namespace npu_emu::device {
 
@@ -9,8 +9,7 @@ inline c10::Device npu(c10::DeviceIndex card) {
   return {c10::DeviceType::PrivateUse1, card};
 }
 
-void register_cards(int count);
-c10::DeviceIndex card_count();
+void register_cards(std::optional<int> cards);
 
 // Throws for a card that does not exist. -1 means this thread's current one.
 c10::DeviceIndex checked_card(int card);

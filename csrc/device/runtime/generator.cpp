@@ -66,15 +66,15 @@ std::vector<at::Generator>& default_generators() {
 }  // namespace
 
 void register_generators() {
-  for (c10::DeviceIndex card = 0; card < card_count(); ++card) {
-    default_generators().emplace_back(new_generator(card)).seed();
+  // The program may seed the cards before it says how many are visible.
+  for (c10::DeviceIndex card = 0; card < kMaxCards; ++card) {
+    default_generators().emplace_back(at::make_generator<CardGenerator>(card)).seed();
   }
   // Python has no other way to them.
   auto* library =
       new torch::Library(torch::Library::DEF, "npu_emu_device", std::nullopt, __FILE__, __LINE__);
-  library->def("default_generator(int card) -> Generator?", [](int64_t card) {
-    return default_generator(checked_card(static_cast<int>(card)));
-  });
+  library->def("default_generator(int card) -> Generator?",
+               [](int64_t card) { return default_generators().at(card); });
 }
 
 at::Generator new_generator(c10::DeviceIndex card) {

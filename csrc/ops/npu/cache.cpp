@@ -121,8 +121,10 @@ void update_caches(const Operator& write, const Tensor& key, const Tensor& value
     const Tensor keys = copy_of(key_cache);
     const Tensor values = copy_of(value_cache);
     write.call<void>(key, value, keys, values, options...);
+    const Tensor tied_values = kWrittenCache.call(values, value_cache, value);
+    check_may_store(value_cache, tied_values);
     store_in(key_cache, kWrittenCache.call(keys, key_cache, key));
-    store_in(value_cache, kWrittenCache.call(values, value_cache, value));
+    store_in(value_cache, tied_values);
     return;
   }
   update(key_cache, [&](const Tensor& keys) {

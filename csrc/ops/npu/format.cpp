@@ -28,13 +28,20 @@ int64_t marked_format(const Tensor& tensor) {
   return mark != nullptr ? mark->format : format_of_new_tensor(tensor.dim());
 }
 
+// FRACTAL_NZ tiles the last two dimensions.
+int64_t format_taken(const Tensor& tensor, int64_t format) {
+  return format == kFractalNz && tensor.dim() < 2 ? kNd : format;
+}
+
 Tensor marked(const Tensor& tensor, int64_t format) {
-  if (Mark* mark = Mark::of(tensor); mark != nullptr && format != kUndefined) mark->format = format;
+  if (Mark* mark = Mark::of(tensor); mark != nullptr && format != kUndefined)
+    mark->format = format_taken(tensor, format);
   return tensor;
 }
 
 Tensor cast(const Tensor& input, int64_t format) {
-  if (Mark::of(input) != nullptr && marked_format(input) == format) return input;
+  if (Mark::of(input) != nullptr && marked_format(input) == format_taken(input, format))
+    return input;
   const Unjudged part;
   return marked(input.clone(), format);
 }
@@ -97,6 +104,9 @@ const Operator kCastInPlace =
 
 // The storage always takes the mark, but it shows only where internal formats are allowed.
 int64_t get_npu_format(const Tensor& self) {
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      !is_wrapper(self) || !self.device().is_privateuseone(),
+      "get_npu_format cannot be traced, since a compiler's tensor has no format");
   const int64_t format = marked_format(self);
   const bool shows =
       products_with(Option::kAllowInternalFormat).contains(current_scope().running());

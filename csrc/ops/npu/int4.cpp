@@ -1,7 +1,5 @@
 #include "ops/npu/int4.h"
 
-#include <ATen/ops/aminmax.h>
-
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
 #include "kernels/quantize.h"
@@ -66,10 +64,9 @@ Tensor Weight::as_int8() const {
 
 namespace {
 
-bool holds_int4(const Tensor& values) {
-  if (values.is_meta() || values.numel() == 0) return true;
-  const auto [lowest, highest] = at::aminmax(values);
-  return lowest.item<int>() >= -8 && highest.item<int>() <= 7;
+// The low four bits of each value, as a signed number.
+Tensor truncated(const Tensor& values) {
+  return values.bitwise_and(15).bitwise_xor_(8).sub_(8);
 }
 
 Tensor pack_weight(Call& call, const Tensor& weight, int64_t /*inner_k_tiles*/) {
@@ -77,10 +74,8 @@ Tensor pack_weight(Call& call, const Tensor& weight, int64_t /*inner_k_tiles*/) 
   call.require(may_hold(weight.sym_is_contiguous()), "weight has strides ", weight.sym_strides(),
                ", expected a contiguous tensor");
   Tensor out = allocate_codes(call, "weight", weight, /*packed=*/true);
-  call.limit(kEveryProduct, holds_int4(weight),
-             "weight has a value outside int4, expected -8 to 7");
   if (!call.computes(out)) return out;
-  const Tensor values = row_major(weight).to(at::kHalf);
+  const Tensor values = truncated(row_major(weight)).to(at::kHalf);
   const ChannelParameters unchanged(1, 0);
   launch(kernels::Quantize{source(values),
                            {out.mutable_data_ptr(), kInt4},
@@ -95,7 +90,7 @@ const Operator kPackWeight =
         "npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
         .accepts(kA2, {{"weight", kI32}})
         .in_torch_npu(
-            "Pack a contiguous int32 matrix of values from -8 to 7, eight to a word.\n\n"
+            "Pack the low four bits of a contiguous int32 matrix, eight values to a word.\n\n"
             "``inner_k_tiles`` is ignored.");
 
 }  // namespace

@@ -120,7 +120,7 @@ const Operator kRotateBoth = declare<rotate_both>(
                                  .reported_as("npu_apply_rotary_pos_emb");
 
 TensorPair store_both(const Tensor& query, const Tensor& key, const TensorPair& rotated) {
-  check_may_update(key);
+  check_may_store(key, std::get<1>(rotated));
   return {store_in(query, std::get<0>(rotated)), store_in(key, std::get<1>(rotated))};
 }
 

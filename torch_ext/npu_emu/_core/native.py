@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from .._torch.export import save_symbolic_results
 from .._torch.import_hook import when_imported
 
 PACKAGE = Path(__file__).parents[1]
@@ -37,5 +38,6 @@ _C.current_product()
 
 # DTensor is slow to import, and most programs never use it.
 when_imported("torch.distributed.tensor", lambda: importlib.import_module("npu_emu._torch.dtensor"))
+save_symbolic_results()
 
 __all__ = ["PACKAGE", "TORCH_RELEASE", "_C"]

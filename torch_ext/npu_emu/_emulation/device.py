@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +16,7 @@ from .._core.native import _C
 from .._report import listening
 from .._report.run import Run
 from .._torch import backend
+from .._torch.compiled_checkpoints import keep_random_state
 from .._torch.hccl import register_hccl
 from .._torch.namespaces import when_missing
 from .._torch.npu_compiler import route_npu_graphs
@@ -34,17 +36,28 @@ def _require_free_slot() -> None:
         )
 
 
+@cache
+def generators(cards: int = _C.device.MOST_CARDS) -> tuple[torch.Generator, ...]:
+    """Return the default generators of the first cards, whether those are visible or not."""
+    return tuple(map(torch.ops.npu_emu_device.default_generator, range(cards)))
+
+
 def turn_on(module: ModuleType) -> None:
     """Register the device, with ``module`` as ``torch.npu``. Importing ``torch_npu`` calls this."""
     _require_free_slot()
-    cards, memory = environment.card_count(), environment.card_memory()
+    cards, memory = environment.installed_cards(), environment.card_memory()
     backend.name_device(module)
     _C.device.turn_on(cards, memory)
-    module.default_generators.extend(map(torch.ops.npu_emu_device.default_generator, range(cards)))
+    module.default_generators.extend(generators(module.device_count()))
     backend.add_methods()
     backend.print_from_host()
     backend.make_backward_work()
+    backend.keep_formats_in_deep_copies()
+    backend.refuse_sharing()
+    backend.allow_flex_attention()
+    backend.give_hooks_frames()
     route_npu_graphs()
+    keep_random_state()
     register_hccl(_C.hccl_over)
     if folder := environment.run_folder():
         listening.join(Run(folder))

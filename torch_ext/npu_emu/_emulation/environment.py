@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .._core.native import _C, PACKAGE, TORCH_RELEASE
+from .._core.native import PACKAGE, TORCH_RELEASE
 
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
@@ -42,11 +42,9 @@ def _number(variable: str, default: int) -> int:
     return int(text)
 
 
-def card_count() -> int:
-    """A launcher may show each of its workers fewer cards than there are."""
-    listed = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "").replace(",", " ").split()
-    cards = _number(CARDS, len(listed) or 8)
-    return min(cards, len(listed) or cards, _C.device.MOST_CARDS)
+def installed_cards() -> int | None:
+    """Return the number of cards, of which some may not be visible, if the user gave one."""
+    return _number(CARDS, 0) if os.environ.get(CARDS) else None
 
 
 def card_memory() -> int:

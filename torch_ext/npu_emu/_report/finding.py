@@ -12,7 +12,7 @@ from .wording import advice_for
 
 # These travel as findings do, and a report keeps them apart.
 QUERY = "card_query"  # the program asked which card it is on
-IN_DOUBT = "in_doubt"  # only jit_compile=True spared a call its refusal
+IN_DOUBT = "in_doubt"  # the sources do not say whether the card takes a call
 
 
 def as_text(name: str) -> str:

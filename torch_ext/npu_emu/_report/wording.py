@@ -23,6 +23,7 @@ _FOR_DOUBT = (
     "That is the answer with jit_compile=False. The rules for True, this card's default, are not "
     "published: avoid the call, or try it on a card."
 )
+_FOR_UNCLEAR_SOURCES = "Try it on a card. A model in eval mode drops nothing."
 _FOR_MEMORY = "Use smaller batches, checkpointing, or more cards."
 
 # As csrc/rules/messages.cpp words them.
@@ -51,7 +52,7 @@ def refused_dtype(message: str) -> str | None:
 
 def advice_for(kind: str, operator: str, message: str) -> str:
     if kind == "in_doubt":
-        return _FOR_DOUBT
+        return _FOR_UNCLEAR_SOURCES if "dropout kernels" in message else _FOR_DOUBT
     if operator == "memory":
         return _FOR_MEMORY
     if "Unsupported data type" in message:

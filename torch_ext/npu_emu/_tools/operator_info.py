@@ -22,7 +22,13 @@ _OURS = {
     "_npu_flash_attention_unpad": "_npu_flash_attention",
 }
 _COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
-_LEGEND = "a2 is also a3. rank is the largest one, and ? is unchecked."
+_LEGEND = (
+    "a2 is also a3. rank is the largest one, and ? is unchecked. 310p and 910 compute nothing in "
+    "bfloat16, whatever a row says."
+)
+_DROPOUT_ON_310P = (
+    " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."
+)
 _UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
 _JIT = (
     "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
@@ -35,7 +41,8 @@ def describe_operator(op: str) -> str:
     name, _, overload = op.removeprefix("aten::").partition(".")
     ours = op if op in _C.operator_arguments() else _OURS.get(name)
     if ours:
-        return f"{support_table([ours])}\n\nA product in no row lacks the operator."
+        on_310p = _DROPOUT_ON_310P if name in ("dropout", "native_dropout") else ""
+        return f"{support_table([ours])}\n\nA product in no row lacks the operator.{on_310p}"
     if op in FUNCTIONS:
         return _UNCHECKED.format(op)
     packet = getattr(torch.ops.aten, name, None)

@@ -1,12 +1,17 @@
 """What torch must be told about a new device."""
 
+import inspect
 import sys
 from functools import wraps
+from multiprocessing.reduction import ForkingPickler
 from types import ModuleType
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import reduce_storage
 from torch.utils import backend_registration
+
+from .import_hook import when_imported
 
 
 def other_backend() -> str | None:
@@ -43,6 +48,70 @@ def print_from_host() -> None:
         return format_values(self.cpu() if self.device.type == "npu" else self, indent)
 
     module._tensor_str = on_host
+
+
+def keep_formats_in_deep_copies() -> None:
+    """torch copies a storage's bytes, and knows nothing of its format."""
+
+    def keeping_format(deep_copy: Any) -> Any:
+        @wraps(deep_copy)
+        def copy(self: torch.Tensor, memo: dict[int, Any]) -> Any:
+            result = deep_copy(self, memo)
+            if type(self) in (torch.Tensor, torch.nn.Parameter) and self.device.type == "npu":
+                torch.ops.npu_emu.npu_format_cast_.Tensor(result, self)
+            return result
+
+        return copy
+
+    kind: Any
+    for kind in torch.Tensor, torch.nn.Parameter:
+        kind.__deepcopy__ = keeping_format(kind.__deepcopy__)
+
+
+def refuse_sharing() -> None:
+    """A copy would not do: each process must see what the other writes."""
+
+    def reduce(storage: torch.UntypedStorage) -> Any:
+        if storage.device.type == "npu":
+            raise NotImplementedError(
+                "sharing an npu tensor with another process is not emulated. Send tensor.cpu()"
+            )
+        return reduce_storage(storage)
+
+    ForkingPickler.register(torch.UntypedStorage, reduce)
+
+
+def allow_flex_attention() -> None:
+    """torch has a fixed list of the devices that may call it."""
+    name = "torch.nn.attention.flex_attention"
+
+    def widen_list() -> None:
+        module: Any = sys.modules[name]
+        validate = module._validate_device
+
+        def unless_npu(query: torch.Tensor, *others: torch.Tensor) -> None:
+            if query.device.type != "npu":
+                validate(query, *others)
+
+        module._validate_device = unless_npu
+
+    when_imported(name, widen_list)
+
+
+def give_hooks_frames() -> None:
+    """The device knows the program's hook by its Python frame, and ``Tensor.half`` has none."""
+    hooks: Any = torch.autograd.graph.saved_tensors_hooks
+    initialize = hooks.__init__
+
+    def in_python(hook: Any) -> Any:
+        is_native = inspect.isbuiltin(hook) or inspect.ismethoddescriptor(hook)
+        return (lambda value: hook(value)) if is_native else hook
+
+    @wraps(initialize)
+    def with_frames(self: Any, pack_hook: Any, unpack_hook: Any) -> None:
+        initialize(self, in_python(pack_hook), in_python(unpack_hook))
+
+    hooks.__init__ = with_frames
 
 
 def make_backward_work() -> None:

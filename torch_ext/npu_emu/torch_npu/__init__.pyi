@@ -307,7 +307,7 @@ def npu_apply_rotary_pos_emb(
     """Rotate ``query`` and ``key`` in place, and return them."""
 
 def npu_convert_weight_to_int4pack(weight: torch.Tensor, inner_k_tiles: int = 0) -> torch.Tensor:
-    """Pack a contiguous int32 matrix of values from -8 to 7, eight to a word.
+    """Pack the low four bits of a contiguous int32 matrix, eight values to a word.
 
     ``inner_k_tiles`` is ignored.
     """

@@ -14,12 +14,14 @@ def _function(operators: Any, module: str, schema: str, doc: str) -> Callable[..
     name, signature = name_and_signature(schema)
     packet = getattr(operators, name)
     op = packet if len(packet.overloads()) > 1 else packet.default
+    names = {a.name for one in packet.overloads() for a in getattr(packet, one)._schema.arguments}
+    in_other_overloads = names - signature.parameters.keys()
 
     def function(*args: Any, **kwargs: Any) -> Any:
         try:
             return op(*args, **kwargs)
         except RuntimeError:
-            if "self" not in kwargs and "dst" not in kwargs:  # only other overloads have these
+            if not kwargs.keys() & in_other_overloads:
                 signature.bind(*args, **kwargs)  # a call that does not fit is a TypeError
             raise
 

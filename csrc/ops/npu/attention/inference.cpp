@@ -74,7 +74,7 @@ TensorPair fused_infer(Call& call, const Tensor& query, const Tensor& key, const
                        const OptionalTensor& block_table, const OptionalTensor& query_rope,
                        const OptionalTensor& key_rope, int64_t heads, double scale, int64_t pre,
                        int64_t next, std::string_view layout, int64_t key_heads, int64_t mode,
-                       int64_t block_size, bool gives_lse) {
+                       int64_t inner_precise, int64_t block_size, bool gives_lse) {
   call.emulate_only_if(kEveryProduct, layout != "NSD", "input_layout NSD is not emulated");
   check_layout(call, layout,
                {"BSH", "BSND", "BNSD", "TND", "NTD", "BNSD_BSND", "BSH_BNSD", "BSND_BNSD",
@@ -94,7 +94,8 @@ TensorPair fused_infer(Call& call, const Tensor& query, const Tensor& key, const
                   query_rope,
                   key_rope,
                   {key_scale, key_offset},
-                  {value_scale, value_offset}};
+                  {value_scale, value_offset},
+                  inner_precise};
   add_pages(call, request, block_table, block_size);
   const auto [out, lse] = checked(call, request).run(call);
   return {out, gives_lse ? lse : lse.new_empty({0})};
@@ -133,6 +134,7 @@ void fused_infer_out(Call& call, Stack& stack) {
                 torch_name(result.scalar_type()), " tensor of shape ", result.sym_sizes(), " on ",
                 result.device());
   }
+  if (filled == 2) check_may_store(out[1], results[1].toTensor());
   for (size_t i = 0; i < filled; ++i) store_in(out[i], results[i].toTensor());
   stack.insert(stack.end(), out.begin(), out.end());
 }
@@ -166,7 +168,6 @@ const Operator kFusedInfer =
                        {"value_antiquant_offset", kFloats | kNone}})
         .does_not_emulate(kA2, {{"query", kI8}})
         .does_not_emulate(kA2, {{"key", kI32}})
-        .ignores({"inner_precise"})
         .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2", "quant_scale2",
                            "quant_offset2", "antiquant_scale", "antiquant_offset",
                            "query_padding_size", "kv_padding_size", "key_shared_prefix",

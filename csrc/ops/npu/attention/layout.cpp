@@ -92,6 +92,12 @@ Extents from_totals(Call& call, const char* name, at::IntArrayRef totals, const 
   return extents;
 }
 
+void warn_of_spare_tokens(const Extents& queries, const Tensor& view) {
+  const int64_t covered = queries.empty() ? 0 : queries.back().start + queries.back().length;
+  if (covered < view.size(2))
+    warn_of_undefined("The attention of the TND tokens after the last sequence");
+}
+
 Extents from_lengths(Call& call, const char* name, at::IntArrayRef lengths, int64_t batches,
                      int64_t longest) {
   call.require(lengths.size() <= 1 || static_cast<int64_t>(lengths.size()) >= batches, name,

@@ -57,6 +57,9 @@ using Extents = std::vector<Extent>;
 
 Extents from_totals(Call& call, const char* name, at::IntArrayRef totals, const Tensor& view);
 
+// For a packed view, once the call has passed its checks.
+void warn_of_spare_tokens(const Extents& queries, const Tensor& view);
+
 // One length for all, or one for each batch; with none, every batch is full.
 Extents from_lengths(Call& call, const char* name, at::IntArrayRef lengths, int64_t batches,
                      int64_t longest);

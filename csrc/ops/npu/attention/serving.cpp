@@ -181,10 +181,14 @@ TensorPair Inference::run(Call& call) const {
   shape.back() = 1;
   const Tensor lse = allocate(lse_layout.shape_of(shape), at::kFloat, query().device());
   if (!call.computes(lse)) return {out, lse};
+  if (is_packed()) warn_of_spare_tokens(queries_, query());
   lse.fill_(INFINITY);
   for (size_t i = 0; i < queries_.size(); ++i) {
-    const auto [max, sum] =
-        attend(sequence(i), queries_[i].of(result_layout_.view(out, request_.heads)));
+    const Sequence one = sequence(i);
+    const Statistics statistics =
+        attend(one, queries_[i].of(result_layout_.view(out, request_.heads)));
+    warn_of_blind_rows(one, statistics, request_.inner_precise);
+    const auto& [max, sum] = statistics;
     queries_[i]
         .of(lse_layout.view(lse, request_.heads))
         .copy_(sum.log().add_(max).masked_fill_(sum.eq(0), INFINITY));

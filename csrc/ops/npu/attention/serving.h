@@ -36,6 +36,7 @@ struct Request {
   OptionalTensor key_rope = {};
   Antiquant key_antiquant = {};
   Antiquant value_antiquant = {};
+  int64_t inner_precise = 0;
 };
 
 // Checks what all the functions check. Their own checks go between this and `run`.

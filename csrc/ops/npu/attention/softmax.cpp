@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "dispatch/warnings.h"
+
 namespace npu_emu::attention {
 namespace {
 
@@ -137,6 +139,14 @@ Statistics attend(const Sequence& sequence, const Tensor& out) {
   return all;
 }
 
+void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
+                        int64_t inner_precise) {
+  if (inner_precise >= kHandlesBlindRows || sequence.key.size(1) == 0 ||
+      statistics.sum.all().item<bool>())
+    return;
+  warn_of_undefined("Without inner_precise=2, the attention of a query whose keys are all hidden");
+}
+
 // Dividing `incoming` by the sums spares dividing the weights.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients) {
@@ -153,6 +163,8 @@ void differentiate(const Sequence& sequence, const Statistics& statistics, const
     const Tensor of_weights =
         dropped(wide, block, block.by_head(rows_of_dy.bmm(block.of_keys(wide.value).mT())));
     const Tensor of_scores = block.grouped(of_weights.sub_(block.of_rows(expected)).mul_(weights));
+    if (gradients.bias.defined())
+      block.of_scores(gradients.bias).add_(block.by_head(of_scores), wide.bias_factor);
     block.of_rows(sums.query)
         .add_(block.by_head(of_scores.bmm(block.of_keys(wide.key))), wide.scale);
     block.of_keys(sums.key).baddbmm_(of_scores.mT(), block.grouped(block.of_rows(wide.query)));

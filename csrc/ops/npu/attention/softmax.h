@@ -37,11 +37,18 @@ struct Statistics {
 // Writes `out`, which is [N, Sq, Dv] and holds zeros.
 Statistics attend(const Sequence& sequence, const Tensor& out);
 
-// Shaped as the sequence's own.
+// The values of inner_precise from which the device handles a row that sees no key.
+inline constexpr int64_t kHandlesBlindRows = 2;
+
+void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
+                        int64_t inner_precise);
+
+// Shaped as the sequence's own. That of the bias may be undefined, and is otherwise float32.
 struct Gradients {
   Tensor query;
   Tensor key;
   Tensor value;
+  Tensor bias = {};
 };
 
 // The statistics and `out` may be those of more keys than the sequence has. The gradients hold

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "dispatch/warnings.h"
 #include "ops/npu/attention/layout.h"
 
 namespace npu_emu::attention {
@@ -15,7 +16,7 @@ using Lengths = at::OptionalIntArrayRef;
 // The device repeats each statistic to fill 32 bytes.
 constexpr int64_t kRepeats = 8;
 
-// Both private operators start with these.
+// The private operators start with these.
 const std::string kSettings =
     "Tensor query, Tensor key, Tensor value, int head_num, str input_layout, Tensor? pse, Tensor? "
     "atten_mask, float scale, float keep_prob, int pre, int next, int[]? qlen, int[]? kvlen, int "
@@ -100,6 +101,7 @@ class Problem {
   }
 
   void for_each_sequence(c10::function_ref<void(size_t, const Sequence&)> visit) const {
+    if (layout_.is_packed()) warn_of_spare_tokens(queries_, heads_.query);
     const Tensor kept = dropout_bits();
     int64_t scores_before = 0;
     for (size_t i = 0; i < queries_.size(); ++i) {
@@ -219,7 +221,8 @@ TensorTriple forward(Call& call, const Tensor& query, const Tensor& key, const T
                      int64_t head_num, std::string_view layout, const OptionalTensor& pse,
                      const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
                      int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
-                     std::string_view softmax_layout, const OptionalTensor& seed) {
+                     std::string_view softmax_layout, const OptionalTensor& seed,
+                     int64_t inner_precise) {
   const Problem problem(call, {query,
                                key,
                                value,
@@ -240,6 +243,7 @@ TensorTriple forward(Call& call, const Tensor& query, const Tensor& key, const T
   if (!call.computes(max)) return {out, max, sum};
   problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
     const Statistics statistics = attend(sequence, problem.rows(out, i));
+    warn_of_blind_rows(sequence, statistics, inner_precise);
     problem.statistic(max, i).copy_(statistics.max);
     problem.statistic(sum, i).copy_(statistics.sum);
   });
@@ -254,15 +258,24 @@ bool is_tnd(const c10::IValue& layout) {
 std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& results,
                                      const Tensor& incoming) {
   static const Operator gradient = Operator::named("_npu_fusion_attention_grad");
-  Stack stack = arguments;
+  static const Operator with_pse = Operator::named("_npu_fusion_attention_pse_grad");
+  constexpr size_t kPse = 5;
+  const bool trains_pse = arguments[kPse].isTensor() && arguments[kPse].toTensor().requires_grad();
+  Stack stack(arguments.begin(), arguments.end() - 1);  // without inner_precise
   stack.insert(stack.end(), results.begin(), results.end());
   stack.emplace_back(incoming);
-  gradient.dispatch(stack);
-  return {stack[0].toTensor(), stack[1].toTensor(), stack[2].toTensor()};
+  (trains_pse ? with_pse : gradient).dispatch(stack);
+  return {stack[0].toTensor(),
+          stack[1].toTensor(),
+          stack[2].toTensor(),
+          {},
+          {},
+          trains_pse ? stack[3].toTensor() : Tensor()};
 }
 
 const Operator kForward =
-    declare<forward>("_npu_fusion_attention(" + kSettings + ") -> (Tensor, Tensor, Tensor)")
+    declare<forward>("_npu_fusion_attention(" + kSettings +
+                     ", int inner_precise=0) -> (Tensor, Tensor, Tensor)")
         .device_call("aclnnFlashAttentionScore")
         .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScore")
         .accepts(kA2, {{"query", kFloats},
@@ -274,13 +287,13 @@ const Operator kForward =
         .with_backward(backward_of_call)
         .reported_as("npu_fusion_attention");
 
-TensorTriple backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-                      int64_t head_num, std::string_view layout, const OptionalTensor& pse,
-                      const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
-                      int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
-                      std::string_view softmax_layout, const OptionalTensor& seed,
-                      const Tensor& out, const Tensor& max, const Tensor& sum, const Tensor& dy,
-                      int64_t offset) {
+template <bool WithPse>
+auto backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
+              int64_t head_num, std::string_view layout, const OptionalTensor& pse,
+              const OptionalTensor& mask, double scale, double keep_prob, int64_t pre, int64_t next,
+              Lengths qlen, Lengths kvlen, int64_t mode, std::string_view softmax_layout,
+              const OptionalTensor& seed, const Tensor& out, const Tensor& max, const Tensor& sum,
+              const Tensor& dy, int64_t offset) {
   const Problem problem(call, {query,
                                key,
                                value,
@@ -303,24 +316,40 @@ TensorTriple backward(Call& call, const Tensor& query, const Tensor& key, const 
     return allocate_zeros(x.sym_sizes(), x.scalar_type(), x.device());
   };
   const Gradients all{zeros_like(query), zeros_like(key), zeros_like(value)};
-  if (!call.computes(max)) return {all.query, all.key, all.value};
+  const Tensor of_pse = WithPse ? zeros_like(pse.value()).to(at::kFloat) : Tensor();
+  const auto results = [&] {
+    if constexpr (WithPse) {
+      return std::tuple(all.query, all.key, all.value, of_pse.to(query.scalar_type()));
+    } else {
+      return std::tuple(all.query, all.key, all.value);
+    }
+  };
+  if (!call.computes(max)) return results();
+  if (WithPse) warn_of_undefined("The gradient of npu_fusion_attention's pse");
   const Statistics given{row_major(max), row_major(sum)};
   problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
     const auto first_of = [&](const Tensor& repeated) {
       return problem.statistic(repeated, i).slice(2, 0, 1);
     };
-    differentiate(
-        sequence, {first_of(given.max), first_of(given.sum)}, problem.rows(out, i),
-        problem.rows(dy, i),
-        {problem.rows(all.query, i), problem.keys(all.key, i), problem.keys(all.value, i)});
+    const Tensor of_bias = WithPse ? of_pse.new_zeros(sequence.bias.sizes()) : Tensor();
+    differentiate(sequence, {first_of(given.max), first_of(given.sum)}, problem.rows(out, i),
+                  problem.rows(dy, i),
+                  {problem.rows(all.query, i), problem.keys(all.key, i), problem.keys(all.value, i),
+                   of_bias});
+    if (!WithPse) return;
+    const Tensor of_batch = of_pse[of_pse.size(0) == 1 ? 0 : static_cast<int64_t>(i)];
+    of_batch.add_(of_bias.sum_to_size(of_batch.sizes()));
   });
-  return {all.query, all.key, all.value};
+  return results();
 }
 
+const std::string kGradientArguments =
+    kSettings +
+    ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, int offset=0";
+
 const Operator kBackward =
-    declare<backward>("_npu_fusion_attention_grad(" + kSettings +
-                      ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, "
-                      "int offset=0) -> (Tensor, Tensor, Tensor)")
+    declare<backward<false>>("_npu_fusion_attention_grad(" + kGradientArguments +
+                             ") -> (Tensor, Tensor, Tensor)")
         .device_call("aclnnFlashAttentionScoreGrad")
         .accepts(kA2, {{"query", kFloats},
                        {"key", same_as("query")},
@@ -334,8 +363,21 @@ const Operator kBackward =
         .gradient(Gradient::kRaises)
         .reported_as("npu_fusion_attention_grad");
 
-// Of a call that has been checked. A tracer is told 0 for a symbolic count, which it could not
-// save.
+const Operator kBackwardWithPse =
+    declare<backward<true>>("_npu_fusion_attention_pse_grad(" + kGradientArguments +
+                            ") -> (Tensor, Tensor, Tensor, Tensor)")
+        .follows(kBackward)
+        .gradient(Gradient::kRaises)
+        .reported_as("npu_fusion_attention_grad");
+
+// A tracer makes a symbol of it. On the device it is read in place, since the host drew it.
+c10::SymInt value_of(const OptionalTensor& seed) {
+  if (!seed || (seed->is_meta() && !is_wrapper(*seed))) return 0;
+  return has_values(*seed) ? *static_cast<const int64_t*>(seed->const_data_ptr())
+                           : seed->item().toSymInt();
+}
+
+// Of a call that has been checked.
 c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view layout,
                          Lengths qlen, Lengths kvlen) {
   if (max.dim() == 4) {
@@ -350,27 +392,27 @@ c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view 
   return max.sym_size(1) * pairs;
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor, int64_t, int64_t, int64_t> fusion_attention(
+std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, int64_t, c10::SymInt> fusion_attention(
     const Tensor& query, const Tensor& key, const Tensor& value, int64_t head_num,
     std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask, double scale,
-    double keep_prob, int64_t pre, int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
-    std::string_view softmax_layout) {
+    double keep_prob, int64_t pre, int64_t next, int64_t inner_precise, Lengths qlen, Lengths kvlen,
+    int64_t mode, std::string_view softmax_layout) {
   OptionalTensor seed;
   if (keep_prob < 1) {
     const Unjudged part;
     seed = at::randint(INT64_MAX, {}, at::device(query.device()).dtype(at::kLong));
   }
   const auto results =
-      kForward.call<Stack>(query, key, value, head_num, layout, pse ? pse->detach() : pse, mask,
-                           scale, keep_prob, pre, next, qlen, kvlen, mode, softmax_layout, seed);
+      kForward.call<Stack>(query, key, value, head_num, layout, pse, mask, scale, keep_prob, pre,
+                           next, qlen, kvlen, mode, softmax_layout, seed, inner_precise);
   const Tensor& max = results[1].toTensor();
   return {results[0].toTensor(),
           max,
           results[2].toTensor(),
           query.new_empty({0}),
-          seed && has_values(*seed) ? *static_cast<const int64_t*>(seed->const_data_ptr()) : 0,
+          value_of(seed),
           0,
-          count_scores(max, key, layout, qlen, kvlen).maybe_as_int().value_or(0)};
+          count_scores(max, key, layout, qlen, kvlen)};
 }
 
 const Operator kFusionAttention =
@@ -381,8 +423,8 @@ const Operator kFusionAttention =
         "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
         "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
         "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
-        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, int, int, int)")
-        .ignores({"padding_mask", "inner_precise", "gen_mask_parallel", "sync"})
+        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+        .ignores({"padding_mask", "gen_mask_parallel", "sync"})
         .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
         .composite()
         .in_torch_npu(
@@ -394,7 +436,7 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> fusion_attention_grad(
     const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& dy, int64_t head_num,
     std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask,
     const OptionalTensor& max, const OptionalTensor& sum, const OptionalTensor& out, double scale,
-    double keep_prob, int64_t pre, int64_t next, int64_t seed, int64_t offset, Lengths qlen,
+    double keep_prob, int64_t pre, int64_t next, c10::SymInt seed, int64_t offset, Lengths qlen,
     Lengths kvlen, int64_t mode, std::string_view softmax_layout) {
   TORCH_CHECK(max && sum && out,
               "npu_fusion_attention_grad: softmax_max, softmax_sum and attention_in must be given");
@@ -411,8 +453,8 @@ const Operator kFusionAttentionGrad =
         "head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
         "atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, Tensor? "
         "softmax_in=None, Tensor? attention_in=None, float scale_value=1., float keep_prob=1., int "
-        "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, int seed=0, int "
-        "offset=0, int numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+        "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, SymInt seed=0, "
+        "int offset=0, SymInt numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
         "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
         "str softmax_layout='', Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
         .ignores(

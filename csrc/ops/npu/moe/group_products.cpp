@@ -126,6 +126,7 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
 
   Tensor out = allocate_zeros({x.sym_size(0), matrices.columns()}, dtype, x.device());
   if (!call.computes(out)) return out;
+  if (list) warn_of_spare_rows(groups, out);
   const Tensor all = matrices.as_int8();
   if (!list) multiply(x, all, with, per_token, out);
   for (const Group& group : groups) {

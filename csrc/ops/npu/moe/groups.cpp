@@ -1,5 +1,7 @@
 #include "ops/npu/moe/groups.h"
 
+#include "dispatch/warnings.h"
+
 namespace npu_emu::moe {
 
 std::vector<Group> checked_groups(Call& call, const char* name, const Tensor& list, Listing listing,
@@ -25,6 +27,12 @@ std::vector<Group> checked_groups(Call& call, const char* name, const Tensor& li
     start += value - least;
   }
   return groups;
+}
+
+void warn_of_spare_rows(const std::vector<Group>& groups, const Tensor& result) {
+  const int64_t covered = groups.empty() ? 0 : groups.back().start + groups.back().size;
+  if (covered < result.size(0))
+    warn_of_undefined("The result's rows after the last expert's group");
 }
 
 }  // namespace npu_emu::moe

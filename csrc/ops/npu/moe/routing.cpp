@@ -4,6 +4,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/stack.h>
 
+#include "dispatch/warnings.h"
 #include "ops/npu/fused.h"
 
 namespace npu_emu::moe {
@@ -133,8 +134,9 @@ Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
   call.require_on(kA2, count_type != 2 || expert_num > 0, "expert_num is ", expert_num,
                   ", expected the number of experts with expert_tokens_num_type 2");
   ExpertRange range = checked_range(call, given_range, expert_num);
-  if (scale && !quantizes) check_shape(call, "scale", *scale, {x.sym_size(0)});
-  if (scale && quantizes && !has_shape(*scale, {1, x.sym_size(1)}))
+  const bool checks_scale = scale && may_hold(x.sym_size(0).sym_gt(0));
+  if (checks_scale && !quantizes) check_shape(call, "scale", *scale, {x.sym_size(0)});
+  if (checks_scale && quantizes && !has_shape(*scale, {1, x.sym_size(1)}))
     check_shape(call, "scale", *scale, {range.size(), x.sym_size(1)});
   call.conclude();
 
@@ -169,6 +171,8 @@ Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
   count_experts(counts, flat, range, count_type);
 
   const Tensor taken = order.slice(0, 0, rows.size(0));
+  if (taken.size(0) < rows.size(0))
+    warn_of_undefined("npu_moe_init_routing_v2's rows after those of the active experts");
   const auto first_of = [&](const Tensor& all) { return all.slice(0, 0, taken.size(0)); };
   const Tensor values = rows_of(x, taken, experts.size(1));
   if (!quantizes) {
@@ -201,10 +205,13 @@ const Operator kRouteInForm =
 // Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
 Routed init_routing_v2(const Tensor& x, const Tensor& experts, const OptionalTensor& scale,
                        int64_t active_rows, int64_t expert_num, int64_t count_type,
-                       int64_t quant_mode, at::IntArrayRef range, int64_t index_type) {
+                       bool wants_counts, int64_t quant_mode, at::IntArrayRef range,
+                       int64_t index_type) {
   const auto results =
       kRouteInForm.call<Stack>(x, experts, scale, active_rows, expert_num, count_type, quant_mode,
                                range, index_type, is_310p_current());
+  if (!wants_counts && !is_310p_current())
+    warn_of_undefined("Without expert_tokens_num_flag=True, npu_moe_init_routing_v2's counts");
   return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(),
           results[3].toTensor()};
 }
@@ -216,7 +223,7 @@ const Operator kInitRoutingV2 =
         "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
         "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
         "(Tensor, Tensor, Tensor, Tensor)")
-        .ignores({"offset", "expert_capacity", "expert_tokens_num_flag"})
+        .ignores({"offset", "expert_capacity"})
         .does_not_emulate({"drop_pad_mode", "x_dtype"})
         .composite()
         .in_torch_npu(

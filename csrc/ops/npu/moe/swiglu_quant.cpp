@@ -29,10 +29,9 @@ struct Gate {
 
 // A parameter as [groups, columns or 1], where it was given as that, or without its first axis.
 OptionalTensor by_group(Call& call, const char* name, const OptionalTensor& given,
-                        const c10::SymInt& groups, bool has_groups, const c10::SymInt& columns,
-                        bool may_be_single) {
+                        const c10::SymInt& groups, const c10::SymInt& columns, bool may_be_single) {
   if (!given) return given;
-  Tensor rows = given->dim() == 1 ? given->unsqueeze(has_groups ? 1 : 0) : *given;
+  Tensor rows = given->dim() == 1 ? given->unsqueeze(is_one(groups) ? 0 : 1) : *given;
   call.require(
       has_shape(rows, {groups, columns}) || (may_be_single && has_shape(rows, {groups, 1})), name,
       " has shape ", given->sym_sizes(), ", expected [", groups, ", ", columns, "]");
@@ -43,9 +42,18 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
                                 const OptionalTensor& activation_scale, const OptionalTensor& bias,
                                 const OptionalTensor& quant_scale,
                                 const OptionalTensor& quant_offset, const OptionalTensor& sizes,
-                                bool activate_left, int64_t quant_mode, int64_t swiglu_mode,
+                                bool activate_left, int64_t quant_mode,
+                                std::optional<int64_t> dst_type, std::optional<int64_t> round_mode,
+                                std::optional<int64_t> activate_dim, int64_t swiglu_mode,
                                 double limit, double alpha, double glu_bias) {
   check_rank(call, "x", x, 2, 2);
+  constexpr auto kInt8 = static_cast<int64_t>(at::kChar);
+  call.emulate_only_if(kEveryProduct, dst_type.value_or(kInt8) == kInt8,
+                       "a dst_type other than int8 is not emulated");
+  call.emulate_only_if(kEveryProduct, round_mode.value_or(0) == 0,
+                       "a round_mode other than 0, to nearest even, is not emulated");
+  call.emulate_only_if(kEveryProduct, activate_dim.value_or(-1) == -1 || activate_dim == 1,
+                       "an activate_dim other than the last is not emulated");
   const c10::SymInt rows = x.sym_size(0);
   const c10::SymInt width = x.sym_size(1);
   call.require(may_divide(sizes ? 64 : 2, width), "x has rows of ", width,
@@ -63,12 +71,11 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
   const c10::SymInt count = sizes ? sizes->sym_size(0) : 1;
   const bool is_static = quant_mode == 0;
   const OptionalTensor of_weights =
-      by_group(call, "weight_scale", weight_scale, count, sizes.has_value(), width, false);
+      by_group(call, "weight_scale", weight_scale, count, width, false);
   const OptionalTensor factors =
-      by_group(call, "quant_scale", quant_scale, count, sizes.has_value(), width / 2, is_static);
-  const OptionalTensor offsets =
-      by_group(call, "quant_offset", is_static ? quant_offset : std::nullopt, count,
-               sizes.has_value(), width / 2, true);
+      by_group(call, "quant_scale", quant_scale, count, width / 2, is_static);
+  const OptionalTensor offsets = by_group(
+      call, "quant_offset", is_static ? quant_offset : std::nullopt, count, width / 2, true);
   std::vector<Group> groups;
   if (sizes) groups = checked_groups(call, "group_index", *sizes, Listing::kSizes, count, rows);
   const Tensor codes = allocate_zeros({rows, width / 2}, at::kChar, x.device());
@@ -76,6 +83,7 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
   if (!call.computes(codes)) return {codes, scales};
 
   if (!sizes) groups = {{0, 0, x.size(0)}};
+  warn_of_spare_rows(groups, codes);
   const Gate gate{swiglu_mode, activate_left, limit, alpha, glu_bias};
   const bool adds_first = bias && !bias->is_floating_point();
   for (const Group& group : groups) {
@@ -115,7 +123,6 @@ const Operator kDequantSwigluQuant =
                        {"quant_scale", kFloats | kNone},
                        {"quant_offset", kFloats | kNone},
                        {"group_index", kI64 | kNone}})
-        .ignores({"dst_type", "round_mode", "activate_dim"})
         .gradient(Gradient::kRaises)
         .in_torch_npu(
             "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
@@ -142,6 +149,7 @@ TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& wei
   const Tensor undefined = allocate_zeros({}, at::kFloat, x.device());
   if (!call.computes(codes) || x.size(1) == 0) return {codes, scales, undefined};
 
+  warn_of_spare_rows(groups, codes);
   if (is_on_device(weight) && !is_fractal_nz(weight)) {
     warn_once(
         "npu_grouped_matmul_swiglu_quant reads any weight as FRACTAL_NZ, so on the device this one "

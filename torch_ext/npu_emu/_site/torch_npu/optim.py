@@ -1,20 +1,46 @@
-"""The fused optimizers. Fusing only saves launches, so these are torch's."""
+"""The fused optimizers: torch's arithmetic, with the card's checks."""
+
+from typing import Any
 
 import torch
 
 __all__ = ["NpuFusedAdam", "NpuFusedAdamW", "NpuFusedSGD"]
 
 
-class NpuFusedAdam(torch.optim.Adam):
-    """``torch.optim.Adam``."""
+def _check_dtypes(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+    for group in optimizer.param_groups:
+        for parameter in group["params"]:
+            if parameter.grad is not None and parameter.dtype not in (torch.float32, torch.float16):
+                raise TypeError(
+                    f"A fused optimizer takes float32 or float16, not {parameter.dtype}"
+                )
 
 
-class NpuFusedAdamW(torch.optim.AdamW):
-    """``torch.optim.AdamW``."""
+class _Fused(torch.optim.Optimizer):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        for name in sorted(options.keys() & {"foreach", "fused", "maximize"}):
+            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
+        super().__init__(*args, **options)
+        self.register_step_pre_hook(_check_dtypes)
+
+    def zero_grad(self, set_to_none: bool = False) -> None:
+        """Fill the gradients with zeros. On a card they are parts of one buffer, and must stay."""
+        if set_to_none:
+            raise ValueError("set_to_none is not supported in fused optimizers")
+        _check_dtypes(self)
+        super().zero_grad(set_to_none=False)
 
 
-class NpuFusedSGD(torch.optim.SGD):
-    """``torch.optim.SGD``."""
+class NpuFusedAdam(_Fused, torch.optim.Adam):
+    """``torch.optim.Adam``, for float32 and float16."""
+
+
+class NpuFusedAdamW(_Fused, torch.optim.AdamW):
+    """``torch.optim.AdamW``, for float32 and float16."""
+
+
+class NpuFusedSGD(_Fused, torch.optim.SGD):
+    """``torch.optim.SGD``, for float32 and float16."""
 
 
 def __getattr__(name: str) -> object:

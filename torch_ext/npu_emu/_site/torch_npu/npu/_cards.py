@@ -5,10 +5,11 @@ from torch.types import Device
 
 from npu_emu._core.native import _C
 from npu_emu._core.products import get_product
-from npu_emu._emulation import environment
+from npu_emu._emulation.device import generators
+from npu_emu._torch.compiler import runs_while_tracing
 
-_COUNT = environment.card_count()
 DEVICE_TYPES = {"npu"}  # transfer_to_npu adds "cuda"
+default_generators: list[torch.Generator] = []
 _is_used = False
 
 
@@ -22,8 +23,8 @@ def index_of(device: Device) -> int:
         device = device.index
     if device is None:
         return current_device()
-    if not 0 <= device < _COUNT:
-        raise RuntimeError(f"Invalid device index {device}: torch.npu.device_count() is {_COUNT}")
+    if not 0 <= device < (count := device_count()):
+        raise RuntimeError(f"Invalid device index {device}: torch.npu.device_count() is {count}")
     return device
 
 
@@ -40,6 +41,8 @@ def _lazy_init() -> None:
     """torch calls this before it first uses the device."""
     global _is_used
     _is_used = True
+    _C.device.settle_card_count()
+    default_generators[:] = generators(device_count())
 
 
 def _is_in_bad_fork() -> bool:
@@ -57,14 +60,16 @@ def is_initialized() -> bool:
     return _is_used and not _is_in_bad_fork()
 
 
+@runs_while_tracing
 def is_available() -> bool:
     """Return whether there is a card."""
-    return _COUNT > 0
+    return device_count() > 0
 
 
+@runs_while_tracing
 def device_count() -> int:
-    """Return the number of cards."""
-    return _COUNT
+    """Return the number of cards. It follows ``ASCEND_RT_VISIBLE_DEVICES`` until the first use."""
+    return _C.device.card_count()
 
 
 def current_device() -> int:

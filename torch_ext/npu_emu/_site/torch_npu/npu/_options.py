@@ -47,7 +47,24 @@ def are_compatible_impl_enabled() -> bool:
     return _C.device.option("compatible_impl")
 
 
+_SWITCH = "enable", "disable"
+_OBEYED = {"jitCompile": "jit_compile", "ALLOW_INTERNAL_FORMAT": "allow_internal_format"}
+_VALUES = {
+    **dict.fromkeys(_OBEYED, _SWITCH),
+    "ACL_PRECISION_MODE": ("allow_fp32_to_fp16", "must_keep_origin_dtype"),
+    "ACL_OP_SELECT_IMPL_MODE": ("high_performance", "high_precision"),
+    "ACL_OP_DEBUG_LEVEL": tuple(map(str, range(5))),
+    "ACL_AICORE_NUM": tuple(map(str, range(1, 33))),
+    "ACL_OP_COMPILER_CACHE_MODE": (*_SWITCH, "force"),
+}
+
+
 def set_option(option: dict[str, Any]) -> None:
-    """Accept options for the card's compiler. They have no effect."""
+    """Set the card's options. Only ``jitCompile`` and ``ALLOW_INTERNAL_FORMAT`` have an effect."""
     if not isinstance(option, dict):
         raise TypeError(f"npu option must be a dict, not {type(option).__name__}")
+    for name, value in option.items():
+        if name in _VALUES and str(value) not in _VALUES[name]:
+            raise ValueError(f"{name} is {value!r}, and must be one of {', '.join(_VALUES[name])}")
+    for name in option.keys() & _OBEYED:
+        _C.device.set_option(_OBEYED[name], option[name] == "enable")

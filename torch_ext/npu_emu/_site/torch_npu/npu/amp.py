@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from npu_emu._torch.grad_scaler import scale_on_host
+from npu_emu._torch.grad_scaler import OneOverflowFlag, scale_on_host
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
@@ -31,8 +31,11 @@ def custom_bwd(bwd: Callable[..., Any]) -> Callable[..., Any]:
     return torch.amp.custom_bwd(bwd, device_type="npu")
 
 
-class GradScaler(torch.amp.GradScaler):
-    """``torch.amp.GradScaler("npu")``, whose scale stays as it is unless ``dynamic``."""
+class GradScaler(OneOverflowFlag):
+    """``torch.amp.GradScaler("npu")``, but one overflow skips every optimizer until ``update``.
+
+    Unless it is ``dynamic``, its scale stays as it is and it skips no step.
+    """
 
     def __init__(
         self,

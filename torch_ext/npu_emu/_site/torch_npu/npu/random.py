@@ -6,25 +6,26 @@ import torch
 from torch import Tensor
 from torch.types import Device
 
-from ._cards import current_device, index_of
+from npu_emu._emulation.device import generators
 
-default_generators: list[torch.Generator] = []  # filled when the device is turned on
+from ._cards import current_device, device_count, index_of
+from ._cards import default_generators as default_generators
 
 
 def manual_seed(seed: int) -> None:
     """Seed the current card."""
-    default_generators[current_device()].manual_seed(int(seed))
+    generators()[current_device()].manual_seed(int(seed))
 
 
 def manual_seed_all(seed: int) -> None:
     """Seed every card."""
-    for generator in default_generators:
+    for generator in generators():  # more cards may yet become visible
         generator.manual_seed(int(seed))
 
 
 def seed() -> None:
     """Seed the current card at random."""
-    default_generators[current_device()].seed()
+    generators()[current_device()].seed()
 
 
 def seed_all() -> None:
@@ -34,22 +35,22 @@ def seed_all() -> None:
 
 def initial_seed() -> int:
     """Return the current card's seed."""
-    return default_generators[current_device()].initial_seed()
+    return generators()[current_device()].initial_seed()
 
 
 def get_rng_state(device: Device = "npu") -> Tensor:
     """Return a card's state, as bytes on the CPU."""
-    return default_generators[index_of(device)].get_state()
+    return generators()[index_of(device)].get_state()
 
 
 def get_rng_state_all() -> list[Tensor]:
     """Return every card's state."""
-    return [generator.get_state() for generator in default_generators]
+    return [generator.get_state() for generator in generators(device_count())]
 
 
 def set_rng_state(new_state: Tensor, device: Device = "npu") -> None:
     """Restore a card's state."""
-    default_generators[index_of(device)].set_state(new_state)
+    generators()[index_of(device)].set_state(new_state)
 
 
 def set_rng_state_all(new_states: Iterable[Tensor]) -> None:

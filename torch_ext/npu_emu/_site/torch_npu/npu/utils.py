@@ -61,7 +61,7 @@ def is_support_inf_nan() -> bool:
 @runs_while_tracing
 def get_amp_supported_dtype() -> list[torch.dtype]:
     """Return the dtypes that autocast takes. For any other, torch warns and turns it off."""
-    return [torch.float16, torch.bfloat16] if card()["has_bfloat16"] else [torch.float16]
+    return [torch.float16, *([torch.bfloat16] if card()["has_bfloat16"] else []), torch.float32]
 
 
 def __getattr__(name: str) -> object:

@@ -1,0 +1,22 @@
+// Whether the program's own Python code is running inside one of torch's calls: a hook, or a custom
+// backward. The library needs no Python, so the module lends it this view of the interpreter.
+#pragma once
+
+#include <c10/macros/Export.h>
+
+namespace npu_emu {
+
+using Frame = const void*;
+
+// Without Python there are no frames, and no code of the program's.
+struct Interpreter {
+  Frame (*current_frame)() = []() -> Frame { return nullptr; };
+
+  // Whether the program has been called since `caller` was the current frame, or else since the
+  // running backward began.
+  bool (*has_entered_program)(Frame caller) = [](Frame /*caller*/) { return false; };
+};
+
+C10_EXPORT Interpreter& interpreter();
+
+}  // namespace npu_emu

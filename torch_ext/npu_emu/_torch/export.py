@@ -1,0 +1,31 @@
+"""Lets ``torch.export.save`` store the symbolic numbers that attention returns."""
+
+import sys
+from functools import wraps
+from typing import Any
+
+from torch.fx import Node
+
+from .import_hook import when_imported
+
+
+def _serialize_numbers() -> None:
+    """torch saves and loads such a number, but overlooks one among several results."""
+    serializer: Any = sys.modules["torch._export.serde.serialize"].GraphModuleSerializer
+    serialize_outputs = serializer.serialize_outputs
+
+    @wraps(serialize_outputs)
+    def with_numbers(self: Any, node: Node) -> Any:
+        if not str(node.target).endswith(".npu_fusion_attention.default"):
+            return serialize_outputs(self, node)
+        return [
+            self.serialize_output(self._output_node_name_at_index(node, index), result)
+            for index, result in enumerate(node.meta["val"])
+        ]
+
+    serializer.serialize_outputs = with_numbers
+
+
+def save_symbolic_results() -> None:
+    """Take effect for every later program, without importing the serializer."""
+    when_imported("torch._export.serde.serialize", _serialize_numbers)
