@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 import torch
 from torch.nn import functional
@@ -106,6 +108,26 @@ def test_a_checkpointed_block_is_rerun_under_emulation(reentrant, backward):
         y = checkpoint(torch.nn.Dropout(), x, use_reentrant=reentrant)
         backward(y.sum(), x)
     assert_same(x.grad, y)
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+@pytest.mark.parametrize("inside", ["forward", "backward", "block"])
+def test_a_rerun_has_the_dropout_of_its_forward(reentrant, inside):
+    def where(place):
+        return npu_emu.emulate() if place == inside else nullcontext()
+
+    def block(x):
+        first = functional.dropout(torch.ones(999))
+        with where("block"):
+            return x * first * functional.dropout(torch.ones(999))
+
+    x = torch.ones(999, requires_grad=True)
+    with where("forward"):
+        y = checkpoint(block, x, use_reentrant=reentrant)
+    with where("backward"):
+        y.sum().backward()
+    assert_same(x.grad, y)
+    assert functional.dropout(BF16.double()).dtype == torch.float64  # ours would refuse it
 
 
 def test_nothing_is_left_behind():

@@ -3,16 +3,18 @@
 from contextlib import nullcontext
 from inspect import unwrap
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from .._core.native import _C
-from .._core.products import Override
+from .._core.products import Override, get_product
 from .._core.scoped import Scoped
 from .._torch.modes import call_past_modes, may_run_python
-from .replacements import REPLACEMENTS, can_replace
+from .._torch.reruns import backward_pass, rerun_inside, running_blocks
+from .replacements import DROPOUTS, REPLACEMENTS, can_replace
 
 # As they were before a profiler or a spy wrapped them.
 _TENSOR_BACKWARD = unwrap(Tensor.backward)
@@ -30,9 +32,28 @@ def _unwrapped(func: Any) -> Any:
 
 
 class _Emulation(TorchFunctionMode):
+    """A checkpoint must rerun its block with the dropout of its forward: ours, or else torch's."""
+
+    def start(self) -> None:
+        """A block that is running already will start the emulation itself when it is rerun."""
+        if not torch.compiler.is_compiling():
+            self._pass = backward_pass()
+            self._settled_blocks = WeakSet(filter(None, running_blocks()))
+
+    def _emulate_reruns(self) -> None:
+        product = get_product()
+        for block in filter(None, running_blocks()):
+            if block not in self._settled_blocks:
+                self._settled_blocks.add(block)
+                rerun_inside(block, lambda: _Emulating(product))
+
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func in REPLACEMENTS and can_replace(func, [*args, *kwargs.values()]):
+            if func in DROPOUTS and not torch.compiler.is_compiling():
+                if backward_pass() != self._pass:
+                    return func(*args, **kwargs)
+                self._emulate_reruns()
             return REPLACEMENTS[func](*args, **kwargs)
         if torch.compiler.is_compiling():
             if _unwrapped(func):
@@ -42,10 +63,7 @@ class _Emulation(TorchFunctionMode):
         return func(*args, **kwargs)
 
     def _stay_active(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        """torch suspends a mode while it handles a call, but these run more of the program.
-
-        Backward reruns checkpointed blocks, which must draw the masks of their forward.
-        """
+        """torch suspends a mode while it handles a call, but these run more of the program."""
         if any(kind is not Tensor for kind in types):
             return NotImplemented  # a subclass goes first, and its own call comes back here
         with self:
@@ -59,6 +77,7 @@ class _Emulating:
 
     def __enter__(self) -> None:
         self._product.__enter__()
+        self._mode.start()
         self._mode.__enter__()
 
     def __exit__(self, *error: Any) -> None:
@@ -71,8 +90,7 @@ def emulate(product: str | None = None) -> Scoped:
 
     On this thread, ``F.dropout``, ``torch.dropout``, ``nn.Dropout``, ``Tensor.fill_`` and
     ``torch.quantize_per_channel`` get the device's arithmetic and refusals. Everything else runs
-    natively and unchecked, and so does dropout inside attention. Call ``backward`` inside the
-    block if the model uses checkpointing.
+    natively and unchecked, and so does dropout inside attention.
     """
     name = None if product is None else _C.canonical_name(product)
     return Scoped(lambda: _Emulating(name))

@@ -41,10 +41,13 @@ def _quantize_per_channel(
     return per_channel_tensor(codes, scales, zero_points, axis)
 
 
-REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {
+DROPOUTS: dict[Any, Callable[..., Tensor]] = {
     torch.nn.functional.dropout: _functional_dropout,
     torch.dropout: _dropout,
     torch.dropout_: _dropout_,
+}
+REPLACEMENTS: dict[Any, Callable[..., Tensor]] = {
+    **DROPOUTS,
     Tensor.fill_: _fill_,
     torch.fill_: _fill_,
     torch.quantize_per_channel: _quantize_per_channel,
