@@ -45,7 +45,7 @@ fuzz: $(VENV)/.extra-test
 	FUZZ_CALLS=100000 pytest --numprocesses auto tests/generic/test_arbitrary_calls.py
 
 op-db: $(VENV)/.extra-test
-	NPU_EMU_TEST_DEVICE=1 WHOLE_OP_DB=1 pytest --numprocesses auto tests/device/test_op_db.py
+	NPU_EMU_TEST_DEVICE=1 WHOLE_OP_DB=1 pytest --numprocesses auto tests/device/test_op_db.py tests/device/test_long_sums.py
 
 huge: $(VENV)/.extra-test
 	pytest -m huge

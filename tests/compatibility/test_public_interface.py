@@ -37,12 +37,15 @@ def all_but_type(argument):
 def argument_serves(new, old):
     kind = old.real_type.str()
     kinds = kind, kind.replace("ScalarType", "int")  # an int takes a torch.dtype too
+    kinds += ("SymInt",) if kind == "int" else ()
     wider = (*kinds, *(f"{one}?" for one in kinds))
     return new.real_type.str() in wider and all_but_type(new) == all_but_type(old)
 
 
 def schema_serves(today, promised):
     new, old = (torch._C.parse_schema(line).arguments for line in (today, promised))
+    # A SymInt is an int, except to a tracer.
+    today, promised = (line.replace("SymInt", "int") for line in (today, promised))
     return (
         today.rpartition(" -> ")[2] == promised.rpartition(" -> ")[2]
         and len(new) >= len(old)

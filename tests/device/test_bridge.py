@@ -3,7 +3,10 @@
 import copy
 import io
 import multiprocessing
+import pickle
 import threading
+from copy import deepcopy
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 import torch
@@ -13,7 +16,7 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.checkpoint import checkpoint
 
 import npu_emu
-from helpers import HeapUse, assert_same, refused
+from helpers import HeapUse, assert_all_same, assert_same, refused
 from opinfo import every_op
 from opinfo.info import tensors_in
 
@@ -196,7 +199,7 @@ def test_formats():
     assert torch_npu.npu_format_cast(x, 2) is x
     with npu_emu.product("310p"):
         marked = torch_npu.npu_format_cast(x, 29)
-        empty = torch_npu.empty_with_format([2], acl_format=29)
+        empty = torch_npu.empty_with_format([2, 2], acl_format=29)
         for tensor in (
             marked,
             marked.t(),
@@ -209,6 +212,64 @@ def test_formats():
         assert torch_npu.npu_format_cast_(x, 29) is x
         assert torch_npu.get_npu_format(x) == 29
     assert torch.equal(marked, x)
+
+
+@pytest.mark.parametrize("shape", [(), (32,)])
+def test_fractal_nz_needs_two_dimensions(shape):
+    with npu_emu.product("310p"):
+        assert torch_npu.get_npu_format(torch_npu.npu_format_cast(torch.ones(shape).npu(), 29)) == 2
+
+
+@pytest.mark.parametrize(("rank", "format"), [(2, 29), (4, 2), (4, 0), (2, 2)])
+@pytest.mark.parametrize("kind", [torch.Tensor.detach, nn.Parameter])
+def test_copies_keep_a_format(rank, format, kind, tmp_path):
+    x = kind(torch_npu.npu_format_cast(torch.randn([4] * rank).npu(), format))
+    torch.save(x, tmp_path / "x.pt")
+    assert_same(torch.load(tmp_path / "x.pt", map_location="cpu"), x.cpu())
+    with npu_emu.product("310p"):
+        for twin in deepcopy(x), torch.load(tmp_path / "x.pt"), pickle.loads(pickle.dumps(x)):
+            assert torch_npu.get_npu_format(twin) == format
+            assert torch.equal(twin, x)
+
+
+def test_what_another_library_keeps_is_copied():
+    table = torch.arange(3.0)
+    kept = torch.library.custom_op(
+        "kept::table",
+        lambda x: table,
+        mutates_args=(),
+        device_types="cpu",
+        schema="(Tensor x) -> Tensor",
+    )
+    assert kept(torch.ones(3).npu()).add_(100).tolist() == [100, 101, 102]
+    assert_same(table, torch.arange(3.0))
+
+
+def test_a_quantized_tensor_keeps_its_scales():
+    arguments = torch.ones(1, 1).npu(), torch.ones(1).npu(), torch.zeros(1).long().npu()
+    q = torch.quantize_per_channel(*arguments, 0, torch.qint8)
+    q.q_per_channel_scales().mul_(2)
+    assert q.dequantize().tolist() == [[1]]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int8, torch.bool, torch.complex64])
+def test_deterministic_mode_fills_new_memory(dtype):
+    def made_on(device):
+        x = torch.empty(3, dtype=dtype, device=device)
+        return [y.cpu() for y in (x, x.new_empty_strided([2], [1]), torch.empty_like(x).resize_(9))]
+
+    torch.use_deterministic_algorithms(True)
+    try:
+        with npu_emu.product("310p"):
+            assert_all_same(made_on("npu"), made_on("cpu"))
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_sharing_with_another_process_is_not_emulated():
+    with pytest.raises(NotImplementedError, match="another process is not emulated"):
+        ForkingPickler.dumps(torch.ones(2).npu())
+    assert ForkingPickler.loads(ForkingPickler.dumps(torch.ones(2))).is_shared()
 
 
 @every_op(lambda info: tensors_in(info.make()))

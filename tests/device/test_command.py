@@ -249,7 +249,7 @@ def test_a_call_with_two_causes_counts_once(command):
         with contextlib.suppress(RuntimeError):
             torch_npu.npu_moe_init_routing_v2(x, experts)
         with contextlib.suppress(RuntimeError), npu_emu.product("310p"):
-            torch.dropout(x, 0.5, True)
+            npu_emu.dropout(x)
     """
     _, _, err = command("on", "a2,910", sys.executable, "-c", source)
     assert "handled by the program (2 calls of 2 operators)" in " ".join(err.split())

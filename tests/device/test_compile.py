@@ -77,3 +77,17 @@ def test_functions_compile_and_export_under_their_own_names():
     called = {str(node.target) for node in program.graph.nodes}
     assert called >= {"aten.matmul.default", "npu.npu_dynamic_quant.default"}
     assert torch.equal(program.module()(x), expected)
+
+
+def test_a_format_is_read_when_the_graph_runs():
+    compiled = torch.compile(lambda x: x + torch.ops.npu.get_npu_format(x))
+    with npu_emu.product("310p"):
+        for format in 29, 2:
+            x = torch_npu.npu_format_cast(torch.zeros(1, 1).npu(), format)
+            assert compiled(x).item() == format
+
+
+def test_functionalizing_a_write_by_index():
+    x, rows, values = torch.zeros(3, 2).npu(), torch.tensor([[1]]).npu(), torch.ones(1, 2).npu()
+    torch.func.functionalize(torch_npu.npu_scatter_nd_update_)(x, rows, values)
+    assert x.tolist() == [[0, 0], [1, 1], [0, 0]]

@@ -172,7 +172,8 @@ def test_a2_only_warns_until_internal_formats_are_allowed(seen):
 
 
 def test_the_fused_product_warns_once_of_a_plain_weight(seen):
-    assert [len(caught) for caught in seen["fused"]] == [0, 1, 0]
+    counts = [sum("FRACTAL_NZ" in str(one) for one in caught) for caught in seen["fused"]]
+    assert counts == [0, 1, 0]
 
 
 def test_310p_refuses_a2s_recipe_with_the_one_that_works():

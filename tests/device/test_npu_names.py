@@ -199,19 +199,94 @@ def test_autocast_and_custom_functions():
     assert (y.dtype, seen) == (torch.float32, [False])
 
 
-@pytest.mark.parametrize(("dynamic", "scales"), [(True, [8, 4]), (False, [4, 4])])
-def test_grad_scaler(dynamic, scales):
+@pytest.mark.parametrize(
+    ("dynamic", "states"), [(True, [(-3, 8), (-3, 4)]), (False, [(-3, 4), (-float("inf"), 4)])]
+)
+def test_grad_scaler(dynamic, states):
     weight = torch.zeros(1, device="npu", requires_grad=True)
     optimizer = torch.optim.SGD([weight], lr=1)
     scaler = amp.GradScaler(4, 2.0, 0.5, 1, dynamic)
-    for slope, scale in zip([3, float("inf")], scales, strict=True):
+    for slope, state in zip([3, float("inf")], states, strict=True):
         optimizer.zero_grad()
         scaler.scale(weight.sum() * slope).backward()
         with warnings.catch_warnings():
             warnings.simplefilter("error")  # such as that of a cast to float64
             scaler.step(optimizer)
         scaler.update()
-        assert (weight.item(), scaler.get_scale()) == (-3, scale)
+        assert (weight.item(), scaler.get_scale()) == state
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_one_overflow_skips_every_later_optimizer(fused):
+    weights = [torch.zeros(1, device="npu", requires_grad=True) for _ in range(3)]
+    optimizers = [torch.optim.AdamW([weight], lr=1, fused=fused) for weight in weights]
+    scaler = amp.GradScaler(4)
+    for slopes, moved in ([1, float("inf"), 1], [True, False, False]), ([1, 1, 1], [True] * 3):
+        scaler.scale(sum(map(torch.mul, weights, slopes))).backward()
+        for optimizer in optimizers:
+            scaler.step(optimizer)
+            optimizer.zero_grad()
+        scaler.update()
+        assert [weight.item() < 0 for weight in weights] == moved
+    assert scaler.get_scale() == 2
+
+
+def test_autocast_to_float32():
+    x = torch.ones(2, 2).half().npu()
+    for product in npu_emu.PRODUCTS:
+        with npu_emu.product(product), torch.autocast("npu", torch.float32):
+            assert (x @ x).dtype == torch.float32
+
+
+def test_autocast_refuses_binary_cross_entropy():
+    x = torch.rand(3).npu()
+    with torch.autocast("npu"), pytest.raises(RuntimeError, match="unsafe to autocast"):
+        torch.nn.functional.binary_cross_entropy(x, x)
+
+
+@pytest.mark.parametrize("name", torch_npu.optim.__all__)
+def test_the_checks_of_a_fused_optimizer(name):
+    kind = getattr(torch_npu.optim, name)
+    fit, unfit = (
+        torch.ones(2).to("npu", one).requires_grad_() for one in (torch.half, torch.bfloat16)
+    )
+    for option in "foreach", "fused", "maximize":
+        with pytest.raises(TypeError, match=option):
+            kind([fit], **{option: False})
+    optimizer = kind([fit, unfit])
+    fit.sum().backward()
+    optimizer.zero_grad()
+    assert fit.grad.tolist() == [0, 0]
+    with pytest.raises(ValueError, match="set_to_none"):
+        optimizer.zero_grad(set_to_none=True)
+    unfit.sum().backward()
+    for method in optimizer.step, optimizer.zero_grad:
+        with pytest.raises(TypeError, match="bfloat16"):
+            method()
+
+
+def test_set_option():
+    source = """if True:
+        import pytest, torch
+        torch.npu.set_option({"jitCompile": "enable", "ACL_AICORE_NUM": 32, "unknown": 1})
+        for name, value in [("ACL_AICORE_NUM", "33"), ("ACL_PRECISION_MODE", "force_fp16")]:
+            with pytest.raises(ValueError, match=name):
+                torch.npu.set_option({"jitCompile": "disable", name: value})
+        torch.npu.set_option({"ALLOW_INTERNAL_FORMAT": "enable"})
+        print(torch.npu.is_jit_compile_false(), torch.npu.config.allow_internal_format)
+    """
+    assert output_of(run_python("-c", source)).split() == ["False", "True"]
+
+
+def test_input_stands_for_self():
+    x, gamma = torch.randn(2, 8).npu(), torch.ones(8).npu()
+    expected = torch_npu.npu_rms_norm(x, gamma)[0]
+    for function in torch_npu.npu_rms_norm, torch.ops.npu.npu_rms_norm:
+        for name in "input", "self":
+            assert torch.equal(function(**{name: x}, gamma=gamma)[0], expected)
+    assert torch_npu.npu_format_cast(input=x, dst=x) is x
+    with pytest.raises(TypeError):
+        npu_emu.torch_npu.npu_rms_norm(input=x, gamma=gamma)
 
 
 def test_compatible_impl():

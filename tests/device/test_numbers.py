@@ -37,8 +37,9 @@ def test_float32_products_round_their_operands(product):
         assert_same(linear.cpu(), functional.linear(rounded(a), rounded(b), a[0]))
         convolved = functional.conv2d(image.npu(), kernel.npu())
         assert_same(convolved.cpu(), rounded(functional.conv2d(rounded(image), rounded(kernel))))
-        attended = functional.scaled_dot_product_attention(a.npu(), b.npu(), b.npu())
-        assert_same(attended.cpu(), functional.scaled_dot_product_attention(a, b, b))
+        attended = functional.scaled_dot_product_attention(a.npu(), b.npu(), b.npu(), scale=1)
+        weights = (rounded(a) @ rounded(b).T).softmax(-1)
+        assert_same(attended.cpu(), rounded(weights) @ rounded(b))
 
 
 @pytest.mark.parametrize(
@@ -215,13 +216,73 @@ def test_widening_takes_no_mix_that_the_cpu_refuses():
         functional.silu(labels.int().npu())
 
 
-def test_the_gradient_of_attention_is_not_rounded():
-    def attend(x):
-        return functional.scaled_dot_product_attention(x, x, x)
+def test_dropout_in_place_drops_what_dropout_drops():
+    def dropped(inplace):
+        torch.manual_seed(3)
+        return with_gradients(
+            lambda x: functional.dropout(x * 1, 0.3, True, inplace), x, device="npu"
+        )
 
-    x = torch.randn(2, 5, 8)
-    with npu_emu.product("310p"):
-        assert_all_same(with_gradients(attend, x, device="npu"), with_gradients(attend, x))
+    x = torch.randn(300).half()
+    assert_all_same(dropped(inplace=True), dropped(inplace=False))
+
+
+def test_a_stacked_lstm_ignores_dropout():
+    layer, x = nn.LSTM(3, 3, num_layers=2, dropout=0.9).npu(), torch.randn(4, 3).npu()
+    with pytest.warns(UserWarning, match="ignores its dropout"):
+        in_training = layer(x)[0]
+    assert torch.equal(in_training, layer.eval()(x)[0])
+
+
+@pytest.mark.parametrize("dtype", [float16, bfloat16])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: torch.cdist(a, b, p=float("inf")),
+        lambda a, b: torch.pdist(torch.cat([a, b]), p=float("inf")),
+        lambda a, b: torch.add(a, b, alpha=0.37),
+        lambda a, b: torch.rsub(a, b, alpha=0.37),
+        lambda a, b: torch._foreach_add([a], [b], alpha=0.37)[0],
+    ],
+)
+def test_rounded_once(function, dtype):
+    a, b = torch.randn(2, 9, 33).to(dtype)
+    expected = with_gradients(lambda a, b: function(a.float(), b.float()).to(dtype), a, b)
+    assert_all_same(with_gradients(function, a, b, device="npu"), expected)
+
+
+def test_batch_norm_updates_its_16_bit_statistics():
+    x, norm = torch.randn(999, 3).half(), nn.BatchNorm1d(3, momentum=1).half().npu()
+    norm(x.npu())
+    assert_same(norm.running_var.cpu(), x.float().var(0).half())
+
+
+def test_gathered_statistics_keep_float16():
+    x, row = torch.ones(2, 3).half().npu(), torch.ones(2).half().npu()
+    results = torch.batch_norm_gather_stats_with_counts(x, x, x, None, None, 0.1, 0, row)
+    assert_all_same([y.cpu() for y in results], torch.ones(2, 3).half())
+
+
+def test_calls_that_the_cpu_refuses():
+    x = torch.tensor([[2.0, 0], [1, 4]])
+    on_card = x.npu()
+    assert_same(torch.inverse(on_card.half()).cpu(), x.inverse().half())
+    assert_same(torch.addmv(on_card[0].half(), on_card, on_card[1].half()).cpu(), x[0] + x @ x[1])
+    torch.testing.assert_close(on_card.renorm(0, 0, 1).cpu(), torch.tensor([[2, 0], [0.5, 2]]))
+    assert torch.ops.aten._add_relu(on_card.byte(), on_card.byte()).tolist() == [[4, 0], [2, 8]]
+    numbers = torch.tensor([3 + 4j, 3 + 4j, 2j]).npu()
+    assert numbers.unique_consecutive(return_counts=True)[1].tolist() == [2, 1]
+    assert_same(numbers.sign().cpu(), numbers.cpu().sgn())
+
+
+def test_complex_stft_has_a_gradient():
+    def gradient(x):
+        x.requires_grad_()
+        spectrum = torch.stft(x, 8, window=torch.ones(8, device=x.device), return_complex=True)
+        return torch.autograd.grad(spectrum.abs().sum(), x)[0].cpu()
+
+    x = torch.randn(32, dtype=torch.complex64)
+    torch.testing.assert_close(gradient(x.npu()), gradient(x))
 
 
 @pytest.mark.filterwarnings("ignore:Device do not support double")

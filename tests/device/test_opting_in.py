@@ -87,10 +87,20 @@ def test_installing_again_does_nothing(device):
 
 
 @pytest.mark.parametrize(
-    ("cards", "visible", "count"),
-    [("", "", 8), ("2", "", 2), ("", "4, 6,", 2), ("4", "3", 1), ("2", "0,1,2", 2)],
+    ("cards", "counts"), [("", [8, 2, 3, 0, 0, 0, 0, 2, 2]), ("2", [2, 2, 2, 0, 0, 0, 0, 2, 2])]
 )
-def test_the_number_of_cards(cards, visible, count, monkeypatch):
-    monkeypatch.setenv(environment.CARDS, cards)
-    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", visible)
-    assert environment.card_count() == count
+def test_visible_cards_count_until_the_first_use(cards, counts):
+    source = """if True:
+        import os, torch
+        print(torch.npu.device_count())
+        for visible in "4, 6,", "0,1,2", "", "1,0", "1,1", "all", "2,3":
+            os.environ["ASCEND_RT_VISIBLE_DEVICES"] = visible
+            torch.manual_seed(7)
+            print(torch.npu.device_count())
+        torch.ones(1, device="npu:1")
+        os.environ["ASCEND_RT_VISIBLE_DEVICES"] = "0"
+        print(torch.accelerator.device_count())
+        assert [one.initial_seed() for one in torch.npu.default_generators] == [7, 7]
+    """
+    output = output_of(run_python("-c", source, NPU_EMU_CARDS=cards))
+    assert [*map(int, output.split())] == counts

@@ -82,9 +82,95 @@ def test_rank_and_promoted_dtypes():
 
 def test_what_is_not_judged():
     with npu_emu.product("310p"):
-        assert torch.tensor(2, dtype=bfloat16).npu().exp().item() == 7.375
+        assert (ones(2) * torch.tensor(2, dtype=bfloat16)).tolist() == [2, 2]
         assert ones(0, 3, dtype=bfloat16).exp().shape == (0, 3)
         assert ones(3, dtype=bfloat16, device="cpu").exp().dtype == bfloat16
+
+
+INDEX = torch.tensor([0, 0])
+COMPUTING = {
+    "layer_norm": lambda x: functional.layer_norm(x, (2,)),
+    "sigmoid": torch.sigmoid,
+    "cumsum": lambda x: x.cumsum(0),
+    "mse_loss": lambda x: functional.mse_loss(x, x),
+    "0-D": lambda x: x[0, 0].exp(),
+    "0-D cast": lambda x: x[0, 0].float(),
+    "promoted": lambda x: ones(2) + x,
+    "without a row": lambda x: x.var(),
+    "by its dtype": lambda x: ones(2).sum(dtype=x.dtype),
+    "accumulating": lambda x: x.index_put_([INDEX], x.clone(), accumulate=True),
+    "dropout": functional.dropout,
+    "attention": lambda x: functional.scaled_dot_product_attention(x, x, x),
+}
+
+
+@pytest.mark.parametrize("name", COMPUTING)
+def test_the_older_cards_compute_nothing_in_bfloat16(name):
+    report = npu_emu.check(COMPUTING[name], ones(2, 2, dtype=bfloat16))
+    assert [*filter(report.ok, npu_emu.PRODUCTS)] == ["atlas_a2", "atlas_a3"]
+
+
+def test_moving_bfloat16_follows_its_row():
+    x = ones(2, 2, dtype=bfloat16)
+    with npu_emu.product("310p"):
+        assert torch.where(ones(2, dtype=torch.bool), x.t().clone(), x).tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("dtype", [float32, float16, torch.int64])
+def test_a_name_lends_no_row_to_another_meaning(dtype):
+    assert torch.where(torch.tensor([0, 2, 0, 3], dtype=dtype).npu())[0].tolist() == [1, 3]
+    assert functional.adaptive_avg_pool2d(ones(1, 2, 2, dtype=float64), 1).item() == 1
+    with refused("aclnnAdaptiveAvgPool2d"):
+        functional.adaptive_avg_pool2d(ones(1, 2, 2, dtype=float64), 2)
+
+
+@pytest.mark.parametrize("dtype", [float16, float32])
+def test_dropout_is_in_doubt_on_310p(dtype):
+    x = ones(1, 4, 8, dtype=dtype).requires_grad_()
+    attend = functional.scaled_dot_product_attention
+    for step in lambda: functional.dropout(x), lambda: attend(x, x, x, dropout_p=0.5):
+        with npu_emu.product("310p"):
+            step().sum().backward()
+        report = npu_emu.check(step)
+        assert report.ok("310p")
+        assert "In doubt on atlas_inference" in str(report)
+        assert "jit_compile" not in str(report)
+
+
+def test_an_lstm_has_no_backward_on_the_older_route(without_jit):
+    layer = nn.LSTM(2, 2).npu()
+    for product in "310p", "910":
+        with npu_emu.product(product):
+            loss = layer(ones(3, 2))[0].sum()
+            with refused("no backward for an LSTM"):
+                loss.backward()
+    layer(ones(3, 2))[0].sum().backward()
+
+
+def test_the_programs_hooks_are_judged():
+    x = ones(2, 2).requires_grad_()
+    halved = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.bfloat16, torch.Tensor.float)
+    in_python = torch.autograd.graph.saved_tensors_hooks(
+        lambda x: x.bfloat16(), lambda x: x.float()
+    )
+    for hooks in halved, in_python:
+        with npu_emu.product("310p"), hooks, pytest.raises(RuntimeError, match="DT_BFLOAT16"):
+            x @ x
+
+
+@pytest.mark.filterwarnings("ignore:Device do not support double")
+def test_the_programs_backward_is_judged():
+    class Rearranging(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x.clone())
+        backward = staticmethod(lambda _, dy: dy.contiguous(memory_format=torch.channels_last))
+
+    x = ones(2, 2, 2, 2).requires_grad_()
+    with pytest.raises(RuntimeError, match="only supported contiguous"):
+        Rearranging.apply(x).backward(x)
+    seen = []
+    x.register_hook(lambda gradient: seen.append(gradient.double().dtype))
+    x.sum().backward()
+    assert seen == [float32]
 
 
 def test_the_older_route_is_judged_only_for_bfloat16(without_jit):
@@ -246,7 +332,7 @@ def test_the_core_operators_are_ours():
         with refused("aclnnInplaceFillScalar", x):
             x.fill_(2)
         with refused("aclnnDropoutGenMask"):
-            functional.dropout(ones(3))
+            npu_emu.dropout(ones(3))
         with refused("aclnnQuantize"):
             torch.quantize_per_channel(*arguments, 0, torch.qint8)
 

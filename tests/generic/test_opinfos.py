@@ -22,6 +22,8 @@ BESIDE_FUSED = {
     "_npu_fused_infer_attention_score_get_max_workspace",
     "_npu_paged_attention_get_workspace",
     "_no_gradient",
+    "_npu_fusion_attention_pse_grad",
+    "_opaque_copy",
     "_written_cache",
 }
 

@@ -1,7 +1,6 @@
 """Every operator under opcheck, Inductor and export."""
 
 import io
-import re
 
 import pytest
 import torch
@@ -28,13 +27,6 @@ def test_opcheck(info):
     if info.differentiable:
         tensors_in(call)[0].requires_grad_()
     results = torch.library.opcheck(info.op, *info.split(call), raise_exception=False)
-    if info.op is torch.ops.npu_emu.npu_fusion_attention.default:
-        # A limit in docs/transformer.md: `numels`, the last result, is 0 with symbolic shapes.
-        difference = results.pop("test_aot_dispatch_dynamic").__cause__
-        assert re.search(r"(?s)but got 0\..*for item \[6\]", str(difference))
-        results |= torch.library.opcheck(
-            info.op, *info.split(call), test_utils="test_aot_dispatch_static"
-        )
     assert results == dict.fromkeys(results, "SUCCESS")
 
 

@@ -148,11 +148,14 @@ def test_ring_attention():
         assert_gradient_close(*pair)
 
 
-def test_pse_gets_no_gradient():
-    call = sample(FUSION, pse=normal(1, 4, 5, 24).requires_grad_())
-    call["query"].requires_grad_()
-    run(FUSION, call)[0].sum().backward()
-    assert call["pse"].grad is None
+@pytest.mark.filterwarnings("ignore:The gradient of npu_fusion_attention's pse")
+@pytest.mark.parametrize("shape", [(2, 2, 3, 4), (1, 2, 3, 4), (2, 2, 1, 4)])
+def test_the_gradient_of_pse(shape):
+    query, dy, key, pse = *torch.randn(2, 2, 2, 3, 8), torch.randn(2, 1, 4, 8), torch.randn(shape)
+    pse.requires_grad_()
+    out = torch_npu.npu_fusion_attention(query, key, key, 2, "BNSD", pse=pse, scale=0.3)[0]
+    formula = ((query @ key.mT + pse) * 0.3).softmax(-1) @ key
+    assert_gradient_close(*(torch.autograd.grad(y, pse, dy)[0] for y in (out, formula)))
 
 
 @pytest.mark.parametrize("name", [name for name, info in INFOS.items() if not info.differentiable])

@@ -265,7 +265,7 @@ RULES = [
     (UNPERMUTE, unpermute_of(513), NONE),
     (UNPERMUTE, {"sorted_indices": torch.arange(10)}, NONE),
     (UNPERMUTE, {"restore_shape": [1, 2]}, SERVING),
-    (SWIGLU, {"dst_type": 1, "round_mode": 4, "activate_dim": 0}, A2),
+    (SWIGLU, {"dst_type": 1, "round_mode": 0, "activate_dim": -1}, A2),
     (SWIGLU, {"group_index": integers([1, 4])}, NONE),
     (SWIGLU, swiglu_of(96), NONE),
     (SWIGLU, swiglu_of(2 * 10496), A2),

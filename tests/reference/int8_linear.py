@@ -46,7 +46,7 @@ def weight_matrix(weight, depth):
 
 
 def npu_convert_weight_to_int4pack(weight, _=0):
-    return codes(floats(weight), packed=True)
+    return codes(floats((weight.long() + 8) % 16 - 8), packed=True)
 
 
 @ieee
