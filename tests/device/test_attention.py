@@ -66,6 +66,11 @@ def test_the_unfused_route_holds_all_the_scores(product, holds_scores):
     assert (peak > 512 * 512 * 2) == holds_scores
 
 
+def test_key_and_value_are_equally_long():
+    with refused("key has 5 tokens, but value has 7"):
+        attend(heads(2), heads(2), heads(2, tokens=7))
+
+
 @pytest.mark.filterwarnings("ignore:flex_attention called without")
 def test_flex_attention(fresh_compiler):
     x = heads(2, dtype=torch.float32).requires_grad_()

@@ -232,6 +232,12 @@ def test_copies_keep_a_format(rank, format, kind, tmp_path):
             assert torch.equal(twin, x)
 
 
+def test_a_deep_copy_of_a_row_keeps_the_format():
+    x = torch_npu.npu_format_cast(torch.ones(4, 4).npu(), 29)
+    with npu_emu.product("310p"):
+        assert [*map(torch_npu.get_npu_format, deepcopy([x, x[0]]))] == [29, 29]
+
+
 def test_what_another_library_keeps_is_copied():
     table = torch.arange(3.0)
     kept = torch.library.custom_op(

@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch_npu
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 
 def captured(function, **options):
@@ -136,3 +137,12 @@ def test_a_training_step(make_optimizer):
         graph.replay()
         assert torch.equal(loss, eager_step())
     assert all(map(torch.equal, model.parameters(), twin.parameters()))
+
+
+def test_a_checkpoint_with_dropout_is_not_emulated():
+    x = torch.ones(99, device="npu", requires_grad=True)
+    with (
+        pytest.raises(NotImplementedError, match="random state"),
+        torch.npu.graph(torch.npu.NPUGraph()),
+    ):
+        checkpoint(torch.nn.Dropout(), x, use_reentrant=True).sum().backward()

@@ -215,6 +215,12 @@ BY_NUMBERS = {
     "segment_reduce": (lambda x: torch.segment_reduce(x, "sum", lengths=zeros(1) + LONG), (LONG,)),
     "bincount": (lambda x: zeros(LONG).bincount(x.detach().half()), (LONG,)),
     "histc": (lambda x: x.detach().half().histc(2), (LONG,)),
+    "addbmm": (lambda x: torch.addbmm(x[0], x, x), (LONG, 2, 2)),
+    "conv_tbc": (lambda x: torch.conv_tbc(x, x, x[0, 0]), (LONG, 1, 1)),
+    "attention": (
+        lambda x: functional.scaled_dot_product_attention(x.expand(1, LONG, 1, 8), x, x),
+        (1, 1, 1, 8),
+    ),
     "nansum": (lambda x: x.nansum(0), (LONG, 3)),
     "index": (lambda x: x[zeros(LONG)], (2, 3)),
     "take": (lambda x: x.take(zeros(LONG)), (2, 3)),

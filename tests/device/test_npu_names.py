@@ -5,6 +5,7 @@ import importlib
 import inspect
 import io
 import warnings
+from copy import deepcopy
 
 import pytest
 import safetensors.torch
@@ -260,7 +261,7 @@ def test_the_checks_of_a_fused_optimizer(name):
     with pytest.raises(ValueError, match="set_to_none"):
         optimizer.zero_grad(set_to_none=True)
     unfit.sum().backward()
-    for method in optimizer.step, optimizer.zero_grad:
+    for method in optimizer.step, optimizer.zero_grad, deepcopy(optimizer).step:
         with pytest.raises(TypeError, match="bfloat16"):
             method()
 

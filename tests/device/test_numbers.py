@@ -257,6 +257,17 @@ def test_batch_norm_updates_its_16_bit_statistics():
     assert_same(norm.running_var.cpu(), x.float().var(0).half())
 
 
+def test_a_float32_bias_gets_a_float32_gradient():
+    x, bias = torch.randn(8, 4).half().npu(), torch.zeros(4).npu().requires_grad_()
+    functional.layer_norm(x, (4,), bias=bias).backward(torch.full_like(x, 30000))
+    assert bias.grad.tolist() == [240000] * 4
+
+
+def test_batch_norm_only_reads_its_statistics_in_eval_mode():
+    x, ones = torch.full((2, 3), 3.0).half().npu(), torch.ones(1).half().npu().expand(3)
+    assert functional.batch_norm(x, ones, ones).tolist() == [[2] * 3] * 2
+
+
 def test_gathered_statistics_keep_float16():
     x, row = torch.ones(2, 3).half().npu(), torch.ones(2).half().npu()
     results = torch.batch_norm_gather_stats_with_counts(x, x, x, None, None, 0.1, 0, row)

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import partial
 
 import pytest
 import torch
@@ -128,6 +129,69 @@ def test_a_rerun_has_the_dropout_of_its_forward(reentrant, inside):
         y.sum().backward()
     assert_same(x.grad, y)
     assert functional.dropout(BF16.double()).dtype == torch.float64  # ours would refuse it
+
+
+class OwnCheckpoint(torch.autograd.Function):
+    @staticmethod
+    @torch.amp.custom_fwd(device_type="cpu")
+    def forward(context, block, x):
+        context.saved = block, x.detach().requires_grad_(), torch.get_rng_state()
+        return block(x)
+
+    @staticmethod
+    def backward(context, dy):
+        block, x, state = context.saved
+        with torch.random.fork_rng(), torch.enable_grad():
+            torch.set_rng_state(state)
+            return None, *torch.autograd.grad(block(x), x, dy)
+
+
+@pytest.mark.parametrize(
+    ("rerunning", "compiled"),
+    [
+        (OwnCheckpoint.apply, False),
+        (partial(checkpoint, use_reentrant=True), True),
+        (partial(checkpoint, use_reentrant=False), True),
+    ],
+)
+def test_other_blocks_are_rerun_under_emulation(rerunning, compiled, fresh_compiler):
+    def block(x):
+        return x * functional.dropout(torch.ones(999))
+
+    x = torch.ones(999, requires_grad=True)
+    with npu_emu.emulate():
+        y = rerunning(torch.compile(block, backend="aot_eager") if compiled else block, x)
+    y.sum().backward()
+    assert_same(x.grad, y)
+
+
+def test_a_compiled_block_from_before_keeps_torchs_dropout(fresh_compiler):
+    x, block = (
+        torch.ones(999, requires_grad=True),
+        torch.compile(torch.nn.Dropout(), backend="eager"),
+    )
+    y = checkpoint(block, x, use_reentrant=True)
+    with npu_emu.emulate():
+        y.sum().backward()
+        with pytest.raises(RuntimeError, match="aclnnDropoutDoMask"):
+            block(x.double())
+    assert_same(x.grad, y)
+
+
+def test_a_block_that_starts_in_compiled_code(fresh_compiler):
+    def drop(x):
+        with npu_emu.emulate():
+            return torch.compiler.disable(functional.dropout)(x, 0.1)
+
+    assert torch.compile(drop, backend="eager")(BF16).max() == 1.109375
+
+
+def test_the_dropout_of_a_hook_is_emulated():
+    x = BF16.clone().requires_grad_()
+    x.register_hook(functional.dropout)
+    loss = x.sum()
+    with npu_emu.emulate("910"), pytest.raises(RuntimeError, match="aclnnDropoutDoMask"):
+        loss.backward()
 
 
 def test_nothing_is_left_behind():

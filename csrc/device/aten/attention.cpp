@@ -95,6 +95,9 @@ void run_attention(const OperatorHandle& op, Stack& stack) {
   const Boxed call(op, stack);
   const Attention given(call);
   if (!given.is_well_formed()) return run_composite(op, stack);
+  // torch's fused kernel would read past the shorter one.
+  TORCH_CHECK(may_equal(given.key.sym_size(-2), given.value.sym_size(-2)), "key has ",
+              given.key.sym_size(-2), " tokens, but value has ", given.value.sym_size(-2));
   IValue& shares_heads = call.named("enable_gqa");
   if (given.has_grouped_heads()) shares_heads = true;
   const bool is_fused = given.products_that_fuse().contains(current_scope().running());

@@ -25,7 +25,11 @@ void HostCall::run_cpu_kernel() const {
 void give_result(const Boxed& call, const Tensor& result) {
   if (is_written(call.arguments()[0])) return call.give(call[0].toTensor().copy_(result));
   const IValue* out = call.find(call.find("grad_input") != nullptr ? "grad_input" : "out");
-  call.give(out != nullptr ? out->toTensor().resize_(result.sizes()).copy_(result) : result);
+  if (out == nullptr) return call.give(result);
+  TORCH_CHECK(c10::canCast(result.scalar_type(), out->toTensor().scalar_type()), "result type ",
+              result.scalar_type(), " can't be cast to the desired output type ",
+              out->toTensor().scalar_type());
+  call.give(out->toTensor().resize_(result.sizes()).copy_(result));
 }
 
 Bridge::Bridge(const c10::FunctionSchema& schema, Recipe recipe)

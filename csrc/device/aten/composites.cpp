@@ -94,6 +94,7 @@ Runner runner_for(std::string_view family) {
       {"lstm", lstm},
       {"stft", stft},
       {"gru", in_float32},
+      {"conv_tbc_backward", in_float32},
       {"inverse", in_float32},
       {"linalg_cholesky", in_float32},
       {"scaled_dot_product_attention", run_attention},

@@ -164,8 +164,8 @@ void Judge::operator()(const Boxed& boxed) const {
         apply_to_promoted(call, *row, boxed[positions[0]], boxed[positions[1]]);
       }
     }
-    refuse_bfloat16(call, boxed);
     if (condition_ != nullptr) condition_(call, boxed);
+    refuse_bfloat16(call, boxed);
   }
   call.conclude();
 }

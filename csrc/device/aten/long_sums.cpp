@@ -24,8 +24,9 @@ void norm(const HostCall& call) {
 void norm_backward(const HostCall& call) {
   const Dtype dtype = call.named("input").toTensor().scalar_type();
   if (!is_16_bit(dtype)) return call.run_cpu_kernel();
-  const DtypeList of_weight = dtypes_of(call.named("weight"));
-  run_widened(call, {{dtype}, at::kFloat, of_weight.empty() ? dtype : of_weight[0]},
+  DtypeList of_parameters = dtypes_of(call.named("weight"));
+  if (const IValue* bias = call.find("bias")) of_parameters.append(dtypes_of(*bias));
+  run_widened(call, {{dtype}, at::kFloat, of_parameters.empty() ? dtype : of_parameters[0]},
               [&] { call.run_cpu_kernel(); });
   if (call[0].isTensor() && call[0].toTensor().defined()) call[0] = call[0].toTensor().to(dtype);
 }
@@ -60,6 +61,13 @@ void linear_gradient(const HostCall& call) {
   give_result(call, at::complex(of_part(at::real), of_part(at::imag)));
 }
 
+// Its log-sum-exp is float32 already.
+void attention_backward(const HostCall& call) {
+  const Dtype dtype = leading_dtype(call);
+  if (!is_16_bit(dtype)) return call.run_cpu_kernel();
+  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+}
+
 void write_or_accumulate(const HostCall& call) {
   (accumulates(call) ? widen_16_bits : widen_if_cpu_lacks_dtype)(call);
 }
@@ -82,6 +90,7 @@ std::vector<FamilyRecipe> long_sum_recipes() {
       {{"upsample_linear1d_backward", "_adaptive_avg_pool3d_backward",
         "adaptive_avg_pool3d_backward"},
        {linear_gradient}},
+      {{"_scaled_dot_product_flash_attention_for_cpu_backward"}, {attention_backward}},
       {{"put_"}, {with_usual_indices<write_or_accumulate>}},
       {{"convolution_backward",
         "binary_cross_entropy_with_logits",
@@ -125,6 +134,9 @@ std::vector<FamilyRecipe> long_sum_recipes() {
         "segment_reduce",
         "_segment_reduce_backward",
         "histc",
+        "addbmm",
+        "addbmm_",
+        "conv_tbc",
         "nansum",
         "linalg_matrix_exp",
         "fractional_max_pool2d",

@@ -41,6 +41,8 @@ bool is_all_16_bit(const Boxed& call) {
 }
 
 void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()> run) {
+  const IValue* training = call.find("training");
+  const bool is_training = training != nullptr && training->toBool();
   std::vector<TensorPair> written;  // each as given, and widened
   for (size_t i = 0; i < call.size(); ++i) {
     const c10::Argument& argument = call.arguments()[i];
@@ -53,7 +55,8 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
     replace_tensors(call[i], [&](const Tensor& tensor) {
       if (!widening.narrow.contains(tensor.scalar_type())) return tensor;
       Tensor wide = tensor.to(widening.wide);
-      if (may_be_written(argument)) written.emplace_back(tensor, wide);
+      if (is_training ? may_be_written(argument) : is_written(argument))
+        written.emplace_back(tensor, wide);
       return wide;
     });
   }

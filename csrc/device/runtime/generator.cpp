@@ -7,6 +7,7 @@
 
 #include <cstring>
 
+#include "device/graph.h"
 #include "device/runtime/cards.h"
 
 namespace npu_emu::device {
@@ -39,6 +40,9 @@ struct CardGenerator : c10::GeneratorImpl {
     TORCH_CHECK(bytes.numel() == sizeof(Draw), "RNG state is wrong size");
     Draw given{};
     std::memcpy(&given, bytes.data(), sizeof given);
+    TORCH_CHECK_NOT_IMPLEMENTED(!is_capturing() || given.offset == state.offset,
+                                "restoring a random state while an NPUGraph captures, as a "
+                                "checkpoint with dropout does, is not emulated");
     set_offset(given.offset);
     state.seed = given.seed;
   }

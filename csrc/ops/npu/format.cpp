@@ -82,8 +82,10 @@ const Operator kFormatCast =
 constexpr const char* kInPlaceDoc =
     "Give the storage of ``self`` a format, or that of another tensor, and return ``self``.";
 
+// A row of a FRACTAL_NZ matrix has that format too, and so must its deep copy.
 Tensor cast_like_in_place(const Tensor& self, const Tensor& src) {
-  return marked(self, marked_format(src));
+  return src.dim() < 2 && is_on_device(src) ? keeping_format(self, src)
+                                            : marked(self, marked_format(src));
 }
 
 const Operator kCastLikeInPlace =

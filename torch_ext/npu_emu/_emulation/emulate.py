@@ -13,7 +13,13 @@ from .._core.native import _C
 from .._core.products import Override, get_product
 from .._core.scoped import Scoped
 from .._torch.modes import call_past_modes, may_run_python
-from .._torch.reruns import backward_pass, rerun_inside, running_blocks
+from .._torch.reruns import (
+    is_rerun_from_before,
+    may_start_a_block,
+    moment,
+    rerun_inside,
+    running_blocks,
+)
 from .replacements import DROPOUTS, REPLACEMENTS, can_replace
 
 # As they were before a profiler or a spy wrapped them.
@@ -34,40 +40,55 @@ def _unwrapped(func: Any) -> Any:
 class _Emulation(TorchFunctionMode):
     """A checkpoint must rerun its block with the dropout of its forward: ours, or else torch's."""
 
+    # For a mode that starts inside a compiled function.
+    _started = -1, 0
+    _settled_blocks: WeakSet[Any] = WeakSet()  # noqa: RUF012
+    _keeps_torchs_dropout = False
+
     def start(self) -> None:
         """A block that is running already will start the emulation itself when it is rerun."""
         if not torch.compiler.is_compiling():
-            self._pass = backward_pass()
+            self._started = moment()
             self._settled_blocks = WeakSet(filter(None, running_blocks()))
 
-    def _emulate_reruns(self) -> None:
+    def _follow_checkpoints(self) -> None:
+        """Compiled code cannot do this, and reads the flag that was set last."""
+        if torch.compiler.is_compiling():
+            return
+        self._keeps_torchs_dropout = is_rerun_from_before(self._started)
         product = get_product()
-        for block in filter(None, running_blocks()):
+        for block in () if self._keeps_torchs_dropout else filter(None, running_blocks()):
             if block not in self._settled_blocks:
                 self._settled_blocks.add(block)
                 rerun_inside(block, lambda: _Emulating(product))
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if func in DROPOUTS:
+            self._follow_checkpoints()
+            if self._keeps_torchs_dropout:
+                return func(*args, **kwargs)
         if func in REPLACEMENTS and can_replace(func, [*args, *kwargs.values()]):
-            if func in DROPOUTS and not torch.compiler.is_compiling():
-                if backward_pass() != self._pass:
-                    return func(*args, **kwargs)
-                self._emulate_reruns()
             return REPLACEMENTS[func](*args, **kwargs)
         if torch.compiler.is_compiling():
             if _unwrapped(func):
                 return torch.compiler.disable(self._stay_active)(func, types, args, kwargs)
         elif _unwrapped(func) or may_run_python(func):
             return self._stay_active(func, types, args, kwargs)
-        return func(*args, **kwargs)
+        result = func(*args, **kwargs)
+        if may_start_a_block(func):
+            self._follow_checkpoints()
+        return result
 
     def _stay_active(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         """torch suspends a mode while it handles a call, but these run more of the program."""
         if any(kind is not Tensor for kind in types):
             return NotImplemented  # a subclass goes first, and its own call comes back here
-        with self:
-            return call_past_modes(_unwrapped(func) or func, args, kwargs)
+        try:
+            with self:
+                return call_past_modes(_unwrapped(func) or func, args, kwargs)
+        finally:
+            self._follow_checkpoints()
 
 
 class _Emulating:

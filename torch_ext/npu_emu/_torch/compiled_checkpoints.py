@@ -24,9 +24,8 @@ def _checkpoint_when_run() -> None:
         if any(map(is_fake, tree_leaves(args))):
             return tag(self, block, *args, **options)
         contexts = block.meta.get("_checkpoint_context_fn", noop_context_fn)
-        return checkpoint(
-            block, *args, **options | {"use_reentrant": False, "context_fn": contexts}
-        )
+        options.update(use_reentrant=False, context_fn=contexts)
+        return checkpoint(block, *args, **options)
 
     operator.__call__ = call
 

@@ -1,5 +1,6 @@
 """Finds the running blocks that backward may run again, whenever backward comes."""
 
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -14,9 +15,22 @@ _CHECKPOINT = checkpoint.checkpoint.__wrapped__.__code__  # type: ignore[attr-de
 _CALLS_A_FUNCTION = torch.autograd.Function.apply.__func__.__code__  # type: ignore[attr-defined]
 
 
-def backward_pass() -> int:
-    """Return a number for the backward pass that is running, or -1."""
-    return torch._C._current_graph_task_id()
+def moment() -> tuple[int, int]:
+    """Return the running backward pass, or -1, and the number of the next node of the graph."""
+    return torch._C._current_graph_task_id(), torch._C._autograd._get_sequence_nr()
+
+
+def is_rerun_from_before(since: tuple[int, int]) -> bool:
+    """Whether a later backward pass is rerunning a block whose forward preceded that moment."""
+    node = torch._C._current_autograd_node()
+    if node is None or moment()[0] == since[0] or not torch.is_grad_enabled():
+        return False
+    return node._sequence_nr() < since[1]
+
+
+def may_start_a_block(func: Any) -> bool:
+    """Both forms of checkpoint switch gradients off, which a function mode sees."""
+    return func is torch._C._set_grad_enabled
 
 
 def running_blocks() -> Iterator[Any]:
@@ -25,9 +39,13 @@ def running_blocks() -> Iterator[Any]:
     while caller := frame.f_back:
         if caller.f_code is _CHECKPOINT and (steps := caller.f_locals.get("gen")):
             yield steps.gi_frame.f_locals.get("new_frame")
-        elif caller.f_code is _CALLS_A_FUNCTION and frame.f_code.co_argcount:
-            first = frame.f_locals.get(frame.f_code.co_varnames[0])
-            yield first if isinstance(first, BackwardCFunction) else None
+        elif caller.f_code is _CALLS_A_FUNCTION:
+            given = inspect.getargvalues(frame)  # a decorator of forward may take *args
+            values = [
+                *map(given.locals.get, given.args),
+                *given.locals.get(given.varargs or "", ()),
+            ]
+            yield from (one for one in values[:1] if isinstance(one, BackwardCFunction))
         frame = caller
 
 

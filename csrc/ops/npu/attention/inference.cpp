@@ -246,7 +246,8 @@ const Operator kPrompt =
 Tensor incre(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
              const OptionalTensor& mask, const OptionalTensor& pse_shift,
              const Lengths& key_lengths, const OptionalTensor& block_table, int64_t heads,
-             double scale, std::string_view layout, int64_t key_heads, int64_t block_size) {
+             double scale, std::string_view layout, int64_t key_heads, int64_t block_size,
+             int64_t inner_precise) {
   check_layout(call, layout, {"BSH", "BSND", "BNSD"});
   const auto tokens = static_cast<int64_t>(layout.find('S'));
   call.require(query.dim() > tokens && may_equal(query.sym_size(tokens), 1), "query has shape ",
@@ -255,6 +256,7 @@ Tensor incre(Call& call, const Tensor& query, const Tensor& key, const Tensor& v
                   layout,          heads,    key_heads,
                   scale,           {},       values_of(key_lengths, query),
                   {mask, 1, 0, 0}, pse_shift};
+  request.inner_precise = inner_precise;
   add_pages(call, request, block_table, block_size);
   return run_older(call, request);
 }
@@ -277,7 +279,7 @@ const Operator kIncre =
                                {"block_table", kI32 | kNone}})
         .with_bfloat16_on_a2_only()
         .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
-        .ignores({"padding_mask", "inner_precise"})
+        .ignores({"padding_mask"})
         .does_not_emulate({"antiquant_scale", "antiquant_offset", "dequant_scale1", "quant_scale1",
                            "dequant_scale2", "quant_scale2", "quant_offset2", "kv_padding_size"})
         .gradient(Gradient::kRaises)

@@ -144,7 +144,9 @@ void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
   if (inner_precise >= kHandlesBlindRows || sequence.key.size(1) == 0 ||
       statistics.sum.all().item<bool>())
     return;
-  warn_of_undefined("Without inner_precise=2, the attention of a query whose keys are all hidden");
+  warn_of_undefined(
+      "Unless a function is given inner_precise=2, the attention of a query whose keys are all "
+      "hidden");
 }
 
 // Dividing `incoming` by the sums spares dividing the weights.

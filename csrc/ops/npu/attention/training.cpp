@@ -1,6 +1,7 @@
 // npu_fusion_attention and its gradient.
 #include <ATen/ops/randint.h>
 #include <ATen/ops/scalar_tensor.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include <algorithm>
 #include <cctype>
@@ -373,8 +374,10 @@ const Operator kBackwardWithPse =
 // A tracer makes a symbol of it. On the device it is read in place, since the host drew it.
 c10::SymInt value_of(const OptionalTensor& seed) {
   if (!seed || (seed->is_meta() && !is_wrapper(*seed))) return 0;
-  return has_values(*seed) ? *static_cast<const int64_t*>(seed->const_data_ptr())
-                           : seed->item().toSymInt();
+  const bool is_recorded =
+      c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::PROXY).has_value();
+  if (is_recorded || !has_values(*seed)) return seed->item().toSymInt();
+  return *static_cast<const int64_t*>(seed->const_data_ptr());
 }
 
 // Of a call that has been checked.

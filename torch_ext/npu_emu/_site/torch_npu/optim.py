@@ -7,7 +7,7 @@ import torch
 __all__ = ["NpuFusedAdam", "NpuFusedAdamW", "NpuFusedSGD"]
 
 
-def _check_dtypes(optimizer: torch.optim.Optimizer, *_: Any) -> None:
+def _check_dtypes(optimizer: torch.optim.Optimizer) -> None:
     for group in optimizer.param_groups:
         for parameter in group["params"]:
             if parameter.grad is not None and parameter.dtype not in (torch.float32, torch.float16):
@@ -21,7 +21,11 @@ class _Fused(torch.optim.Optimizer):
         for name in sorted(options.keys() & {"foreach", "fused", "maximize"}):
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
         super().__init__(*args, **options)
-        self.register_step_pre_hook(_check_dtypes)
+
+    def _init_group(self, *args: Any) -> Any:
+        """A step calls this after its closure, and before it writes."""
+        _check_dtypes(self)
+        return super()._init_group(*args)  # type: ignore[misc]
 
     def zero_grad(self, set_to_none: bool = False) -> None:
         """Fill the gradients with zeros. On a card they are parts of one buffer, and must stay."""
