@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 import tempfile
 
 import hypothesis
@@ -6,6 +8,14 @@ import pytest
 import torch
 
 import npu_emu
+from npu_emu._cli.main import main
+
+# The workers take every core, so threads of their own would only wait for each other. A test of
+# threading takes the `threads` fixture.
+if os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    torch.set_num_threads(1)
 
 # Opting in lasts for the process, so the device's tests get one of their own.
 if os.environ.get("NPU_EMU_TEST_DEVICE"):
@@ -23,6 +33,20 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """The garbage collector would walk torch's and op_db's objects again and again."""
+    gc.freeze()
+    gc.set_threshold(200_000, 50, 100)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if collect_ignore:
+        terminalreporter.line(
+            "tests/device was left out, since it needs a process of its own. `make test` runs it, "
+            "as does: NPU_EMU_TEST_DEVICE=1 pytest tests/device"
+        )
+
+
 @pytest.fixture(scope="session", autouse=True)
 def fresh_inductor_cache():
     """Inductor's cache knows nothing of our C++, so an old one could hide a change."""
@@ -35,6 +59,21 @@ def fresh_inductor_cache():
 def known_state():
     torch.manual_seed(0)
     npu_emu.set_product("atlas_a2")
+
+
+@pytest.fixture
+def command(monkeypatch, capfd):
+    """Runs `npu-emu` in this process, which spares an import of torch."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["npu-emu", *map(str, words)])
+        try:
+            status = main()
+        except SystemExit as request:
+            status = request.code
+        return status, *capfd.readouterr()
+
+    return run
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def _turn_device_on(config: pytest.Config, names: list[str]) -> None:
     if names:  # for collection, wider fixtures, threads and children
         os.environ.setdefault("NPU_EMU_PRODUCT", names[0])
     try:
-        from npu_emu._tools.pytest_session import DeviceSession
+        from npu_emu._cli.pytest_session import DeviceSession
 
         config.pluginmanager.register(DeviceSession(config, _canonical(names)))
     except (ValueError, RuntimeError) as error:

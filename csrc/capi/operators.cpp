@@ -64,7 +64,7 @@ aclnnStatus aclnnQuantizeGetWorkspaceSize(const aclTensor* x, const aclTensor* s
                                           ? std::optional(Operand(zeroPoints, "zeroPoints"))
                                           : std::nullopt,
                         dtype = to_dtype(dtype, "dtype"), axis](const Tensor& out) {
-      static const Operator quantize = Operator::named("_quantize_into");
+      static const Operator quantize("_quantize_into");
       quantize.call<void>(x.tensor(), scales.tensor(),
                           zero_points ? zero_points->tensor() : OptionalTensor(), dtype, axis, out);
     };
@@ -78,7 +78,7 @@ aclnnStatus aclnnDropoutDoMaskGetWorkspaceSize(const aclTensor* self, const aclT
   return prepare("aclnnDropoutDoMask", workspaceSize, executor, [&] {
     const auto write = [self = Operand(self, "self"), mask = Operand(mask, "mask"),
                         prob](const Tensor& out) {
-      static const Operator apply = Operator::named("_dropout_do_mask_into");
+      static const Operator apply("_dropout_do_mask_into");
       apply.call<void>(self.tensor(), mask.tensor(), prob, out);
     };
     return Work{{out, "out"}, write};
@@ -90,7 +90,7 @@ aclnnStatus aclnnDropoutGenMaskGetWorkspaceSize(const aclIntArray* shape, double
                                                 uint64_t* workspaceSize, aclOpExecutor** executor) {
   return prepare("aclnnDropoutGenMask", workspaceSize, executor, [&] {
     const auto write = [shape = to_values(shape, "shape"), prob, seed, offset](const Tensor& out) {
-      static const Operator generate = Operator::named("_dropout_gen_mask_into");
+      static const Operator generate("_dropout_gen_mask_into");
       generate.call<void>(shape, prob, seed, offset, out);
     };
     return Work{{out, "out"}, write};
@@ -102,7 +102,7 @@ aclnnStatus aclnnInplaceFillTensorGetWorkspaceSize(aclTensor* selfRef, const acl
                                                    aclOpExecutor** executor) {
   return prepare("aclnnInplaceFillTensor", workspaceSize, executor, [&] {
     const auto write = [value = Operand(value, "value")](const Tensor& self) {
-      static const Operator fill = Operator::named("_fill_with_tensor");
+      static const Operator fill("_fill_with_tensor");
       fill.call<void>(self, value.tensor());
     };
     return Work{{selfRef, "selfRef"}, write};

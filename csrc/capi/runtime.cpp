@@ -4,7 +4,7 @@
 #include "acl/acl.h"
 #include "capi/handles.h"
 #include "capi/memory.h"
-#include "dispatch/scope.h"
+#include "judge/scope.h"
 
 using namespace npu_emu::capi;
 

@@ -3,7 +3,7 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <c10/core/AutogradState.h>
 
-#include "device/aten/kernels.h"
+#include "device/bridge/registration.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
 #include "device/runtime/memory.h"

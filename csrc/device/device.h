@@ -20,7 +20,8 @@ inline constexpr int kMaxCards = 64;
 C10_EXPORT void turn_on(std::optional<int> cards, int64_t memory);
 C10_EXPORT bool is_on();
 
-// It follows ASCEND_RT_VISIBLE_DEVICES until it is settled, as the device's first use does.
+// The count follows ASCEND_RT_VISIBLE_DEVICES until settle_card_count(), which the device's first
+// use calls.
 C10_EXPORT c10::DeviceIndex card_count();
 C10_EXPORT void settle_card_count();
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "device/aten/bridge.h"
-#include "device/aten/capture.h"
-#include "device/aten/crossing.h"
+#include "device/bridge/bridge.h"
+#include "device/bridge/capture.h"
+#include "device/bridge/crossing.h"
 
 namespace npu_emu::device {
 namespace {

@@ -4,8 +4,8 @@
 #include <ATen/ops/cat.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 
-#include "device/aten/bridge.h"
-#include "device/aten/crossing.h"
+#include "device/bridge/bridge.h"
+#include "device/bridge/crossing.h"
 #include "device/graph.h"
 
 namespace npu_emu::device {
@@ -29,7 +29,7 @@ class Collective {
     Rules rules;
     rules.name = std::string("HCCL ") + name;
     rules.accept(kEveryProduct, {});
-    Call call(rules, /*is_step=*/false);
+    Call call(rules, /*only_forwards=*/false);
     for (const Tensor& tensor : tensors) {
       TORCH_CHECK(tensor.is_privateuseone(), rules.name, ": tensors must be on the npu, not on ",
                   tensor.device());
@@ -42,8 +42,12 @@ class Collective {
       const Dtype dtype = tensors.front().scalar_type();
       TORCH_CHECK(reduction->op_ <= ReduceOp::MAX, "Cannot use ReduceOp.",
                   kReductionNames.at(reduction->op_), " with HCCL");
-      call.limit(kEveryProduct, (kReducible | more).contains(dtype), "Unsupported data type at::k",
-                 c10::toString(dtype));
+      if (!(kReducible | more).contains(dtype)) {
+        call.refuse(kEveryProduct,
+                    Reason::plain(c10::str(rules.name, ": Unsupported data type at::k",
+                                           c10::toString(dtype), "."),
+                                  "Cast the tensor before it is reduced, as with .float()."));
+      }
     }
     call.conclude();
   }
@@ -114,7 +118,7 @@ class Hccl : public c10d::Backend {
 
   Work broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override {
     Collective call("broadcast", tensors);
-    spread(call.bytes(tensors.at(0)), options.rootRank);
+    launch_fill(call.bytes(tensors.at(0)), options.rootRank);
     return finished(tensors);
   }
 
@@ -262,7 +266,7 @@ class Hccl : public c10d::Backend {
                 " ranks, and this rank's must have the size of its own");
   }
 
-  void spread(const Tensor& bytes, int64_t root) {
+  void launch_fill(const Tensor& bytes, int64_t root) {
     Tensors tensors{bytes};
     c10d::BroadcastOptions options;
     options.rootRank = root;
@@ -273,7 +277,7 @@ class Hccl : public c10d::Backend {
   void gather_everywhere(const Tensors& parts, const Tensor& own) {
     check_parts(parts, own.numel());
     if (parts[rank_].const_data_ptr() != own.const_data_ptr()) parts[rank_].copy_(own);
-    for (int rank = 0; rank < size_; ++rank) spread(parts[rank], rank);
+    for (int rank = 0; rank < size_; ++rank) launch_fill(parts[rank], rank);
   }
 
   // gloo has no int16, would let bools count past 1, and does not average.

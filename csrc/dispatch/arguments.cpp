@@ -24,8 +24,15 @@ bool is_dtype(const c10::Argument& argument) {
   return kind_of(argument) == c10::TypeKind::ScalarTypeType;
 }
 
+bool is_tensor_list(const c10::Argument& argument) {
+  return argument.type()->isSubtypeOf(*c10::OptionalType::create(c10::ListType::ofTensors()));
+}
+
+// A list counts by its first member, and an empty list as left out. See check_lists.
 Dtype dtype_of(const c10::IValue& value) {
   if (value.isNone()) return kOmitted;
+  if (value.isTensorList())
+    return value.toListRef().empty() ? kOmitted : value.toListRef()[0].toTensor().scalar_type();
   return value.isTensor() ? value.toTensor().scalar_type() : value.toScalarType();
 }
 
@@ -68,15 +75,18 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
     const auto position = schema.argumentIndexWithName(name_in_schema(traits, name));
     TORCH_INTERNAL_ASSERT(position || traits.follows || name == "out", schema.name(),
                           " has a rule for ", name, ", but no such argument");
-    if (!position || !(is_tensor(arguments[*position]) || is_dtype(arguments[*position]))) continue;
+    if (!position) continue;
+    const c10::Argument& judged = arguments[*position];
+    if (!is_tensor(judged) && !is_tensor_list(judged) && !is_dtype(judged)) continue;
     slot = slot_at(*position);
     for (const auto& [argument, alias] : traits.aliases) {
       if (argument == name) slot->aliases.push_back(alias);
     }
     if (is_tensor(arguments[*position]) && in_torch_npu) torch_npu_dtypes_.push_back(*slot);
   }
-  TORCH_INTERNAL_ASSERT(traits.body.arity + dropped_.size() == arguments.size() &&
-                            not_emulated_.size() == traits.not_emulated.size(),
+  const bool takes_all =
+      traits.body.run_by_name != nullptr || traits.body.arity + dropped_.size() == arguments.size();
+  TORCH_INTERNAL_ASSERT(takes_all && not_emulated_.size() == traits.not_emulated.size(),
                         schema.name(), " is declared with arguments that do not fit its schema");
 }
 
@@ -125,6 +135,7 @@ void Arguments::judge(Call& call, c10::IValue* values) const {
   if (traits_.rules.rows.empty()) return;
   c10::SmallVector<Dtype, 8> given;
   for (const std::optional<Slot>& slot : judged_) given.push_back(read(slot, values));
+  check_lists(call, values);
   check_gaps(call, given);
   call.check_dtypes(given);
 }
@@ -140,8 +151,21 @@ Dtype Arguments::read(const std::optional<Slot>& slot, c10::IValue* values) cons
   if (!slot) return kOmitted;
   c10::IValue& value = values[slot->position];
   const Dtype meant = meaning_of(dtype_of(value), slot->aliases);
-  if (!value.isTensor() && meant != kOmitted) value = meant;
+  if (!value.isTensor() && !value.isList() && meant != kOmitted) value = meant;
   return meant;
+}
+
+// A rule gives a list one dtype, so every member must have it.
+void Arguments::check_lists(Call& call, const c10::IValue* values) const {
+  for (const std::optional<Slot>& slot : judged_) {
+    if (!slot || !values[slot->position].isTensorList()) continue;
+    const c10::IValue& list = values[slot->position];
+    const char* name = slot->name;
+    for (const c10::IValue& member : list.toListRef()) {
+      call.require(dtype_of(member) == dtype_of(list), "the tensors of ", name,
+                   " must have one dtype");
+    }
+  }
 }
 
 void Arguments::check_defaults(Call& call, const c10::IValue* values) const {

@@ -35,6 +35,7 @@ class Arguments {
   };
 
   Dtype read(const std::optional<Slot>& slot, c10::IValue* values) const;
+  void check_lists(Call& call, const c10::IValue* values) const;
   void check_defaults(Call& call, const c10::IValue* values) const;
   void read_dtype_numbers(Call& call, c10::IValue* values) const;
   void check_gaps(Call& call, c10::ArrayRef<Dtype> given) const;

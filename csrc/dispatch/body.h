@@ -1,4 +1,5 @@
-// An operator's body is a plain function. This gives each the one form that the wrapper calls.
+// An operator's body is a plain function. This file gives every body the one form that Entry::run
+// calls.
 #pragma once
 
 #include <ATen/core/boxing/KernelFunction.h>
@@ -8,7 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "dispatch/call.h"
+#include "dispatch/named_arguments.h"
+#include "judge/call.h"
 
 namespace npu_emu {
 
@@ -28,6 +30,9 @@ struct Body {
   // Replaces the arguments at the top of the stack by the results.
   void (*run)(Call& call, Stack& stack);
   size_t arity;
+
+  // In place of those two, for a body that takes NamedArguments. It pushes the results.
+  void (*run_by_name)(Call& call, const NamedArguments& given, Stack& stack) = nullptr;
 };
 
 namespace detail {
@@ -61,6 +66,14 @@ Body body_of(Result (* /*signature*/)(Call&, Parameters...)) {
   return {run, sizeof...(Parameters)};
 }
 
+template <auto* Function, typename Result>
+Body body_of(Result (* /*signature*/)(Call&, const NamedArguments&)) {
+  const auto run = [](Call& call, const NamedArguments& given, Stack& stack) {
+    c10::impl::push_outputs<Result, false>::call(Function(call, given), &stack);
+  };
+  return {nullptr, 0, run};
+}
+
 template <auto* Function, typename Result, typename... Parameters>
 Body body_of(Result (* /*signature*/)(Parameters...)) {
   const auto run = [](Call& call, Stack& stack) {
@@ -72,7 +85,8 @@ Body body_of(Result (* /*signature*/)(Parameters...)) {
 
 }  // namespace detail
 
-// `Function` takes the schema's arguments, after a Call& if it makes checks of its own.
+// `Function` takes the schema's arguments, after a Call& if it makes checks of its own. Or it takes
+// a Call& and NamedArguments.
 template <auto* Function>
 Body body_of() {
   return detail::body_of<Function>(Function);

@@ -27,8 +27,8 @@ Declaration& Declaration::accepts(Products products, std::initializer_list<Argum
   return *this;
 }
 
-Declaration& Declaration::with_bfloat16_on_a2_only() {
-  traits_.rules.withdraw(kBF16, kWithoutBFloat16);
+Declaration& Declaration::bfloat16_only_on_cards_that_have_it() {
+  traits_.rules.withdraw(kBF16, products_without(Capability::kBFloat16));
   for (const std::string_view argument : traits_.rules.arguments) {
     traits_.rules.advice.push_back(use_float16(argument));
   }
@@ -95,12 +95,13 @@ Declaration& Declaration::also_takes_self() {
   return *this;
 }
 
-Declaration& Declaration::follows(const Operator& other) {
-  Rules rules = other.entry_->traits.rules;
+Declaration& Declaration::follows(std::string_view other) {
+  const Traits& followed = entry_named(other).traits;
+  Rules rules = followed.rules;
   rules.name = traits_.rules.name;
   traits_.rules = std::move(rules);
   traits_.follows = true;
-  traits_.aliases = other.entry_->traits.aliases;
+  traits_.aliases = followed.aliases;
   return *this;
 }
 
@@ -129,20 +130,13 @@ Declaration& Declaration::in_torch_npu(std::string_view doc) {
   return *this;
 }
 
-Operator::Operator(const Declaration& declaration) : entry_(&enter(declaration.traits_)) {}
-
-Operator Operator::named(std::string_view name) {
-  for (const Entry& entry : entries()) {
-    if (c10::toString(entry.schema.operator_name()) == name) return Operator(&entry);
-  }
-  TORCH_INTERNAL_ASSERT(false, name, " was never declared");
-}
-
 void Operator::dispatch(Stack& stack) const {
-  const std::vector<c10::Argument>& arguments = entry_->schema.arguments();
+  if (entry_ == nullptr) entry_ = &entry_named(name_);
+  const Entry& entry = *entry_;
+  const std::vector<c10::Argument>& arguments = entry.schema.arguments();
   while (stack.size() < arguments.size())
     stack.push_back(arguments[stack.size()].default_value().value());
-  entry_->handle.callBoxed(stack);
+  entry.handle.callBoxed(stack);
 }
 
 }  // namespace npu_emu

@@ -1,8 +1,10 @@
-// All that is said about an operator, in one place beside its body:
+// A declaration says everything about an operator, in the block that ends the file of its body:
 //
-//   const Operator kScale = declare<scale>("scale(Tensor x, Tensor factor) -> Tensor")
-//                               .device_call("aclnnScale")
-//                               .accepts(kA2, {{"x", kFloats}, {"factor", same_as("x")}});
+//   TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+//     define(m, declare<scale>("scale(Tensor x, Tensor factor) -> Tensor")
+//                   .device_call("aclnnScale")
+//                   .accepts(kA2, {{"x", kFloats}, {"factor", same_as("x")}}));
+//   }
 //
 // Note [One body for CPU and Meta]
 // A body checks its arguments, allocates its result, and launches the kernel if the call `computes`
@@ -14,6 +16,9 @@
 // public operator is a composite: it calls a private one that returns nothing.
 #pragma once
 
+#include <torch/library.h>
+
+#include <atomic>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,18 +29,18 @@
 namespace npu_emu {
 
 enum class Gradient : uint8_t {
-  kNone,          // the results need none, whatever the arguments do
+  kNone,          // the results never require a gradient
   kDetached,      // the same for floating-point results, where a tangent is refused
   kMissing,       // an inference operator: arguments may require one, and backward warns
   kRefused,       // no argument may require one
   kSameOperator,  // the first argument's is this operator, applied to the incoming gradient
-  kRaises,        // arguments may require one, and backward raises
+  kRaises,        // arguments may require one, and backward raises. The default
   kOfFormula,     // see differentiable
   kByBackward,    // see with_backward
   kOwn,           // see differentiated_by
 };
 
-// The gradients of the first arguments, from that of the first result.
+// The gradients of the first arguments, from the gradient of the first result.
 using Backward = std::vector<Tensor> (*)(const Stack& arguments, const Stack& results,
                                          const Tensor& incoming);
 
@@ -58,7 +63,8 @@ struct Traits {
   std::string schema;
   Body body;
   Rules rules;
-  std::vector<std::pair<std::string_view, std::string_view>> renamed;  // the rules', the schema's
+  std::vector<std::pair<std::string_view, std::string_view>>
+      renamed;  // in the rules, in the schema
   std::vector<std::pair<std::string_view, Alias>> aliases;
   std::vector<std::string_view> not_emulated;
   std::vector<std::string_view> ignored;
@@ -69,13 +75,11 @@ struct Traits {
   bool also_takes_self = false;
   bool follows = false;
   bool is_composite = false;
-  Gradient gradient = Gradient::kNone;
+  Gradient gradient = Gradient::kRaises;
   Body differentiable_body{};
   Backward backward = nullptr;
   std::string_view torch_npu_doc;  // empty unless this is a function of torch_npu
 };
-
-class Operator;
 
 class Declaration {
  public:
@@ -90,8 +94,8 @@ class Declaration {
   // Adds a combination of dtypes that works. See Rules::accept.
   Declaration& accepts(Products products, std::initializer_list<ArgumentRule> by_name = {});
 
-  // Takes bfloat16 out of the rows so far, for the other products.
-  Declaration& with_bfloat16_on_a2_only();
+  // Takes bfloat16 out of the rows so far, for the cards that lack it.
+  Declaration& bfloat16_only_on_cards_that_have_it();
 
   // Ends these products' refusals of the argument's dtype with a way out.
   Declaration& advises(Products products, std::string_view argument, std::string_view text);
@@ -120,9 +124,9 @@ class Declaration {
   // Adds the overload NAME.self, whose first argument is named as in torch_npu's own schema.
   Declaration& also_takes_self();
 
-  // Takes over the rules of an operator that stands earlier in this file. An argument of theirs
+  // Takes over the rules of an operator that was defined earlier. An argument of those rules
   // that this schema has no dtype for counts as left out.
-  Declaration& follows(const Operator& other);
+  Declaration& follows(std::string_view other);
 
   // The schema has another name for this argument of the rules.
   Declaration& renames(std::string_view argument, std::string_view in_schema);
@@ -160,8 +164,9 @@ class Declaration {
   // Also makes it torch_npu.NAME and torch.ops.npu.NAME, with this docstring.
   Declaration& in_torch_npu(std::string_view doc);
 
+  const Traits& traits() const { return traits_; }
+
  private:
-  friend class Operator;
   Traits traits_;
 };
 
@@ -170,16 +175,17 @@ Declaration declare(const std::string& schema) {
   return {schema, body_of<Function>()};
 }
 
+// Registers the operator in torch.ops.npu_emu, with its kernels for CPU, Meta, autograd and vmap.
+// The code is in registry.cpp.
+void define(torch::Library& library, const Declaration& declaration);
+
 struct Entry;
 
-// A declared operator. Making one registers it, for the life of the process.
+// Calls one of our operators, by a name such as "quantize" or "fill_.Scalar". It looks the name up
+// at the first call, so the operator may be defined later, or in another file.
 class Operator {
  public:
-  Operator(const Declaration& declaration);
-
-  // One from another file, such as "quantize" or "fill_.Scalar". Ask only once the library is
-  // loaded.
-  static Operator named(std::string_view name);
+  constexpr explicit Operator(std::string_view name) : name_(name) {}
 
   // Goes through the dispatcher. Arguments go in the order of the schema, up to its defaults.
   template <typename Result = Tensor, typename... Arguments>
@@ -201,10 +207,8 @@ class Operator {
   void dispatch(Stack& stack) const;
 
  private:
-  friend class Declaration;
-  explicit Operator(const Entry* entry) : entry_(entry) {}
-
-  const Entry* entry_;
+  std::string_view name_;
+  mutable std::atomic<const Entry*> entry_{nullptr};
 };
 
 }  // namespace npu_emu

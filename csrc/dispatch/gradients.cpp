@@ -65,14 +65,13 @@ Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op) {
   return result;
 }
 
-const Operator kNoGradient =
-    declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor");
+const Operator kNoGradient("_no_gradient");
 
 Tensor contiguous_copy(const Tensor& tensor) {
   return tensor.clone(at::MemoryFormat::Contiguous);
 }
 
-const Operator kOpaqueCopy = declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor");
+const Operator kOpaqueCopy("_opaque_copy");
 
 // `wanted` has the positions of the arguments that need one.
 variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArrayRef wanted,
@@ -89,8 +88,8 @@ variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArra
   }
   entry.arguments.drop_unused(stack);
   const Rules none;
-  Call step(none, /*is_step=*/true);
-  entry.traits.differentiable_body.run(step, stack);
+  Call forwarding(none, /*only_forwards=*/true);
+  entry.traits.differentiable_body.run(forwarding, stack);
   const Tensor& result = stack.back().toTensor();
   return torch::autograd::grad({result}, inputs, {incoming.to(result.scalar_type())}, is_recorded,
                                is_recorded);
@@ -212,8 +211,8 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
                                                                           &stack);
   } else if (kind == Gradient::kOwn) {
     const Rules none;
-    Call step(none, /*is_step=*/true);
-    entry.traits.differentiable_body.run(step, stack);
+    Call forwarding(none, /*only_forwards=*/true);
+    entry.traits.differentiable_body.run(forwarding, stack);
   } else if (takes_any) {
     Stack values = arguments.vec();
     variable_list inputs;
@@ -231,6 +230,13 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
         with_gradient(kept[0].toTensor(), stack.back().toTensor(), entry.handle.schema().name(),
                       c10::ArrayRef<c10::IValue>(kept).slice(1));
   }
+}
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor")
+                .gradient(Gradient::kNone));
+
+  define(m, declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor").gradient(Gradient::kNone));
 }
 
 }  // namespace npu_emu

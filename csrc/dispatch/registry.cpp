@@ -9,16 +9,11 @@
 
 namespace npu_emu {
 
-// Claims the namespace. Declarations add to it while the library loads.
-TORCH_LIBRARY(npu_emu, library) {
-  static_cast<void>(library);
-}
-
 namespace {
 
 using Key = c10::DispatchKey;
 
-// Nothing here is ever destroyed: a program may call an operator while it exits.
+// The entries are never destroyed: a program may call an operator while it exits.
 std::deque<Entry>& mutable_entries() {
   static auto& entries = *new std::deque<Entry>;
   return entries;
@@ -26,11 +21,6 @@ std::deque<Entry>& mutable_entries() {
 
 torch::Library& new_fragment(const char* space) {
   return *new torch::Library(torch::Library::FRAGMENT, space, std::nullopt, __FILE__, __LINE__);
-}
-
-torch::Library& our_library() {
-  static torch::Library& library = new_fragment("npu_emu");
-  return library;
 }
 
 // Both a ScalarType and an int take a torch.dtype. But only an int takes torch_npu's dtype numbers,
@@ -45,45 +35,43 @@ std::string registered_schema(const Traits& traits) {
   return schema;
 }
 
-c10::OperatorHandle define(const Traits& traits, const c10::FunctionSchema& schema) {
-  our_library().def(registered_schema(traits).c_str(), {at::Tag::pt2_compliant_tag});
+c10::OperatorHandle define_schema(torch::Library& library, const Traits& traits,
+                                  const c10::FunctionSchema& schema) {
+  library.def(registered_schema(traits).c_str(), {at::Tag::pt2_compliant_tag});
   return c10::Dispatcher::singleton().findSchemaOrThrow(("npu_emu::" + schema.name()).c_str(),
                                                         schema.overload_name().c_str());
 }
 
-using Serve = void(const Entry&, c10::DispatchKeySet, Stack&);
+using BoxedKernel = void(const Entry&, c10::DispatchKeySet, Stack&);
 
-struct Kernel : c10::OperatorKernel {
-  Kernel(const Entry& entry, Serve* serve) : entry(entry), serve(serve) {}
+struct KernelOfEntry : c10::OperatorKernel {
+  KernelOfEntry(const Entry& entry, BoxedKernel* kernel) : entry(entry), kernel(kernel) {}
   void operator()(const c10::OperatorHandle& /*op*/, c10::DispatchKeySet keys, Stack* stack) {
-    serve(entry, keys, *stack);
+    kernel(entry, keys, *stack);
   }
 
   const Entry& entry;
-  Serve* serve;
+  BoxedKernel* kernel;
 };
 
-// A null `serve` makes the dispatcher skip these keys.
-void add(torch::Library& library, const std::string& name, const Entry& entry,
-         std::initializer_list<Key> keys, Serve* serve) {
+// A null `kernel` makes the dispatcher skip these keys.
+void add_kernels(torch::Library& library, const std::string& name, const Entry& entry,
+                 std::initializer_list<Key> keys, BoxedKernel* kernel) {
   for (const Key key : keys) {
-    auto kernel =
-        serve == nullptr
-            ? torch::CppFunction::makeFallthrough()
-            : torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(entry, serve));
-    library.impl(name.c_str(), torch::dispatch(key, std::move(kernel)));
+    auto function = kernel == nullptr ? torch::CppFunction::makeFallthrough()
+                                      : torch::CppFunction::makeFromBoxedFunctor(
+                                            std::make_unique<KernelOfEntry>(entry, kernel));
+    library.impl(name.c_str(), torch::dispatch(key, std::move(function)));
   }
-}
-
-void add(const Entry& entry, std::initializer_list<Key> keys, Serve* serve) {
-  add(our_library(), c10::toString(entry.schema.operator_name()), entry, keys, serve);
 }
 
 // vmap must see the parts even if no argument is batched: they may draw random numbers.
 void add_composite(torch::Library& library, const std::string& name, const Entry& entry,
-                   Serve* serve) {
-  add(library, name, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchVmapMode}, serve);
-  if (entry.schema.is_mutable()) add(library, name, entry, {Key::Functionalize}, run_on_copies);
+                   BoxedKernel* kernel) {
+  add_kernels(library, name, entry, {Key::CompositeImplicitAutograd, Key::FuncTorchVmapMode},
+              kernel);
+  if (entry.schema.is_mutable())
+    add_kernels(library, name, entry, {Key::Functionalize}, run_on_copies);
 }
 
 void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
@@ -108,20 +96,20 @@ void forward_on_device(const Entry& entry, c10::DispatchKeySet keys, Stack& stac
 }
 
 void define_alias(torch::Library& library, const std::string& schema, const Entry& entry,
-                  Serve* serve) {
+                  BoxedKernel* kernel) {
   library.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
-  add_composite(library, schema.substr(0, schema.find('(')), entry, serve);
+  add_composite(library, schema.substr(0, schema.find('(')), entry, kernel);
 }
 
-void define_self_overload(torch::Library& library, const Entry& entry, Serve* serve) {
+void define_self_overload(torch::Library& library, const Entry& entry, BoxedKernel* kernel) {
   if (!entry.traits.also_takes_self) return;
   const std::string schema = registered_schema(entry.traits);
   define_alias(library, entry.schema.name() + ".self(Tensor self" + schema.substr(schema.find(',')),
-               entry, serve);
+               entry, kernel);
 }
 
 // The device names `input` what our schemas name `self`. Stored programs need `self` to stay.
-void define_input_overload(torch::Library& library, const Entry& entry, Serve* serve) {
+void define_input_overload(torch::Library& library, const Entry& entry, BoxedKernel* kernel) {
   constexpr std::string_view kSelf = " self";
   if (!entry.schema.argumentIndexWithName("self")) return;
   std::string arguments = registered_schema(entry.traits);
@@ -131,29 +119,32 @@ void define_input_overload(torch::Library& library, const Entry& entry, Serve* s
   define_alias(
       library,
       c10::str(entry.schema.name(), ".", overload, overload.empty() ? "" : "_", "input", arguments),
-      entry, serve);
+      entry, kernel);
 }
 
-void add_opaque(const Entry& entry) {
+// Compilers treat such an operator as one node, and never see the calls that its body makes.
+void add_opaque(torch::Library& library, const std::string& name, const Entry& entry) {
   // Other backends get the body too, for its clear error.
-  add(entry, {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd},
-      run_opaque_body);
-  add(entry, {Key::Autograd}, entry.traits.gradient == Gradient::kNone ? nullptr : run_autograd);
+  add_kernels(library, name, entry,
+              {Key::CPU, Key::Meta, Key::NestedTensorCPU, Key::CompositeExplicitAutograd},
+              run_opaque_body);
+  add_kernels(library, name, entry, {Key::Autograd},
+              entry.traits.gradient == Gradient::kNone ? nullptr : run_autograd);
   if (entry.schema.is_mutable()) {
     // The body resolves lazy conjugate and negative views itself. torch's own way of doing it
     // reads a result, which an operator of Note [Mutating operators] does not have.
-    add(entry, {Key::Conjugate, Key::Negative}, nullptr);
+    add_kernels(library, name, entry, {Key::Conjugate, Key::Negative}, nullptr);
   }
-  add(entry, {Key::FuncTorchBatched}, run_per_sample);
+  add_kernels(library, name, entry, {Key::FuncTorchBatched}, run_per_sample);
 }
 
 }  // namespace
 
-Entry::Entry(Traits declared)
+Entry::Entry(torch::Library& library, Traits declared)
     : traits(std::move(declared)),
       schema(torch::schema(traits.schema.c_str())),
       arguments(traits, schema),
-      handle(define(traits, schema)),
+      handle(define_schema(library, traits, schema)),
       position(static_cast<int64_t>(entries().size())) {
   if (!traits.other_call) return;
   of_other_call = traits.rules;
@@ -169,25 +160,37 @@ const Rules& Entry::rules_for(const c10::IValue* values) const {
 
 void Entry::run(Stack& stack) const {
   c10::IValue* values = stack.data() + stack.size() - schema.arguments().size();
-  const bool is_step = traits.is_composite && traits.rules.rows.empty();
-  if (!is_step) arguments.check_dense(values);
-  Call call(rules_for(values), is_step);
-  if (!is_step) call.describe(torch::jit::last(stack, schema.arguments().size()));
+  const bool only_forwards = traits.is_composite && traits.rules.rows.empty();
+  if (!only_forwards) arguments.check_dense(values);
+  Call call(rules_for(values), only_forwards);
+  if (!only_forwards) call.describe(torch::jit::last(stack, schema.arguments().size()));
   arguments.judge(call, values);
-  arguments.drop_unused(stack);
-  traits.body.run(call, stack);
+  if (traits.body.run_by_name != nullptr) {
+    const Stack given = torch::jit::pop(stack, schema.arguments().size());
+    traits.body.run_by_name(call, {schema, given}, stack);
+  } else {
+    arguments.drop_unused(stack);
+    traits.body.run(call, stack);
+  }
   call.conclude();
 }
 
-const Entry& enter(const Traits& traits) {
-  const Entry& entry = mutable_entries().emplace_back(traits);
-  if (traits.is_composite) {
-    add_composite(our_library(), c10::toString(entry.schema.operator_name()), entry, run_body);
+void define(torch::Library& library, const Declaration& declaration) {
+  const Entry& entry = mutable_entries().emplace_back(library, declaration.traits());
+  const std::string name = c10::toString(entry.schema.operator_name());
+  if (entry.traits.is_composite) {
+    add_composite(library, name, entry, run_body);
   } else {
-    add_opaque(entry);
+    add_opaque(library, name, entry);
   }
-  define_self_overload(our_library(), entry, forward);
-  return entry;
+  define_self_overload(library, entry, forward);
+}
+
+const Entry& entry_named(std::string_view name) {
+  for (const Entry& entry : entries()) {
+    if (c10::toString(entry.schema.operator_name()) == name) return entry;
+  }
+  TORCH_INTERNAL_ASSERT(false, name, " was never defined");
 }
 
 const std::deque<Entry>& entries() {
@@ -195,16 +198,16 @@ const std::deque<Entry>& entries() {
 }
 
 void define_torch_npu_operators(bool on_device) {
-  Serve* serve = on_device ? forward_on_device : forward;
+  BoxedKernel* kernel = on_device ? forward_on_device : forward;
   [[maybe_unused]] static const torch::Library& defined = [=]() -> torch::Library& {
     torch::Library& library = new_fragment("npu");
     torch::Library& atb = new_fragment("atb");
     for (const Entry& entry : entries()) {
       if (entry.traits.torch_npu_doc.empty()) continue;
-      define_alias(library, registered_schema(entry.traits), entry, serve);
-      if (entry.traits.in_atb) define_alias(atb, registered_schema(entry.traits), entry, serve);
-      define_self_overload(library, entry, serve);
-      define_input_overload(library, entry, serve);
+      define_alias(library, registered_schema(entry.traits), entry, kernel);
+      if (entry.traits.in_atb) define_alias(atb, registered_schema(entry.traits), entry, kernel);
+      define_self_overload(library, entry, kernel);
+      define_input_overload(library, entry, kernel);
     }
     return library;
   }();

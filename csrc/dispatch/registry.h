@@ -9,8 +9,9 @@
 
 namespace npu_emu {
 
+// One defined operator.
 struct Entry {
-  explicit Entry(Traits declared);
+  Entry(torch::Library& library, Traits declared);
 
   // The one wrapper round every body: checks, rules, the body, and the verdict.
   void run(Stack& stack) const;
@@ -26,9 +27,9 @@ struct Entry {
   int64_t position;            // among the entries
 };
 
-// Registers an operator with torch.
-const Entry& enter(const Traits& traits);
-
 const std::deque<Entry>& entries();
+
+// The name is such as "quantize" or "fill_.Scalar".
+const Entry& entry_named(std::string_view name);
 
 }  // namespace npu_emu

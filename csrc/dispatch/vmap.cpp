@@ -19,7 +19,7 @@ int64_t innermost_level(const Stack& arguments) {
   return level;
 }
 
-// For each result, those of all samples at this level, stacked.
+// For each result of the operator, the results of all samples at this vmap level, stacked.
 std::vector<Tensor> stacked_results(const Entry& entry, const Stack& arguments, int64_t level) {
   const c10::impl::ExcludeDispatchKeyGuard below_vmap(c10::DispatchKey::FuncTorchBatched);
   std::vector<Stack> calls;

@@ -23,10 +23,6 @@ BUILDS = {
 CAPABILITIES = {name: capability for name, capability, _ in _listed if name in BUILDS}
 
 
-def objects(folder: Path, build: str) -> list[Path]:
-    return sorted(folder.glob(f"npu_emu.libnpu_emu.{build}/csrc/kernels/*.o"))
-
-
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["flags"]:
@@ -34,4 +30,4 @@ if __name__ == "__main__":
         case ["capabilities"]:
             print(*CAPABILITIES.values())
         case ["objects", folder]:
-            print(*(path for build in BUILDS for path in objects(Path(folder), build)))
+            print(*(Path(folder, f"{build}.o") for build in BUILDS))

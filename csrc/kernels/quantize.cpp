@@ -6,7 +6,8 @@
 namespace npu_emu::kernels {
 namespace {
 
-// The formulas of Rule. Storing does the rest: it rounds ties to even, saturates, and zeroes NaN.
+// The formulas of Rounding. Storing does the rest: it rounds ties to even, saturates, and zeroes
+// NaN.
 
 Floats ascend_multiply(const Floats& x, const Floats& scale, const Floats& zero_point) {
   return x * scale + zero_point;
@@ -40,16 +41,16 @@ void quantize(const Quantize& job, Range elements) {
 
 template <Isa>
 void Quantize::run(Range elements) const {
-  switch (rule) {
-    case Rule::kAscend:
+  switch (rounding) {
+    case Rounding::kAscend:
       return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
-    case Rule::kAscendMultiply:
+    case Rounding::kAscendMultiply:
       return quantize<ascend_multiply, int8_t, Int4Pair>(*this, elements);
-    case Rule::kOneScalar:
+    case Rounding::kOneScalar:
       return quantize<one_scalar, int8_t, uint8_t, int16_t>(*this, elements);
-    case Rule::kOneNeon:
+    case Rounding::kOneNeon:
       return quantize<one_neon, int8_t, uint8_t, int16_t>(*this, elements);
-    case Rule::kNnapi:
+    case Rounding::kNnapi:
       return quantize<nnapi, int8_t>(*this, elements);
   }
 }

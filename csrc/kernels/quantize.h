@@ -5,8 +5,8 @@
 
 namespace npu_emu::kernels {
 
-// Whose rounding to reproduce. Every rule saturates.
-enum class Rule : uint8_t {
+// Whose rounding to reproduce. Every one saturates.
+enum class Rounding : uint8_t {
   kAscend,          // rne(x / scale + zero_point)
   kAscendMultiply,  // rne(x * scale + zero_point)
   kOneScalar,       // away(x / scale) + zero_point
@@ -19,7 +19,7 @@ struct Quantize {
   Source x;
   Target codes;
   Channels channels;
-  Rule rule;
+  Rounding rounding;
 
   template <Isa>
   void run(Range elements) const;

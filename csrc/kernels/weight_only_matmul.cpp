@@ -9,8 +9,8 @@
 namespace npu_emu::kernels {
 namespace {
 
-constexpr int kStreams = kRegisters / 2 / kVectors;  // rows of the weight held in registers
-constexpr int64_t kSums = 4096;                      // they stay in the first-level cache
+constexpr int kWeightStreams = kRegisters / 2 / kVectors;  // rows of the weight held in registers
+constexpr int64_t kSums = 4096;                            // they stay in the first-level cache
 constexpr int64_t kPanelDepth = 256;
 
 // Columns whose sums are taken together. Each row of `sums` is padded to whole blocks.
@@ -33,7 +33,7 @@ void add_rows(const WeightOnlyMatmul& job, ByteMatrix codes, int64_t k, Stretch 
     std::array<Floats, Rows> weights;
 #pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
-      prefetch(codes.at(i, block.start), kStreams * codes.row_stride);
+      prefetch(codes.at(i, block.start), kWeightStreams * codes.row_stride);
       weights[i] = weight_of_code<T, HasOffsets>(load(codes.at(i, 0), block), scale, offset);
     }
     for (int64_t row = 0; row < rows; ++row) {
@@ -49,8 +49,9 @@ void add_rows(const WeightOnlyMatmul& job, ByteMatrix codes, int64_t k, Stretch 
 template <typename T, bool HasOffsets>
 void add_panel(const WeightOnlyMatmul& job, ByteMatrix panel, int64_t k, Stretch stretch) {
   int64_t row = 0;
-  for (; row + kStreams <= panel.rows; row += kStreams) {
-    add_rows<T, HasOffsets, kStreams>(job, panel.window(row, 0, kStreams, kSums), k + row, stretch);
+  for (; row + kWeightStreams <= panel.rows; row += kWeightStreams) {
+    add_rows<T, HasOffsets, kWeightStreams>(job, panel.window(row, 0, kWeightStreams, kSums),
+                                            k + row, stretch);
   }
   for (; row < panel.rows; ++row) {
     add_rows<T, HasOffsets, 1>(job, panel.window(row, 0, 1, kSums), k + row, stretch);

@@ -65,13 +65,14 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 Dtypes parse_dtypes(std::string_view cell) {
-  static const std::map<std::string_view, Dtypes> words{
-      {"floats", kFloats}, {"ints", kInts}, {"complex", kC64 | kC128},
-      {"f16", kF16},       {"bf16", kBF16}, {"f32", kF32},
-      {"f64", kF64},       {"i8", kI8},     {"u8", kU8},
-      {"i16", kI16},       {"i32", kI32},   {"i64", kI64},
-      {"bool", kBool},     {"c64", kC64},   {"c128", kC128},
-      {"?", kTabulated}};
+  static const auto words = [] {
+    std::map<std::string_view, Dtypes> known{
+        {"floats", kFloats}, {"ints", kInts}, {"complex", kC64 | kC128}, {"?", kTabulated}};
+    for (const DtypeNames& names : dtype_table()) {
+      if (names.dtype) known.emplace(names.abbreviation, Dtypes{*names.dtype});
+    }
+    return known;
+  }();
   Dtypes dtypes;
   for (const std::string_view word : split(cell, ' ')) dtypes |= words.at(word);
   return dtypes;
@@ -118,7 +119,8 @@ AtenRow::AtenRow(const Cells& cells)
     rules.accept(products, {{printed, parse_dtypes(cells[column])}});
     if (cells[column] == "?") unchecked |= products;
   }
-  if (!only_moves_data(AtenName(cells[kOperator]))) rules.withdraw(kBF16, kWithoutBFloat16);
+  if (!only_moves_data(AtenName(cells[kOperator])))
+    rules.withdraw(kBF16, products_without(Capability::kBFloat16));
   rules.advice = {use_float16(printed),
                   {printed, kEveryProduct, "Use float32: call .float() on it first", kF64}};
   if (!cells[kRank].empty()) rank = std::stoi(std::string(cells[kRank]));

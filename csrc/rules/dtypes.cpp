@@ -7,48 +7,40 @@
 namespace npu_emu {
 namespace {
 
-constexpr std::array kListOrder{
-    Dtype::Float,    Dtype::Half,   Dtype::BFloat16,     Dtype::Double,
-    Dtype::Char,     Dtype::Byte,   Dtype::Short,        Dtype::Int,
-    Dtype::Long,     Dtype::Bool,   Dtype::ComplexFloat, Dtype::ComplexDouble,
-    Dtype::QUInt4x2, Dtype::UInt16, Dtype::UInt32,       Dtype::UInt64,
+constexpr std::array kDtypeTable{
+    DtypeNames{"float32", "f32", "DT_FLOAT", 256, Dtype::Float},
+    DtypeNames{"float16", "f16", "DT_FLOAT16", 257, Dtype::Half},
+    DtypeNames{"bfloat16", "bf16", "DT_BFLOAT16", 283, Dtype::BFloat16},
+    DtypeNames{"float64", "f64", "DT_DOUBLE", 267, Dtype::Double},
+    DtypeNames{"int8", "i8", "DT_INT8", 258, Dtype::Char},
+    DtypeNames{"uint8", "u8", "DT_UINT8", 260, Dtype::Byte},
+    DtypeNames{"int16", "i16", "DT_INT16", 262, Dtype::Short},
+    DtypeNames{"int32", "i32", "DT_INT32", 259, Dtype::Int},
+    DtypeNames{"int64", "i64", "DT_INT64", 265, Dtype::Long},
+    DtypeNames{"bool", "bool", "DT_BOOL", 268, Dtype::Bool},
+    DtypeNames{"complex64", "c64", "DT_COMPLEX64", 272, Dtype::ComplexFloat},
+    DtypeNames{"complex128", "c128", "DT_COMPLEX128", 273, Dtype::ComplexDouble},
+    DtypeNames{"int4", "i4", "DT_INT4", 285, Dtype::QUInt4x2},
+    DtypeNames{"uint16", "u16", "DT_UINT16", 263, Dtype::UInt16},
+    DtypeNames{"uint32", "u32", "DT_UINT32", 264, Dtype::UInt32},
+    DtypeNames{"uint64", "u64", "DT_UINT64", 266, Dtype::UInt64},
+    DtypeNames{"hifloat8", "", "DT_HIFLOAT8", 290, std::nullopt},
+    DtypeNames{"float8_e5m2", "", "DT_FLOAT8_E5M2", 291, Dtype::Float8_e5m2},
+    DtypeNames{"float8_e4m3fn", "", "DT_FLOAT8_E4M3FN", 292, Dtype::Float8_e4m3fn},
+    DtypeNames{"float8_e8m0fnu", "", "DT_FLOAT8_E8M0FNU", 293, Dtype::Float8_e8m0fnu},
+    DtypeNames{"float4_e2m1fn_x2", "", "DT_FLOAT4_E2M1FN_X2", 296, Dtype::Float4_e2m1fn_x2},
+    DtypeNames{"float4_e1m2fn_x2", "", "DT_FLOAT4_E1M2FN_X2", 297, std::nullopt},
 };
-
-// 256 plus the aclDataType.
-constexpr std::array<DtypeNumber, 22> kNumbers{{
-    {"float32", 256, Dtype::Float},
-    {"float16", 257, Dtype::Half},
-    {"int8", 258, Dtype::Char},
-    {"int32", 259, Dtype::Int},
-    {"uint8", 260, Dtype::Byte},
-    {"int16", 262, Dtype::Short},
-    {"uint16", 263, Dtype::UInt16},
-    {"uint32", 264, Dtype::UInt32},
-    {"int64", 265, Dtype::Long},
-    {"uint64", 266, Dtype::UInt64},
-    {"float64", 267, Dtype::Double},
-    {"bool", 268, Dtype::Bool},
-    {"complex64", 272, Dtype::ComplexFloat},
-    {"complex128", 273, Dtype::ComplexDouble},
-    {"bfloat16", 283, Dtype::BFloat16},
-    {"int4", 285, kInt4},
-    {"hifloat8", 290, std::nullopt},
-    {"float8_e5m2", 291, Dtype::Float8_e5m2},
-    {"float8_e4m3fn", 292, Dtype::Float8_e4m3fn},
-    {"float8_e8m0fnu", 293, Dtype::Float8_e8m0fnu},
-    {"float4_e2m1fn_x2", 296, Dtype::Float4_e2m1fn_x2},
-    {"float4_e1m2fn_x2", 297, std::nullopt},
-}};
 
 }  // namespace
 
-c10::ArrayRef<DtypeNumber> dtype_numbers() {
-  return kNumbers;
+c10::ArrayRef<DtypeNames> dtype_table() {
+  return kDtypeTable;
 }
 
 std::optional<Dtype> dtype_numbered(int64_t number) {
   if (0 <= number && number < static_cast<int64_t>(kOmitted)) return static_cast<Dtype>(number);
-  for (const DtypeNumber& known : kNumbers) {
+  for (const DtypeNames& known : kDtypeTable) {
     if (known.number == number) return known.dtype;
   }
   TORCH_CHECK(false, "npu_emu: ", number, " is not the number of a dtype");
@@ -61,9 +53,10 @@ std::string torch_name(Dtype dtype) {
 }
 
 std::string device_name(Dtype dtype) {
-  if (dtype == Dtype::Float) return "DT_FLOAT";
-  if (dtype == Dtype::Double) return "DT_DOUBLE";
-  if (dtype == Dtype::QUInt4x2) return "DT_INT4";
+  for (const DtypeNames& known : kDtypeTable) {
+    if (known.dtype == dtype) return std::string(known.device_name);
+  }
+  // The device has no name for this dtype, so the message spells torch's name in its style.
   std::string name = "DT_" + torch_name(dtype);
   std::transform(name.begin(), name.end(), name.begin(),
                  [](unsigned char letter) { return std::toupper(letter); });
@@ -72,8 +65,10 @@ std::string device_name(Dtype dtype) {
 
 std::vector<Dtype> listed(Dtypes dtypes) {
   std::vector<Dtype> found;
-  std::copy_if(kListOrder.begin(), kListOrder.end(), std::back_inserter(found),
-               [&](Dtype dtype) { return dtypes.contains(dtype); });
+  for (const DtypeNames& known : kDtypeTable) {
+    if (known.dtype && !known.abbreviation.empty() && dtypes.contains(*known.dtype))
+      found.push_back(*known.dtype);
+  }
   return found;
 }
 

@@ -51,14 +51,17 @@ inline Dtype meaning_of(Dtype given, c10::ArrayRef<Alias> aliases) {
   return given;
 }
 
-// torch_npu's own number for a dtype. torch lacks some of them.
-struct DtypeNumber {
-  const char* name;
-  int64_t number;
-  std::optional<Dtype> dtype;
+// Every spelling of one dtype.
+struct DtypeNames {
+  std::string_view name;          // in torch_npu, which also has a constant of this name
+  std::string_view abbreviation;  // in aten_table.inc. Support lists leave out a dtype without one
+  std::string_view device_name;   // in the device's logs
+  int64_t number;                 // torch_npu's: 256 plus the aclDataType
+  std::optional<Dtype> dtype;     // nothing, if torch lacks it
 };
 
-C10_EXPORT c10::ArrayRef<DtypeNumber> dtype_numbers();
+// In the order of the device's support lists.
+C10_EXPORT c10::ArrayRef<DtypeNames> dtype_table();
 
 // Reads torch's number for a dtype, or torch_npu's. Nothing, for a dtype that torch lacks. Throws
 // for a number that is neither.

@@ -22,19 +22,43 @@ std::string advice_on(const Rules& rules, size_t index, Product product, Dtype g
   for (const Advice& advice : rules.advice) {
     if (advice.argument == rules.arguments[index] && advice.products.contains(product) &&
         advice.given.contains(given)) {
-      return joined(" ", advice.text, ".");
+      return joined(advice.text, ".");
     }
   }
   return {};
 }
 
-std::string device_complaint(std::string_view argument, Dtype given, Dtypes supported) {
+std::string refused_dtype(std::string_view argument, Dtype given, Dtypes supported) {
+  if (listed(supported).empty())
+    return joined("Tensor ", argument, " is not supported, should be None");
+  return joined("Tensor ", argument,
+                given == kOmitted ? " is missing" : " not implemented for " + device_name(given));
+}
+
+std::string support_list(Dtypes supported) {
   std::string list;
   for (const Dtype dtype : listed(supported)) list += device_name(dtype) + ",";
-  if (list.empty()) return joined("Tensor ", argument, " is not supported, should be None");
-  return joined("Tensor ", argument,
-                given == kOmitted ? " is missing" : " not implemented for " + device_name(given),
-                ", should be in dtype support list [", list, "]");
+  return list.empty() ? "" : joined(", should be in dtype support list [", list, "]");
+}
+
+// Ends the complaint with the products that accept the call, and then with the advice.
+Reason completed(Reason reason, const std::string& elsewhere) {
+  reason.message =
+      joined(reason.complaint, elsewhere, reason.advice.empty() ? "" : " ", reason.advice);
+  return reason;
+}
+
+// `condition` names the other arguments, if the dtype is refused only beside them.
+Reason dtype_reason(const Rules& rules, size_t index, Product product, Dtype given,
+                    Dtypes supported, const std::string& condition) {
+  const std::string refused = refused_dtype(rules.arguments[index], given, supported);
+  Reason reason;
+  reason.complaint = invalid_parameter(rules, refused + support_list(supported) + condition);
+  reason.cause = invalid_parameter(rules, refused + condition);
+  reason.advice = advice_on(rules, index, product, given);
+  reason.argument = rules.arguments[index];
+  if (condition.empty() && given != kOmitted && !listed(supported).empty()) reason.dtype = given;
+  return reason;
 }
 
 // The dtypes that argument `index` takes in the product's rows that are closest to the call.
@@ -80,37 +104,33 @@ std::string invalid_parameter(const Rules& rules, const std::string& reason, int
   return text;
 }
 
-std::string lacks_operator(const Rules& rules, Product product) {
-  return joined("call ", rules.device_call.empty() ? rules.name : rules.device_call,
-                " failed: the product lacks this operator.",
-                emulating(product, rules.owners, "support", "it"),
-                rules.if_lacking.empty() ? "" : joined(" ", rules.if_lacking, "."));
+Reason lacks_operator(const Rules& rules, Product product) {
+  const std::string& call = rules.device_call.empty() ? rules.name : rules.device_call;
+  return completed(Reason::plain(joined("call ", call, " failed: the product lacks this operator."),
+                                 rules.if_lacking.empty() ? "" : joined(rules.if_lacking, ".")),
+                   emulating(product, rules.owners, "support", "it"));
 }
 
-std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given) {
+Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given) {
   // First the dtypes that the product never takes for an argument, whatever the others are.
   for (size_t i = 0; i < given.size(); ++i) {
     const Dtypes supported = rules.supported(i, product);
     if (supported.contains(given[i])) continue;
     Products takers;
-    for (const Product other : kProducts) {
+    for (const Product other : kEveryProduct.members()) {
       if (rules.supported(i, other).contains(given[i])) takers |= {other};
     }
-    return joined(
-        invalid_parameter(rules, device_complaint(rules.arguments[i], given[i], supported)),
-        accepted_elsewhere(product, takers, torch_name(given[i]) + " here"),
-        advice_on(rules, i, product, given[i]));
+    return completed(dtype_reason(rules, i, product, given[i], supported, ""),
+                     accepted_elsewhere(product, takers, torch_name(given[i]) + " here"));
   }
 
   // Each dtype is legal alone. Later arguments are the lesser ones, so ask to change the last.
   for (size_t i = given.size(); i-- > 0;) {
     const Dtypes alternatives = closest_alternatives(rules, product, given, i);
     if (alternatives.empty()) continue;
-    return joined(invalid_parameter(
-                      rules, joined(device_complaint(rules.arguments[i], given[i], alternatives),
-                                    " when ", other_arguments(rules, given, i))),
-                  accepted_elsewhere(product, rules.accepting(given), "this combination"),
-                  advice_on(rules, i, product, given[i]));
+    const std::string condition = " when " + other_arguments(rules, given, i);
+    return completed(dtype_reason(rules, i, product, given[i], alternatives, condition),
+                     accepted_elsewhere(product, rules.accepting(given), "this combination"));
   }
   throw std::logic_error("a refused call must differ from its closest row");
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "rules/reason.h"
 #include "rules/rules.h"
 
 namespace npu_emu {
@@ -18,12 +19,12 @@ std::string own_limit(const Rules& rules, const std::string& reason);
 std::string invalid_parameter(const Rules& rules, const std::string& reason,
                               int code = kInvalidParameter);
 
-std::string lacks_operator(const Rules& rules, Product product);
+Reason lacks_operator(const Rules& rules, Product product);
 
 // For dtypes that none of the product's rows holds.
-std::string wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given);
+Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given);
 
-// " Emulating atlas_inference; atlas_a2 and atlas_a3 accept it."
+// Such as " Emulating atlas_inference; atlas_a2 and atlas_a3 accept it."
 std::string accepted_elsewhere(Product product, Products others, std::string_view what = "it");
 
 }  // namespace npu_emu

@@ -18,8 +18,8 @@ struct Setting {
 // In the order of Option.
 std::array<Setting, 3>& settings() {
   static std::array<Setting, 3> all{{
-      {"jit_compile", k310P | k910},
-      {"allow_internal_format", k310P | k910},
+      {"jit_compile", products_with(Capability::kJitRoute)},
+      {"allow_internal_format", products_with(Capability::kInternalFormatsByDefault)},
       {"compatible_impl",
        c10::utils::get_env("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1" ? kEveryProduct : Products{}},
   }};

@@ -1,4 +1,4 @@
-// The Atlas products and their names.
+// The Atlas products. Each is one record in kCards, and code asks that record what the card can do.
 #pragma once
 
 #include <c10/macros/Export.h>
@@ -11,30 +11,105 @@
 
 namespace npu_emu {
 
-enum class Product : uint8_t { kA2, kA3, kInference, kTraining };
-using Products = EnumSet<Product>;
+// Huawei publishes each operator's dtypes and limits for these three chips.
+enum class RuleSet : uint8_t { kOfA2, kOf310P, kOf910 };
 
-inline constexpr std::array kProducts{Product::kA2, Product::kA3, Product::kInference,
-                                      Product::kTraining};
-
-// What rules are written in. atlas_a2 and atlas_a3 share every one.
-inline constexpr Products kA2{Product::kA2, Product::kA3};
-inline constexpr Products k310P{Product::kInference};
-inline constexpr Products k910{Product::kTraining};
-inline constexpr Products kEveryProduct = kA2 | k310P | k910;
-inline constexpr Products kWithoutBFloat16 = k310P | k910;
-
-C10_EXPORT std::string_view name_of(Product product);
-
-// What a program learns if it asks. The memory is from users' posts, and for atlas_training
-// nominal.
-struct Card {
-  std::string_view name;
-  int soc_version;
-  int64_t mebibytes;
+enum class Capability : uint8_t {
+  kBFloat16,
+  kInfinity,             // float16 overflows to infinity, and does not saturate
+  kFloat32Matmul,        // without it, the matrix unit rounds float32 operands to float16
+  kFloat32DynamicQuant,  // without it, npu_dynamic_quant computes in float16
+  kFusedAttention,       // for scaled_dot_product_attention
+  kDropout,              // without it, Huawei's pages disagree on whether the card has dropout
+  kLstmBackward,         // with jit_compile=False
+  kExpertRanges,         // without it, npu_moe_init_routing_v2 is an older operator
+  kJitRoute,             // an older route for ATen's operators, which is then the default
+  kInternalFormatsByDefault,
 };
 
-C10_EXPORT const Card& card_of(Product product);
+// What cards of one kind share.
+struct Architecture {
+  RuleSet rules;
+  EnumSet<Capability> capabilities;
+};
+
+inline constexpr Architecture kLikeA2{
+    RuleSet::kOfA2,
+    {Capability::kBFloat16, Capability::kInfinity, Capability::kFloat32Matmul,
+     Capability::kFloat32DynamicQuant, Capability::kFusedAttention, Capability::kDropout,
+     Capability::kLstmBackward, Capability::kExpertRanges}};
+inline constexpr Architecture kLike310P{
+    RuleSet::kOf310P, {Capability::kJitRoute, Capability::kInternalFormatsByDefault}};
+inline constexpr Architecture kLike910{
+    RuleSet::kOf910,
+    {Capability::kDropout, Capability::kExpertRanges, Capability::kJitRoute,
+     Capability::kInternalFormatsByDefault}};
+
+struct Card {
+  std::string_view product_name;
+  std::string_view chip;
+  std::string_view spellings;    // a regular expression for the names that users may type
+  std::string_view device_name;  // as torch.npu.get_device_name gives it
+  int soc_version;
+  int64_t mebibytes;  // from users' posts, and nominal for atlas_training
+  Architecture architecture;
+};
+
+// The first card is the default. It also runs the parts of a call that has been judged.
+inline constexpr std::array kCards{
+    Card{"atlas_a2", "910b", "(atlas_)?a2|910b([1-4]|2c|4_1)?", "Ascend910B3", 223, 62432, kLikeA2},
+    Card{"atlas_a3", "910c", "(atlas_)?a3|910c|910_93([0-9]{2})?", "Ascend910_9382", 253, 62740,
+         kLikeA2},
+    Card{"atlas_inference", "310p", "(atlas_)?inference|310p[1-7]?", "Ascend310P3", 202, 44280,
+         kLike310P},
+    Card{"atlas_training", "910", "(atlas_)?training|910(a|proa|prob|premiuma)?", "Ascend910A", 102,
+         32768, kLike910},
+};
+
+// A position in kCards.
+enum class Product : uint8_t { kDefault };
+using Products = EnumSet<Product>;
+
+constexpr const Card& card_of(Product product) {
+  return kCards.at(static_cast<size_t>(product));
+}
+
+constexpr std::string_view name_of(Product product) {
+  return card_of(product).product_name;
+}
+
+constexpr bool has(Product product, Capability capability) {
+  return card_of(product).architecture.capabilities.contains(capability);
+}
+
+template <typename Predicate>
+constexpr Products products_where(Predicate holds) {
+  Products found;
+  for (size_t i = 0; i < kCards.size(); ++i) {
+    if (holds(static_cast<Product>(i))) found |= {static_cast<Product>(i)};
+  }
+  return found;
+}
+
+inline constexpr Products kEveryProduct = products_where([](Product /*product*/) { return true; });
+
+constexpr Products products_with(Capability capability) {
+  return products_where([=](Product product) { return has(product, capability); });
+}
+
+constexpr Products products_without(Capability capability) {
+  return kEveryProduct - products_with(capability);
+}
+
+constexpr Products products_with(RuleSet rules) {
+  return products_where(
+      [=](Product product) { return card_of(product).architecture.rules == rules; });
+}
+
+// Rules are written for these sets: each holds every product that inherits that chip's rules.
+inline constexpr Products kA2 = products_with(RuleSet::kOfA2);
+inline constexpr Products k310P = products_with(RuleSet::kOf310P);
+inline constexpr Products k910 = products_with(RuleSet::kOf910);
 
 // Takes any spelling of a product or its chip. Throws std::invalid_argument for an unknown one.
 C10_EXPORT Product parse_product(std::string_view spelling);

@@ -68,10 +68,10 @@ Products Rules::accepting(c10::ArrayRef<Dtype> given) const {
   return found;
 }
 
-Dtypes Rules::supported(size_t argument, Product product) const {
+Dtypes Rules::supported(size_t argument, Products by_any_of) const {
   Dtypes found;
   for (const Row& row : rows) {
-    if (row.products.contains(product)) found |= row.dtypes[argument];
+    if (!(row.products & by_any_of).empty()) found |= row.dtypes[argument];
   }
   return found;
 }

@@ -51,7 +51,7 @@ struct Advice {
 
 inline Advice use_float16(std::string_view argument) {
   return {
-      argument, kWithoutBFloat16,
+      argument, products_without(Capability::kBFloat16),
       "This card has no bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)",
       kBF16};
 }
@@ -66,7 +66,10 @@ struct C10_EXPORT Rules {
   void withdraw(Dtypes dtypes, Products products);
 
   Products accepting(c10::ArrayRef<Dtype> given) const;
-  Dtypes supported(size_t argument, Product product) const;
+  Dtypes supported(size_t argument, Product product) const {
+    return supported(argument, Products{product});
+  }
+  Dtypes supported(size_t argument, Products by_any_of) const;
 
   // Throws std::invalid_argument, with the valid names, for an unknown one.
   size_t index_of(std::string_view argument) const;

@@ -7,27 +7,24 @@
 #include <string>
 #include <vector>
 
+#include "rules/reason.h"
 #include "rules/rules.h"
 
 namespace npu_emu {
 
-// The two ways not to accept a call.
-enum class Outcome : uint8_t { kRefused, kNotEmulated };
-
 // What a refusal is thrown as. Python sees a RuntimeError.
-struct C10_EXPORT Refusal : std::runtime_error {
+struct C10_EXPORT RefusalError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
 // Why a product does not accept a call.
 struct Objection {
-  // Throws a Refusal, or for kNotEmulated a c10::NotImplementedError.
+  // Throws a RefusalError, or for kNotEmulated a c10::NotImplementedError.
   [[noreturn]] void raise() const;
 
   Product product;
-  Outcome outcome;
-  std::string message;
-  std::string cause;  // the same for calls that fail alike, whatever their sizes
+  Kind kind;
+  Reason reason;
 };
 
 // Starts with all the judged products accepting, and each check narrows them. A product's first
@@ -36,9 +33,8 @@ class Verdict {
  public:
   explicit Verdict(Products judged) : accepting_(judged) {}
 
-  // An empty `cause` says that the message holds no sizes, and is its own cause.
-  void object(Products products, Outcome outcome, c10::function_ref<std::string(Product)> message,
-              const std::string& cause = {});
+  // `reason_for` is called only for the products that still accepted the call.
+  void object(Products products, Kind kind, c10::function_ref<Reason(Product)> reason_for);
 
   void check_presence(const Rules& rules);
   void check_dtypes(const Rules& rules, c10::ArrayRef<Dtype> given, Products products);

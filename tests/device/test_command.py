@@ -15,30 +15,15 @@ from sarif import loader
 
 import npu_emu
 from helpers import ROOT
-from npu_emu._tools import cli
 
 ON = sys.executable, "-m", "npu_emu", "on"
 
 
 @pytest.fixture(autouse=True)
 def no_inherited_device(monkeypatch):
-    for variable in "PYTHONPATH", "NPU_EMU_COUNTS", "NPU_EMU_CARDS", "NPU_EMU_MEMORY":
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    for variable in "NPU_EMU_COUNTS", "NPU_EMU_CARDS", "NPU_EMU_MEMORY":
         monkeypatch.delenv(variable, raising=False)
-
-
-@pytest.fixture
-def command(monkeypatch, capfd):
-    """In this process, which spares an import of torch."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["npu-emu", *map(str, words)])
-        try:
-            status = cli.main()
-        except SystemExit as request:
-            status = request.code
-        return status, *capfd.readouterr()
-
-    return run
 
 
 def test_a_grandchild_has_the_machine_and_is_counted(command):
@@ -299,12 +284,40 @@ def test_hccl_has_a_fix_of_its_own(command):
     assert "Fix: Cast the tensor before it is reduced" in err
 
 
-def test_a_refusal_that_ends_a_thread_fails_the_run(command):
+def test_a_refusal_that_ends_a_thread_fails_the_run(command, tmp_path):
     source = """if True:
         import threading, torch
-        threading.Thread(target=lambda: torch.ones(2).bfloat16().npu().exp()).start()
+        x = torch.ones(2).bfloat16().npu()
+        def wrapped():
+            try:
+                x.sin()
+            except RuntimeError as error:
+                raise ValueError("a worker failed") from error
+        def handled():
+            try:
+                x.tan()
+            except RuntimeError:
+                pass
+            1 / 0
+        for work in lambda: x.exp(), wrapped, torch.compile(lambda: x.cos()), handled:
+            threading.Thread(target=work).start()
     """
-    status, _, err = command("on", "310p", sys.executable, "-c", source)
+    path = tmp_path / "npu.json"
+    status, _, _ = command("on", "310p", "--report", path, sys.executable, "-c", source)
+    failing = {one["operator"] for one in json.loads(path.read_bytes())["findings"] if one["fails"]}
+    assert (status, failing) == (3, {"aten::exp", "aten::sin", "aten::cos"})
+
+
+def test_a_call_while_python_exits_is_reported(command):
+    source = """if True:
+        import torch
+        class Last:
+            def __del__(self):
+                self.x.exp()
+        last = Last()
+        last.x = torch.ones(2).bfloat16().npu()
+    """
+    status, _, err = command("on", "a2,910", sys.executable, "-c", source)
     assert status == 3
     assert "aten::exp(bfloat16)" in err
 

@@ -8,7 +8,7 @@ import torch
 
 import npu_emu
 from helpers import output_of, run_python
-from npu_emu._emulation import environment
+from npu_emu._device import environment
 
 
 def run_without_device(source, **variables):

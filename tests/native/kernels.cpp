@@ -93,19 +93,19 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
   for (int64_t i = 0; i < count; i += 2) scales.as<float>()[i] = 0.5F;
   const Channels channels{scales.as<float>(), zero_points.as<float>(), count, run_length};
   const bool packs = size % 8 == 0 && (run_length % 8 == 0 || (run_length == 1 && count % 8 == 0));
-  const std::vector<std::pair<Rule, Type>> rules{
-      {Rule::kAscend, Type::Char},    {Rule::kAscend, Type::Byte},
-      {Rule::kAscend, Type::Int},     {Rule::kAscendMultiply, Type::Char},
-      {Rule::kAscendMultiply, kInt4}, {Rule::kOneScalar, Type::Short},
-      {Rule::kOneScalar, Type::Byte}, {Rule::kOneNeon, Type::Char},
-      {Rule::kNnapi, Type::Char}};
+  const std::vector<std::pair<Rounding, Type>> rules{
+      {Rounding::kAscend, Type::Char},    {Rounding::kAscend, Type::Byte},
+      {Rounding::kAscend, Type::Int},     {Rounding::kAscendMultiply, Type::Char},
+      {Rounding::kAscendMultiply, kInt4}, {Rounding::kOneScalar, Type::Short},
+      {Rounding::kOneScalar, Type::Byte}, {Rounding::kOneNeon, Type::Char},
+      {Rounding::kNnapi, Type::Char}};
   for (const Type type : kFloats) {
     Buffer x(type, size);
     Buffer values(type, size);
-    for (const auto& [rule, code] : rules) {
+    for (const auto& [rounding, code] : rules) {
       if (code == kInt4 && !packs) continue;
       Buffer codes(code, size);
-      run("quantize", Quantize{x, codes, channels, rule}, size, {&codes});
+      run("quantize", Quantize{x, codes, channels, rounding}, size, {&codes});
       if (code == Type::Short) continue;
       run("dequantize", Dequantize{codes, values, channels}, size, {&values});
       if (code != Type::Char || type == Type::Float) continue;

@@ -15,8 +15,8 @@ NARROWER = BUILDS[: BUILDS.index(_C.instruction_set())]
 OBJECTS = ROOT / f"build/torch-{torch.__version__}"
 
 
-def objects_of(group):
-    return sorted(OBJECTS.glob(f"npu_emu.libnpu_emu{group}/csrc/**/*.o"))
+def objects_of(units):
+    return [OBJECTS / f"{unit}.o" for unit in units]
 
 
 def text_of(*command):
@@ -40,7 +40,7 @@ def test_each_narrower_build_passes_the_kernel_tests(build):
 
 def test_every_build_of_the_kernels_gives_the_same_bits(tmp_path):
     """native/kernels.cpp, linked with the very objects that went into the library."""
-    objects = [path for build in BUILDS for path in objects_of(f".{build}")]
+    objects = objects_of(BUILDS)
     flags = "-std=c++20", f"-I{ROOT}/csrc", f"-isystem{torch.__path__[0]}/include"
     program = tmp_path / "kernels"
     text_of("g++", *flags, ROOT / "tests/native/kernels.cpp", *objects, "-o", program)
@@ -56,9 +56,9 @@ def functions():
     return {address: (name, code) for address, name, code in found}
 
 
-def reachable(functions, groups):
+def reachable(functions, units):
     """From these objects and from loading, short of the kernels of wider builds."""
-    objects = [path for group in groups for path in objects_of(group)]
+    objects = objects_of(units)
     defined = set(text_of("nm", "--extern-only", "--defined-only", "-j", *objects).split())
     by_name = {name: address for address, (name, _) in functions.items()}
     pending = [a for a, (name, _) in functions.items() if name in defined or "_GLOBAL__sub" in name]
@@ -82,8 +82,8 @@ def reachable(functions, groups):
 )
 def test_no_wider_instruction_is_reachable(functions, count, wide):
     def offenders(count):
-        groups = ["", ".operators", *(f".{build}" for build in BUILDS[:count])]
-        return [name for name, code in reachable(functions, groups) if re.search(wide, code)]
+        units = {path.stem for path in OBJECTS.glob("*.o")} - {"python", *BUILDS[count:]}
+        return [name for name, code in reachable(functions, units) if re.search(wide, code)]
 
     assert offenders(count) == []
     assert offenders(count + 1) != []

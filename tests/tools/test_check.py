@@ -72,6 +72,11 @@ def test_a_call_that_no_product_accepts_ends_the_run():
     assert f"test_check.py:{here(-5).rpartition(':')[2]}, because no product accepts" in str(report)
 
 
+def test_an_outer_check_counts_the_call_that_ended_an_inner_one():
+    outer = npu_emu.check(npu_emu.check, torch.dropout, torch.ones(3).double(), 0.5, True)
+    assert not any(map(outer.ok, npu_emu.PRODUCTS))
+
+
 def test_other_errors_pass_through():
     with refused("division", error=ZeroDivisionError):
         npu_emu.check(lambda: 1 / 0)
@@ -81,8 +86,18 @@ def test_other_errors_pass_through():
 
 
 def test_the_report_says_what_it_covered():
-    assert "nothing was checked" in str(npu_emu.check(torch.ones, 2))
-    assert "Covered: fill_. Every other" in str(npu_emu.check(torch.ones(2).fill_, 1))
+    assert "nothing was judged" in str(npu_emu.check(torch.ones, 2))
+    report = str(npu_emu.check(torch.ones(2).fill_, 1))
+    assert "on CPU tensors, only these are judged" in report
+    assert "atlas_a2: ok; calls judged: 1," in report
+
+
+def test_a_finding_is_data():
+    (finding,) = npu_emu.check(torch.ones(2).bfloat16().fill_, 1).findings
+    reason = finding.reasons["atlas_training"]
+    assert (reason.argument, reason.dtype) == ("self", "bfloat16")
+    assert reason.message.startswith(f"{reason.complaint} Emulating atlas_training;")
+    assert reason.cause.endswith("Tensor self not implemented for DT_BFLOAT16.")
 
 
 def test_the_report_does_not_grow_with_the_steps():

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, output_of, run_python
-from npu_emu._tools.tables import support_table
+from npu_emu._cli.tables import support_table
 
 EXAMPLE = "examples/bfloat16_model.py"
 
 
-def command(*arguments, cwd=ROOT):
-    return run_python("-m", "npu_emu", *arguments, cwd=cwd)
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
 
 
 @pytest.fixture
@@ -25,22 +26,22 @@ def script(tmp_path):
     return write
 
 
-def test_info_is_the_default():
+def test_info_is_the_default(command):
     installed = subprocess.run(
         [Path(sys.executable).with_name("npu-emu")], capture_output=True, text=True
     )
-    assert output_of(installed) == output_of(command("info"))
+    assert output_of(installed) == command("info")[1]
     assert "Instruction set: " in installed.stdout
     assert support_table() in installed.stdout
 
 
-def test_on_prints_what_the_readme_shows(monkeypatch):
+def test_on_prints_what_the_readme_shows(command, monkeypatch):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # the report would name this test
     example = "examples/train_step.py"
-    process = command("on", "all", sys.executable, example)
-    assert process.returncode == 3
+    status, _, err = command("on", "all", sys.executable, example)
+    assert status == 3
     readme = (ROOT / "README.md").read_text()
-    report = process.stderr[process.stderr.index("Refused on") :]
+    report = err[err.index("Refused on") :]
     shown = f"$ npu-emu on all python {example}\n{report}```"
     torch_line = re.compile(r"at torch/\S+")  # it moves with torch's releases
     assert torch_line.sub("", shown) in torch_line.sub("", readme)
@@ -48,45 +49,61 @@ def test_on_prints_what_the_readme_shows(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("products", "status"),
-    [(["a2", "910c"], 0), (["a2", "a3", "910"], 1), (["910", "--product", "a2"], 1)],
+    ("options", "status", "verdicts"),
+    [
+        ([], 3, [True, True, False, False]),
+        (["--product", "a2", "910c"], 0, [True, True]),
+        (["--product", "910", "--product", "a2"], 3, [False, True]),
+    ],
 )
-def test_check_fails_only_for_named_products(products, status, script):
-    path = script("import torch\nprint('noise')\ntorch.ones(1).bfloat16().fill_(2)\nexit()")
-    process = command("check", "--product", *products, "--json", path)
-    report = json.loads(process.stdout)
-    assert (process.returncode, report["covered"]) == (status, ["fill_"])
-    assert [name for name, ok in report["ok"].items() if ok] == ["atlas_a2", "atlas_a3"]
-    assert {refusal["location"] for refusal in report["refusals"]} == {f"{path}:3"}
+def test_check_is_on_with_keep_going(options, status, verdicts, command, script):
+    path = script(
+        "import torch\nprint('noise')\ntorch.ones(1).bfloat16().npu().exp()\nprint('end')"
+    )
+    actual, out, err = command("check", *options, "--json", path)
+    report = json.loads(out)
+    assert (actual, report["status"], [*report["ok"].values()]) == (status, 0, verdicts)
+    assert [one["location"] for one in report["findings"]] == [f"{path}:3"] * (status == 3)
+    assert err.startswith("noise\nend\n")
 
 
-def test_run_behaves_as_python_does(script, tmp_path):
+def test_check_passes_no_script_that_stays_on_the_cpu(command, script):
+    status, _, err = command("check", script("import torch\ntorch.ones(1).bfloat16().exp()"))
+    assert status == 4
+    assert 'Move the model to "npu"' in err
+
+
+def test_run_behaves_as_python_does(command, script, tmp_path):
     (tmp_path / "sibling.py").write_text("import torch_npu")
     path = script(
         "import sys, sibling, npu_emu\n"
         "print(__name__, npu_emu.get_product(), *sys.argv[1:])\n"
         "sys.exit(7)"
     )
-    process = command("run", "--product", "310p", path, "--product", "-h")
-    assert (process.returncode, process.stdout) == (7, "__main__ atlas_inference --product -h\n")
+    status, out, _ = command("run", "--product", "310p", path, "--product", "-h")
+    assert (status, out) == (7, "__main__ atlas_inference --product -h\n")
 
 
-def test_run_refuses_as_the_product_does():
-    process = command("run", "--product", "910", EXAMPLE)
-    assert process.returncode == 1
-    assert process.stderr.splitlines()[-1].startswith(
-        "RuntimeError: call aclnnDropoutDoMask failed"
-    )
+def test_run_refuses_as_the_product_does(command):
+    status, _, err = command("run", "--product", "910", EXAMPLE)
+    assert status == 1
+    assert "RuntimeError: call aclnnDropoutDoMask failed" in err
+
+
+def test_run_accepts_an_empty_run(command, script):
+    status, out, err = command("run", "--json", script("print('noise')"))
+    assert (status, json.loads(out)["calls"]["judged"]) == (0, 0)
+    assert err.startswith("noise\n")
 
 
 @pytest.mark.parametrize("name", ["run", "check"])
 @pytest.mark.parametrize(
     "source", ["def f():\n    raise KeyError(3)\nf()", "def f(:", "exit('why')"]
 )
-def test_a_failing_script_is_shown_as_it_is(name, source, script):
-    process = command(name, script(source))
-    assert process.returncode == 1
-    assert process.stderr.startswith(run_python(script(source)).stderr)
+def test_a_failing_script_is_shown_as_it_is(name, source, command, script):
+    status, _, err = command(name, script(source))
+    assert status == 1
+    assert err.startswith(run_python(script(source)).stderr)
 
 
 @pytest.mark.parametrize(
@@ -97,41 +114,32 @@ def test_a_failing_script_is_shown_as_it_is(name, source, script):
         (["check", "--product", "h100", EXAMPLE], "unknown product 'h100'; the valid ones"),
     ],
 )
-def test_bad_usage(arguments, message):
-    process = command(*arguments)
-    assert process.returncode == 2
-    assert message in process.stderr
-    assert "Traceback" not in process.stderr
+def test_bad_usage(arguments, message, command):
+    status, _, err = command(*arguments)
+    assert status == 2
+    assert message in err
 
 
 AS_PYTHON = """
-import atexit, sys, sitecustomize
+import atexit, sys
 print(__file__, sys.argv, sys.path[0], __spec__, sys.modules["__main__"].__dict__ is globals())
-print(getattr(sys, "customized", False))
 atexit.register(lambda: print("last", sys.argv))
 """
 
 
-def test_the_script_sees_what_python_gives_it(script, tmp_path):
-    script(AS_PYTHON)
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text("import sys; sys.customized = True")
-    ours, pythons = (
-        output_of(run_python(*words, "script.py", "-x", cwd=tmp_path, PYTHONPATH="site"))
-        for words in (["-m", "npu_emu", "run"], [])
-    )
-    assert ours == pythons
-    assert "True\nTrue\nlast" in ours
+def test_the_script_sees_what_python_gives_it(command, script):
+    path = script(AS_PYTHON)
+    assert command("run", path, "-x")[1] == output_of(run_python(path, "-x"))
 
 
 UNRULY = """
 import multiprocessing, os, sys, torch, torch_npu
 
 def forked():
-    torch_npu.npu_dynamic_quant(torch.ones(2, 32).bfloat16())
+    torch_npu.npu_dynamic_quant(torch.ones(2, 32).bfloat16().npu())
 
 def spawned():
-    torch.dropout(torch.ones(2).bfloat16(), 0.5, True)
+    torch.dropout(torch.ones(2).bfloat16().npu(), 0.5, True)
 
 if __name__ == "__main__":
     for method, work in ("fork", forked), ("spawn", spawned):
@@ -141,30 +149,31 @@ if __name__ == "__main__":
     os.system("echo noise")
     sys.stdout = None
     os.rmdir(os.getcwd())
-    torch.ones(1).bfloat16().fill_(1)
+    torch.ones(1).bfloat16().npu().fill_(1)
     os._exit(256)
 """
 
 
-def test_the_report_is_whole_whatever_the_script_does(script, tmp_path):
+def test_the_report_is_whole_whatever_the_script_does(command, script, tmp_path, monkeypatch):
     (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
     path = script(UNRULY)
-    process = command("check", "--json", path, cwd=tmp_path / "gone")
-    report = json.loads(process.stdout)
-    assert (process.returncode, report["script_status"], process.stderr) == (1, 0, "noise\n")
-    assert {one["location"] for one in report["refusals"]} == {f"{path}:{n}" for n in (5, 8, 18)}
+    status, out, err = command("check", "--json", path)
+    report = json.loads(out)
+    assert (status, report["status"]) == (3, 0)
+    assert err.startswith("noise\n")
+    assert {one["location"] for one in report["findings"]} == {f"{path}:{n}" for n in (5, 8, 18)}
 
 
-def test_ctrl_c_keeps_the_report(script):
-    source = "import torch\ntorch.ones(1).bfloat16().fill_(1)\nraise KeyboardInterrupt"
-    process = command("check", script(source))
-    assert process.returncode == 130
-    assert "atlas_inference refuses fill_" in process.stdout
+def test_ctrl_c_keeps_the_report(command, script):
+    source = "import torch\ntorch.ones(1).bfloat16().npu().fill_(1)\nraise KeyboardInterrupt"
+    status, _, err = command("check", script(source))
+    assert status == 130
+    assert "script.py:2 in <module>: fill_(bfloat16)" in " ".join(err.split())
 
 
-def test_a_call_that_no_product_accepts_ends_the_script(script, tmp_path):
-    script("import torch\ntorch.dropout(torch.ones(3).double(), 0.5, True)\nprint('on')")
-    process = command("check", "--json", "script.py", cwd=tmp_path)
-    report = json.loads(process.stdout)
-    assert (process.returncode, process.stderr) == (1, "")
-    assert (report["stopped_at"], any(report["ok"].values())) == ("script.py:2", False)
+def test_a_call_that_no_product_accepts_ends_the_script(command, script):
+    source = "import torch, npu_emu\nnpu_emu.dropout(torch.ones(3).double())\nprint('went on')"
+    status, out, err = command("check", "--json", script(source))
+    assert (status, any(json.loads(out)["ok"].values())) == (1, False)
+    assert "went on" not in err

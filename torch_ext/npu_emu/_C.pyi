@@ -1,11 +1,12 @@
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Any, TypedDict
 
 class _Card(TypedDict):
     name: str
     soc_version: int
     memory: int
     has_bfloat16: bool
+    has_infinity: bool
 
 def product_names() -> list[str]: ...
 def canonical_name(name: str, /) -> str: ...
@@ -46,29 +47,21 @@ class _Device:
 
 device: _Device
 
-class Listener:
+COUNTS_BYTES: int
+
+def counts_in(file: bytes, /) -> dict[str, Any]: ...
+
+class Recorder:
     def __init__(
         self,
-        counts: bytes,
+        counts_file: bytes,
         products: list[str],
         keeps_going: bool,
         searches: list[str],
-        found: Callable[[str, str, str, list[tuple[str, str, str]], bool, float], None],
+        on_finding: Callable[[str, str, str, dict[str, dict[str, str]], bool, bool, float], None],
+        end_run: Callable[[], None] | None,
         /,
     ) -> None: ...
-    def hear_process(self) -> None: ...
-    def run(self, function: Callable[[], object], /) -> None: ...
-    def counts(self) -> list[int]: ...
-
-class SiteLog:
-    def __init__(
-        self,
-        locate: Callable[[], bytes],
-        stop: type[BaseException],
-        changed: Callable[[], None] | None = None,
-        /,
-    ) -> None: ...
-    def hear_thread(self) -> None: ...
-    def run(self, function: Callable[[], object], /) -> None: ...
-    def sites(self) -> list[tuple[bytes, str, list[tuple[str, bool, str]]]]: ...
-    def stopped_at(self) -> bytes: ...
+    def record_process(self) -> None: ...
+    def record_call(self, function: Callable[[], object], /) -> None: ...
+    def counts(self) -> dict[str, Any]: ...

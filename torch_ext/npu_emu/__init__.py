@@ -9,9 +9,9 @@ from ._core.fill import fill_
 from ._core.masks import pack_mask, unpack_mask
 from ._core.products import PRODUCTS, get_product, product, set_product, supported_dtypes
 from ._core.quantization import dequantize, fake_quantize, quantize, quantize_per_channel
+from ._device.stand_in import install_torch_npu
 from ._emulation.emulate import emulate
-from ._emulation.stand_in import install_torch_npu
-from ._tools.check import check
+from ._report.check import check
 
 __all__ = [
     "PRODUCTS",

@@ -12,7 +12,7 @@
 
 #include "device/device.h"
 #include "device/runtime/cards.h"
-#include "dispatch/audience.h"
+#include "judge/active_recorders.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
@@ -39,17 +39,25 @@ int64_t charge_for(size_t bytes) {
                               kStep);
 }
 
+// Cards differ in size, so each product has a cause of its own.
+Reason out_of_memory(Product product, const std::string& message) {
+  return {message, message, c10::str("the memory of ", name_of(product)),
+          "Use smaller batches, checkpointing, or more cards."};
+}
+
 // The running product has room, but the others that are judged may not.
 void report_growth(int64_t before, int64_t after) {
-  const Audience audience;
-  for (Recorder* recorder : audience.recorders()) recorder->hear_memory(after);
-  for (const Product product : kProducts) {
+  const ActiveRecorders recorders;
+  recorders.record_memory(after);
+  for (const Product product : kEveryProduct.members()) {
     const int64_t room = memory_of_card(product);
     if (before > room || after <= room) continue;
-    audience.notice({Kind::kRefused, "memory",
-                     c10::str("NPU out of memory: the program needs more than this card's ",
-                              format_size(room), ".")},
-                    {product});
+    recorders.record(
+        {Kind::kRefused, "memory",
+         out_of_memory(product,
+                       c10::str("NPU out of memory: the program needs more than this card's ",
+                                format_size(room), "."))},
+        {product});
   }
 }
 
@@ -77,9 +85,11 @@ struct Block : Mark {
       lock.unlock();
       raise_everywhere<c10::OutOfMemoryError>(
           "memory",
-          c10::str("NPU out of memory. Tried to allocate ", format_size(charge), " (NPU ",
-                   static_cast<int>(card), "; ", format_size(total), " total capacity; ",
-                   format_size(before), " already allocated; ", format_size(allowed), " allowed)"));
+          out_of_memory(current_scope().running(),
+                        c10::str("NPU out of memory. Tried to allocate ", format_size(charge),
+                                 " (NPU ", static_cast<int>(card), "; ", format_size(total),
+                                 " total capacity; ", format_size(before), " already allocated; ",
+                                 format_size(allowed), " allowed)")));
     }
     account.bytes.increase(charge);
     account.blocks.increase(1);

@@ -2,6 +2,7 @@
 #include "dispatch/gradients.h"
 #include "kernels/apply_mask.h"
 #include "kernels/philox.h"
+#include "ops/core/library.h"
 #include "ops/support/checks.h"
 #include "ops/support/launch.h"
 #include "ops/support/masks.h"
@@ -63,13 +64,6 @@ Tensor dropout_gen_mask(Call& call, c10::SymIntArrayRef shape, double prob, cons
   return mask;
 }
 
-const Operator kGenMask = declare<dropout_gen_mask>(
-                              "dropout_gen_mask(SymInt[] shape, float prob, SymInt seed, SymInt "
-                              "offset=0, *, Device? device=None) -> Tensor")
-                              .device_call("aclnnDropoutGenMask")
-                              .accepts(kA2 | k910, {{"out", kNone | kU8}})
-                              .advises_if_lacking("This card is for inference: call model.eval()");
-
 // A compiled graph merges equal calls even of a random operator. A seed tensor makes them differ.
 Tensor dropout_gen_mask_from(Call& call, c10::SymIntArrayRef shape, double prob,
                              const Tensor& seed) {
@@ -80,26 +74,11 @@ Tensor dropout_gen_mask_from(Call& call, c10::SymIntArrayRef shape, double prob,
   return mask;
 }
 
-const Operator kGenMaskFrom =
-    declare<dropout_gen_mask_from>(
-        "_dropout_gen_mask_from(SymInt[] shape, float prob, Tensor seed) -> Tensor")
-        .follows(kGenMask)
-        .reported_as("dropout_gen_mask");
-
 void dropout_gen_mask_into(Call& call, c10::SymIntArrayRef shape, double prob, int64_t seed,
                            int64_t offset, const Tensor& out) {
   check_out(call, out, {check_generation(call, shape, prob)});
   if (call.computes(out)) generate(prob, seed, offset, out);
 }
-
-const Operator kGenMaskInto = declare<dropout_gen_mask_into>(
-                                  "_dropout_gen_mask_into(SymInt[] shape, float prob, int seed, "
-                                  "int offset, Tensor(a!) out) -> ()")
-                                  .follows(kGenMask)
-                                  .reported_as("dropout_gen_mask");
-
-constexpr const char* kPackMask =
-    "A mask holds one bit per element, not one bool or byte: make it with npu_emu.pack_mask";
 
 void check_masking(Call& call, const Tensor& self, const Tensor& mask, double prob) {
   check_rank(call, "self", self, 0);
@@ -107,7 +86,7 @@ void check_masking(Call& call, const Tensor& self, const Tensor& mask, double pr
   check_probability(call, prob);
   const c10::SymInt bytes = mask_bytes(self.sym_numel());
   call.require(has_shape(mask, {bytes}), "mask has shape ", mask.sym_sizes(), ", expected [", bytes,
-               "] for ", self.sym_numel(), " elements. ", kPackMask);
+               "] for ", self.sym_numel(), " elements. ", kUsePackMask);
 }
 
 // The device holds the keep probability in the data's own type.
@@ -138,21 +117,6 @@ void apply_mask(const Tensor& self, const Tensor& mask, double prob, const Tenso
   });
 }
 
-Tensor dropout_do_mask(Call& call, const Tensor& self, const Tensor& mask, double prob) {
-  check_masking(call, self, mask, prob);
-  Tensor out = allocate(self.sym_sizes(), self.scalar_type(), self.device());
-  if (call.computes(out)) apply_mask(self, mask, prob, out);
-  return out;
-}
-
-const Operator kDoMask =
-    declare<dropout_do_mask>("dropout_do_mask(Tensor self, Tensor mask, float prob) -> Tensor")
-        .device_call("aclnnDropoutDoMask")
-        .accepts(kA2, {{"self", kFloats}, {"mask", kU8}, {"out", kNone | kFloats}})
-        .accepts(k910, {{"self", kF32 | kF16}, {"mask", kU8}, {"out", kNone | kF32 | kF16}})
-        .advises(kEveryProduct, "mask", kPackMask)
-        .gradient(Gradient::kSameOperator);
-
 void dropout_do_mask_into(Call& call, const Tensor& self, const Tensor& mask, double prob,
                           const Tensor& out) {
   check_masking(call, self, mask, prob);
@@ -160,12 +124,7 @@ void dropout_do_mask_into(Call& call, const Tensor& self, const Tensor& mask, do
   if (call.computes(out)) apply_mask(self, mask, prob, out);
 }
 
-const Operator kDoMaskInto =
-    declare<dropout_do_mask_into>(
-        "_dropout_do_mask_into(Tensor input, Tensor mask, float prob, Tensor(a!) out) -> ()")
-        .follows(kDoMask)
-        .renames("self", "input")
-        .reported_as("dropout_do_mask");
+const Operator kDoMaskInto("_dropout_do_mask_into");
 
 Tensor dropout_do_mask_out(const Tensor& self, const Tensor& mask, double prob, const Tensor& out) {
   TORCH_CHECK(!needs_gradient(self) && !needs_gradient(out),
@@ -175,10 +134,49 @@ Tensor dropout_do_mask_out(const Tensor& self, const Tensor& mask, double prob, 
                    [&](const Tensor& result) { kDoMaskInto.call<void>(self, mask, prob, result); });
 }
 
-const Operator kDoMaskOut = declare<dropout_do_mask_out>(
-                                "dropout_do_mask.out(Tensor self, Tensor mask, float prob, *, "
-                                "Tensor(a!) out) -> Tensor(a!)")
-                                .composite();
-
 }  // namespace
+
+Tensor dropout_do_mask(Call& call, const Tensor& self, const Tensor& mask, double prob) {
+  check_masking(call, self, mask, prob);
+  Tensor out = allocate(self.sym_sizes(), self.scalar_type(), self.device());
+  if (call.computes(out)) apply_mask(self, mask, prob, out);
+  return out;
+}
+
+void define_rest_of_dropout(torch::Library& m) {
+  define(m, declare<dropout_gen_mask>(
+                "dropout_gen_mask(SymInt[] shape, float prob, SymInt seed, SymInt "
+                "offset=0, *, Device? device=None) -> Tensor")
+                .device_call("aclnnDropoutGenMask")
+                .accepts(kA2 | k910, {{"out", kNone | kU8}})
+                .advises_if_lacking("This card is for inference: call model.eval()")
+                .gradient(Gradient::kNone));
+
+  define(m, declare<dropout_gen_mask_from>(
+                "_dropout_gen_mask_from(SymInt[] shape, float prob, Tensor seed) -> Tensor")
+                .follows("dropout_gen_mask")
+                .reported_as("dropout_gen_mask")
+                .gradient(Gradient::kNone));
+
+  define(m, declare<dropout_gen_mask_into>(
+                "_dropout_gen_mask_into(SymInt[] shape, float prob, int seed, "
+                "int offset, Tensor(a!) out) -> ()")
+                .follows("dropout_gen_mask")
+                .reported_as("dropout_gen_mask")
+                .gradient(Gradient::kNone));
+
+  define(m,
+         declare<dropout_do_mask_into>(
+             "_dropout_do_mask_into(Tensor input, Tensor mask, float prob, Tensor(a!) out) -> ()")
+             .follows("dropout_do_mask")
+             .renames("self", "input")
+             .reported_as("dropout_do_mask")
+             .gradient(Gradient::kNone));
+
+  define(m, declare<dropout_do_mask_out>(
+                "dropout_do_mask.out(Tensor self, Tensor mask, float prob, *, "
+                "Tensor(a!) out) -> Tensor(a!)")
+                .composite());
+}
+
 }  // namespace npu_emu

@@ -7,16 +7,13 @@
 #include <cstring>
 
 #include "dispatch/gradients.h"
+#include "ops/core/library.h"
 #include "ops/support/checks.h"
 #include "ops/support/launch.h"
 #include "ops/support/memory.h"
 
 namespace npu_emu {
 namespace {
-
-constexpr Dtypes kFillable =
-    kF32 | kF16 | kI8 | kU8 | kI32 | kI64 |
-    Dtypes{Dtype::Double, Dtype::Short, Dtype::Bool, Dtype::ComplexFloat, Dtype::ComplexDouble};
 
 static_assert(kernels::Fill::kMaxRank == kMaxRank);
 
@@ -43,7 +40,7 @@ int64_t describe_view(const Tensor& self, kernels::Fill& job) {
 }
 
 // `value` has one element, of self's dtype.
-void spread(const Tensor& self, Tensor value) {
+void launch_fill(const Tensor& self, Tensor value) {
   // A lazy view stores the conjugate or the negation of what it shows.
   if (self.is_conj()) value = value.conj();
   if (self.is_neg()) value = value._neg_view();
@@ -57,22 +54,7 @@ void spread(const Tensor& self, Tensor value) {
   launch(job, elements);
 }
 
-void fill_with_tensor(Call& call, const Tensor& self, const Tensor& value) {
-  check_rank(call, "self", self, 0);
-  call.require(value.dim() == 0 || has_shape(value, {1}), "value has shape ", value.sym_sizes(),
-               ", expected [] or [1]");
-  if (call.computes(self)) spread(self, value.detach().to(self.scalar_type()));
-}
-
-const Operator kFillWithTensor =
-    declare<fill_with_tensor>("_fill_with_tensor(Tensor(a!) target, Tensor value) -> ()")
-        .device_call("aclnnInplaceFillTensor")
-        .accepts(kA2, {{"self", kFillable | kBF16}, {"value", kNone | kFillable | kBF16}})
-        .accepts(kA2, {{"self", Dtypes{Dtype::UInt16, Dtype::UInt32, Dtype::UInt64}}})
-        .accepts(k310P | k910, {{"self", kFillable}, {"value", kNone | kFillable}})
-        .advises(kA2, "value", "A number fills every dtype: pass value.item()")
-        .renames("self", "target")
-        .reported_as("fill_");
+const Operator kFillWithTensor("_fill_with_tensor");
 
 // As Tensor.fill_ converts a number. Undefined if it overflows.
 Tensor to_element(const at::Scalar& value, Dtype dtype) {
@@ -88,23 +70,7 @@ Tensor to_element(const at::Scalar& value, Dtype dtype) {
   return element;
 }
 
-void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value) {
-  check_rank(call, "self", self, 0);
-  if (value.isSymbolic()) return;
-  Tensor element = to_element(value, self.scalar_type());
-  if (!element.defined()) {
-    call.limit(kEveryProduct, false, "value is ", value, ", expected a number that converts to ",
-               torch_name(self.scalar_type()), " without overflow");
-  }
-  if (call.computes(self)) spread(self, std::move(element));
-}
-
-const Operator kFillWithScalar =
-    declare<fill_with_scalar>("_fill_with_scalar(Tensor(a!) target, Scalar value) -> ()")
-        .follows(kFillWithTensor)
-        .device_call("aclnnInplaceFillScalar")
-        .renames("self", "target")
-        .reported_as("fill_");
+const Operator kFillWithScalar("_fill_with_scalar");
 
 // Fills one element of self's dtype and rank, so that it is judged as self would be.
 template <typename Value>
@@ -131,9 +97,29 @@ Tensor fill_in_place(const Operator& fill, const Tensor& self, const c10::IValue
   return overwrite_eagerly(self, [&](const Tensor& all) { fill.call<void>(all, value); });
 }
 
+}  // namespace
+
+void fill_with_tensor(Call& call, const Tensor& self, const Tensor& value) {
+  check_rank(call, "self", self, 0);
+  call.require(value.dim() == 0 || has_shape(value, {1}), "value has shape ", value.sym_sizes(),
+               ", expected [] or [1]");
+  if (call.computes(self)) launch_fill(self, value.detach().to(self.scalar_type()));
+}
+
+void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value) {
+  check_rank(call, "self", self, 0);
+  if (value.isSymbolic()) return;
+  Tensor element = to_element(value, self.scalar_type());
+  if (!element.defined()) {
+    call.limit(kEveryProduct, false, "value is ", value, ", expected a number that converts to ",
+               torch_name(self.scalar_type()), " without overflow");
+  }
+  if (call.computes(self)) launch_fill(self, std::move(element));
+}
+
 // Where autograd has to record the write, torch's own fill_ makes it. See also Note [Traced
 // writes].
-Tensor fill_tensor(const Tensor& self, const Tensor& value) {
+Tensor route_fill_tensor(const Tensor& self, const Tensor& value) {
   const bool passes_gradient =
       needs_gradient(value) && (self.is_floating_point() || self.is_complex());
   if (!needs_gradient(self) && !passes_gradient && !is_filled_by_torch(self)) {
@@ -145,18 +131,10 @@ Tensor fill_tensor(const Tensor& self, const Tensor& value) {
       with_gradient(value.to(self.scalar_type()).squeeze(), element.clone(), "aten::alias"));
 }
 
-const Operator kFillTensor =
-    declare<fill_tensor>("fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)").composite();
-
-Tensor fill_scalar(const Tensor& self, const at::Scalar& value) {
+Tensor route_fill_scalar(const Tensor& self, const at::Scalar& value) {
   if (needs_gradient(self) || is_filled_by_torch(self)) {
     return self.fill_(filled_element(kFillWithScalar, self, value));
   }
   return fill_in_place(kFillWithScalar, self, value);
 }
-
-const Operator kFillScalar =
-    declare<fill_scalar>("fill_.Scalar(Tensor(a!) self, Scalar value) -> Tensor(a!)").composite();
-
-}  // namespace
 }  // namespace npu_emu

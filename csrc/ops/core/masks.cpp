@@ -24,8 +24,6 @@ Tensor pack_mask(const Tensor& keep) {
   return bits.mul(bit_values(keep.device())).sum(1, /*keepdim=*/false, at::kByte);
 }
 
-const Operator kPackMask = declare<pack_mask>("_pack_mask(Tensor keep) -> Tensor").composite();
-
 Tensor unpack_mask(const Tensor& mask, c10::SymIntArrayRef shape) {
   const Unjudged parts;
   TORCH_CHECK_TYPE(mask.scalar_type() == at::kByte, "mask must be a uint8 tensor, not torch.",
@@ -39,8 +37,13 @@ Tensor unpack_mask(const Tensor& mask, c10::SymIntArrayRef shape) {
   return bits.reshape({-1}).narrow_symint(0, 0, *elements).reshape_symint(shape);
 }
 
-const Operator kUnpackMask =
-    declare<unpack_mask>("_unpack_mask(Tensor mask, SymInt[] shape) -> Tensor").composite();
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<pack_mask>("_pack_mask(Tensor keep) -> Tensor").composite());
+
+  define(m,
+         declare<unpack_mask>("_unpack_mask(Tensor mask, SymInt[] shape) -> Tensor").composite());
+}
+
 }  // namespace npu_emu

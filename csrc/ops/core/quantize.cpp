@@ -8,42 +8,16 @@
 #include "kernels/apply_mask.h"
 #include "kernels/dequantize.h"
 #include "kernels/fake_quantize.h"
+#include "ops/core/library.h"
 #include "ops/support/channels.h"
 #include "ops/support/masks.h"
 
 namespace npu_emu {
 namespace {
 
-constexpr Dtypes kCodes = kI8 | kU8 | kI32;
-
 void write_codes(const Tensor& x, const ChannelParameters& parameters, const Tensor& codes) {
-  launch_over_channels<kernels::Quantize>(x, codes, parameters, kernels::Rule::kAscend);
+  launch_over_channels<kernels::Quantize>(x, codes, parameters, kernels::Rounding::kAscend);
 }
-
-Tensor quantize(Call& call, const Tensor& x, const Tensor& scales,
-                const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
-  check_channels(call, "x", x, scales, zero_points, axis);
-  Tensor out = allocate(x.sym_sizes(), dtype, x.device());
-  if (call.computes(out)) write_codes(x, {scales, zero_points, axis}, out);
-  return out;
-}
-
-const Operator kQuantize =
-    declare<quantize>(
-        "quantize(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
-        "axis=1) -> Tensor")
-        .device_call("aclnnQuantize")
-        .accepts(kA2, {{"x", kFloats},
-                       {"scales", kF32 | kF16},
-                       {"zero_points", kNone | kCodes},
-                       {"dtype", kCodes}})
-        .accepts(
-            kA2,
-            {{"x", kBF16}, {"scales", kBF16}, {"zero_points", kNone | kBF16}, {"dtype", kCodes}})
-        .accepts(
-            k310P,
-            {{"x", kF16}, {"scales", kF16}, {"zero_points", kNone | kCodes}, {"dtype", kCodes}})
-        .reads("dtype", kQuantizedNames);
 
 void quantize_into(Call& call, const Tensor& x, const Tensor& scales,
                    const OptionalTensor& zero_points, Dtype dtype, int64_t axis,
@@ -59,11 +33,7 @@ void quantize_into(Call& call, const Tensor& x, const Tensor& scales,
   write_into(out, {x}, [&](const Tensor& codes) { write_codes(x, parameters, codes); });
 }
 
-const Operator kQuantizeInto = declare<quantize_into>(
-                                   "_quantize_into(Tensor x, Tensor scales, Tensor? zero_points, "
-                                   "ScalarType dtype, int axis, Tensor(a!) out) -> ()")
-                                   .follows(kQuantize)
-                                   .reported_as("quantize");
+const Operator kQuantizeInto("_quantize_into");
 
 Tensor quantize_out(const Tensor& x, const Tensor& scales, const OptionalTensor& zero_points,
                     Dtype dtype, int64_t axis, const Tensor& out) {
@@ -71,29 +41,6 @@ Tensor quantize_out(const Tensor& x, const Tensor& scales, const OptionalTensor&
     kQuantizeInto.call<void>(x, scales, zero_points, dtype, axis, codes);
   });
 }
-
-const Operator kQuantizeOut =
-    declare<quantize_out>(
-        "quantize.out(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
-        "axis=1, *, Tensor(a!) out) -> Tensor(a!)")
-        .composite();
-
-Tensor quantize_per_channel(Call& call, const Tensor& x, const Tensor& scales,
-                            const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
-  if (zero_points && zero_points->scalar_type() == at::kLong && !zero_points->is_meta()) {
-    call.limit(kEveryProduct, zero_points->to(at::kInt).to(at::kLong).equal(*zero_points),
-               "zero_points has a value outside int32, expected all to fit it");
-  }
-  return quantize(call, x, scales, zero_points, dtype, axis);
-}
-
-// torch's observers produce the wide dtypes.
-const Operator kQuantizePerChannel = declare<quantize_per_channel>(
-                                         "quantize_per_channel(Tensor x, Tensor scales, Tensor? "
-                                         "zero_points, int axis, ScalarType dtype) -> Tensor")
-                                         .follows(kQuantize)
-                                         .reads("scales", Alias{at::kDouble, at::kFloat})
-                                         .reads("zero_points", Alias{at::kLong, at::kInt});
 
 Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales,
                   const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
@@ -104,15 +51,6 @@ Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales,
   }
   return out;
 }
-
-const Operator kDequantize = declare<dequantize>(
-                                 "dequantize(Tensor q, Tensor scales, Tensor? zero_points=None, "
-                                 "int axis=1, ScalarType dtype=6) -> Tensor")
-                                 .accepts(kEveryProduct, {{"q", kCodes},
-                                                          {"scales", kFloats},
-                                                          {"zero_points", kNone | kCodes | kBF16},
-                                                          {"dtype", kFloats}})
-                                 .gradient(Gradient::kRefused);
 
 // The second result, made only if `WithMask`, marks the elements that pass a gradient.
 template <bool WithMask>
@@ -131,12 +69,7 @@ TensorPair round_trip(Call& call, const Tensor& x, const Tensor& scales,
   return {out, mask};
 }
 
-const Operator kFakeQuantizeWithMask =
-    declare<round_trip<true>>(
-        "_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? zero_points, ScalarType dtype, "
-        "int axis) -> (Tensor, Tensor)")
-        .follows(kQuantize)
-        .reported_as("fake_quantize");
+const Operator kFakeQuantizeWithMask("_fake_quantize_with_mask");
 
 Tensor fake_quantize(Call& call, const Tensor& x, const Tensor& scales,
                      const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
@@ -149,12 +82,6 @@ Tensor straight_through(const Tensor& x, const Tensor& scales, const OptionalTen
       kFakeQuantizeWithMask.call<TensorPair>(x, scales, zero_points, dtype, axis);
   return with_gradient(x, out, "npu_emu::_keep_where", {mask});
 }
-
-const Operator kFakeQuantize = declare<fake_quantize>(
-                                   "fake_quantize(Tensor x, Tensor scales, Tensor? "
-                                   "zero_points=None, ScalarType dtype=1, int axis=1) -> Tensor")
-                                   .follows(kQuantize)
-                                   .differentiated_by<straight_through>();
 
 // No product restricts this: it is part of our gradient, not an operator of the device.
 Tensor keep_where(Call& call, const Tensor& gradient, const Tensor& mask) {
@@ -171,12 +98,63 @@ Tensor keep_where(Call& call, const Tensor& gradient, const Tensor& mask) {
   return out;
 }
 
-const Operator kKeepWhere =
-    declare<keep_where>("_keep_where(Tensor gradient, Tensor mask) -> Tensor")
-        .gradient(Gradient::kSameOperator);
-
-const Operator kChannelPeaks =
-    declare<channel_peaks>("_channel_peaks(Tensor x, int? axis) -> Tensor").composite();
-
 }  // namespace
+
+Tensor quantize(Call& call, const Tensor& x, const Tensor& scales,
+                const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
+  check_channels(call, "x", x, scales, zero_points, axis);
+  Tensor out = allocate(x.sym_sizes(), dtype, x.device());
+  if (call.computes(out)) write_codes(x, {scales, zero_points, axis}, out);
+  return out;
+}
+
+Tensor quantize_per_channel(Call& call, const Tensor& x, const Tensor& scales,
+                            const OptionalTensor& zero_points, int64_t axis, Dtype dtype) {
+  if (zero_points && zero_points->scalar_type() == at::kLong && !zero_points->is_meta()) {
+    call.limit(kEveryProduct, zero_points->to(at::kInt).to(at::kLong).equal(*zero_points),
+               "zero_points has a value outside int32, expected all to fit it");
+  }
+  return quantize(call, x, scales, zero_points, dtype, axis);
+}
+
+void define_rest_of_quantize(torch::Library& m) {
+  define(m, declare<quantize_into>("_quantize_into(Tensor x, Tensor scales, Tensor? zero_points, "
+                                   "ScalarType dtype, int axis, Tensor(a!) out) -> ()")
+                .follows("quantize")
+                .reported_as("quantize")
+                .gradient(Gradient::kNone));
+
+  define(
+      m,
+      declare<quantize_out>(
+          "quantize.out(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
+          "axis=1, *, Tensor(a!) out) -> Tensor(a!)")
+          .composite());
+
+  define(m, declare<dequantize>("dequantize(Tensor q, Tensor scales, Tensor? zero_points=None, "
+                                "int axis=1, ScalarType dtype=6) -> Tensor")
+                .accepts(kEveryProduct, {{"q", kCodes},
+                                         {"scales", kFloats},
+                                         {"zero_points", kNone | kCodes | kBF16},
+                                         {"dtype", kFloats}})
+                .gradient(Gradient::kRefused));
+
+  define(m, declare<round_trip<true>>("_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? "
+                                      "zero_points, ScalarType dtype, "
+                                      "int axis) -> (Tensor, Tensor)")
+                .follows("quantize")
+                .reported_as("fake_quantize")
+                .gradient(Gradient::kNone));
+
+  define(m, declare<fake_quantize>("fake_quantize(Tensor x, Tensor scales, Tensor? "
+                                   "zero_points=None, ScalarType dtype=1, int axis=1) -> Tensor")
+                .follows("quantize")
+                .differentiated_by<straight_through>());
+
+  define(m, declare<keep_where>("_keep_where(Tensor gradient, Tensor mask) -> Tensor")
+                .gradient(Gradient::kSameOperator));
+
+  define(m, declare<channel_peaks>("_channel_peaks(Tensor x, int? axis) -> Tensor").composite());
+}
+
 }  // namespace npu_emu

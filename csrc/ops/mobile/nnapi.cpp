@@ -38,10 +38,6 @@ Tensor checked_scales(const Tensor& scales, int64_t channel_dim) {
   return held;
 }
 
-const Operator kCheckedScales =
-    declare<checked_scales>("_nnapi_checked_scales(Tensor scales, int channel_dim) -> Tensor")
-        .gradient(Gradient::kDetached);
-
 // As TFLite's converter chooses them.
 Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
   check_weights(w);
@@ -51,25 +47,18 @@ Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
   return channel_peaks(w, channel_dim).clamp_min(5e-7F).div(127);
 }
 
-const Operator kScalesOfWeights =
-    declare<scales_of_weights>("_nnapi_scales_of_weights(Tensor w, int channel_dim) -> Tensor")
-        .gradient(Gradient::kDetached);
-
-Tensor quantize(Call& call, const Tensor& w, const Tensor& scales, int64_t channel_dim) {
+Tensor nnapi_quantize(Call& call, const Tensor& w, const Tensor& scales, int64_t channel_dim) {
   check_weights(w);
   check_operand("w", w, scales, channel_dim);
   Tensor out = allocate(w.sym_sizes(), at::kChar, w.device());
   if (!call.computes(out)) return out;
   const ChannelParameters parameters(scales, std::nullopt, channel_dim);
   launch_over_channels<kernels::Quantize>(w, out, parameters.with_reciprocal_scales(),
-                                          kernels::Rule::kNnapi);
+                                          kernels::Rounding::kNnapi);
   return out;
 }
 
-const Operator kQuantize =
-    declare<quantize>("_nnapi_quantize(Tensor w, Tensor scales, int channel_dim) -> Tensor");
-
-Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales, int64_t channel_dim) {
+Tensor nnapi_dequantize(Call& call, const Tensor& q, const Tensor& scales, int64_t channel_dim) {
   TORCH_CHECK_VALUE(q.scalar_type() == at::kChar, "q is ", torch_name(q.scalar_type()),
                     ", expected int8");
   check_operand("q", q, scales, channel_dim);
@@ -79,9 +68,24 @@ Tensor dequantize(Call& call, const Tensor& q, const Tensor& scales, int64_t cha
   return out;
 }
 
-const Operator kDequantize =
-    declare<dequantize>("_nnapi_dequantize(Tensor q, Tensor scales, int channel_dim) -> Tensor")
-        .gradient(Gradient::kDetached);
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<checked_scales>("_nnapi_checked_scales(Tensor scales, int channel_dim) -> Tensor")
+             .gradient(Gradient::kDetached));
+
+  define(m,
+         declare<scales_of_weights>("_nnapi_scales_of_weights(Tensor w, int channel_dim) -> Tensor")
+             .gradient(Gradient::kDetached));
+
+  define(m, declare<nnapi_quantize>(
+                "_nnapi_quantize(Tensor w, Tensor scales, int channel_dim) -> Tensor")
+                .gradient(Gradient::kNone));
+
+  define(m, declare<nnapi_dequantize>(
+                "_nnapi_dequantize(Tensor q, Tensor scales, int channel_dim) -> Tensor")
+                .gradient(Gradient::kDetached));
+}
+
 }  // namespace npu_emu

@@ -43,8 +43,8 @@ void launch_both(const Job& neon, const Job& scalar, int64_t boundary, int64_t s
   });
 }
 
-Tensor quantize(Call& call, const Tensor& x, double scale, int64_t zero_point, Dtype dtype,
-                std::string_view arch) {
+Tensor onert_quantize(Call& call, const Tensor& x, double scale, int64_t zero_point, Dtype dtype,
+                      std::string_view arch) {
   TORCH_CHECK_VALUE(x.scalar_type() == at::kFloat, "x is ", torch_name(x.scalar_type()),
                     ", expected float32");
   TORCH_CHECK_VALUE(dtype == at::kByte || dtype == at::kChar || dtype == at::kShort, "dtype is ",
@@ -56,16 +56,13 @@ Tensor quantize(Call& call, const Tensor& x, double scale, int64_t zero_point, D
   Tensor out = allocate(x.sym_sizes(), dtype, x.device());
   if (!call.computes(out)) return out;
   const Tensor input = row_major(x);
-  const auto job = [&](const ChannelParameters& used, kernels::Rule rule) {
+  const auto job = [&](const ChannelParameters& used, kernels::Rounding rule) {
     return kernels::Quantize{source(input), target(out), used.over(x.sizes()), rule};
   };
-  launch_both(job(parameters.with_reciprocal_scales(), kernels::Rule::kOneNeon),
-              job(parameters, kernels::Rule::kOneScalar), boundary.expect_int(), x.numel());
+  launch_both(job(parameters.with_reciprocal_scales(), kernels::Rounding::kOneNeon),
+              job(parameters, kernels::Rounding::kOneScalar), boundary.expect_int(), x.numel());
   return out;
 }
-
-const Operator kQuantize = declare<quantize>(
-    "_onert_quantize(Tensor x, float scale, int zero_point, ScalarType dtype, str arch) -> Tensor");
 
 Tensor requantize(Call& call, const Tensor& q, double in_scale, int64_t in_zero_point,
                   double out_scale, int64_t out_zero_point, Dtype dtype, std::string_view arch) {
@@ -104,9 +101,19 @@ Tensor requantize(Call& call, const Tensor& q, double in_scale, int64_t in_zero_
   return out;
 }
 
-const Operator kRequantize = declare<requantize>(
-    "_onert_requantize(Tensor q, float in_scale, int in_zero_point, float out_scale, int "
-    "out_zero_point, ScalarType dtype, str arch) -> Tensor");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<onert_quantize>(
+                "_onert_quantize(Tensor x, float scale, int zero_point, ScalarType "
+                "dtype, str arch) -> Tensor")
+                .gradient(Gradient::kNone));
+
+  define(m,
+         declare<requantize>(
+             "_onert_requantize(Tensor q, float in_scale, int in_zero_point, float out_scale, int "
+             "out_zero_point, ScalarType dtype, str arch) -> Tensor")
+             .gradient(Gradient::kNone));
+}
+
 }  // namespace npu_emu

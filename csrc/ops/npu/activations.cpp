@@ -32,15 +32,6 @@ Tensor swiglu(Call& call, const Tensor& self, int64_t dim) {
   return out;
 }
 
-const Operator kSwiglu =
-    declare<swiglu>("npu_swiglu(Tensor self, int dim=-1) -> Tensor")
-        .device_call("aclnnSwiGlu")
-        .accepts(kA2 | k310P, {{"self", kFloats}})
-        .with_bfloat16_on_a2_only()
-        .differentiable<swiglu_formula>()
-        .in_torch_npu(
-            "Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``.");
-
 Tensor elementwise(Call& call, const Tensor& self,
                    c10::function_ref<Tensor(const Tensor&)> formula) {
   check_rank(call, "self", self, 0);
@@ -64,14 +55,6 @@ Tensor gelu(Call& call, const Tensor& self, std::string_view approximate) {
   return elementwise(call, self, [&](const Tensor& x) { return gelu_formula(x, approximate); });
 }
 
-const Operator kGelu =
-    declare<gelu>("npu_gelu(Tensor self, *, str approximate='none') -> Tensor")
-        .device_call("aclnnGeluV2")
-        .accepts(kEveryProduct, {{"self", kFloats}})
-        .with_bfloat16_on_a2_only()
-        .differentiable<gelu_formula>()
-        .in_torch_npu("Return torch's ``gelu``, by the formula that ``approximate`` names.");
-
 Tensor fast_gelu_formula(const Tensor& self) {
   const Tensor x = f32(self);
   return x.mul(1.702).sigmoid().mul(x);
@@ -83,20 +66,41 @@ Tensor fast_gelu(Call& call, const Tensor& self) {
 
 constexpr const char* kFastGeluDoc = "Return ``self * sigmoid(1.702 * self)``.";
 
-const Operator kFastGelu = declare<fast_gelu>("npu_fast_gelu(Tensor self) -> Tensor")
-                               .device_call("aclnnFastGelu")
-                               .accepts(kEveryProduct, {{"self", kFloats}})
-                               .with_bfloat16_on_a2_only()
-                               .differentiable<fast_gelu_formula>()
-                               .in_torch_npu(kFastGeluDoc);
+const Operator kFastGelu("npu_fast_gelu");
 
 Tensor fast_gelu_by_its_other_name(const Tensor& self) {
   return kFastGelu.call(self);
 }
 
-const Operator kOtherName = declare<fast_gelu_by_its_other_name>("fast_gelu(Tensor self) -> Tensor")
-                                .composite()
-                                .in_torch_npu(kFastGeluDoc);
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<swiglu>("npu_swiglu(Tensor self, int dim=-1) -> Tensor")
+                .device_call("aclnnSwiGlu")
+                .accepts(kA2 | k310P, {{"self", kFloats}})
+                .bfloat16_only_on_cards_that_have_it()
+                .differentiable<swiglu_formula>()
+                .in_torch_npu(
+                    "Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``."));
+
+  define(m,
+         declare<gelu>("npu_gelu(Tensor self, *, str approximate='none') -> Tensor")
+             .device_call("aclnnGeluV2")
+             .accepts(kEveryProduct, {{"self", kFloats}})
+             .bfloat16_only_on_cards_that_have_it()
+             .differentiable<gelu_formula>()
+             .in_torch_npu("Return torch's ``gelu``, by the formula that ``approximate`` names."));
+
+  define(m, declare<fast_gelu>("npu_fast_gelu(Tensor self) -> Tensor")
+                .device_call("aclnnFastGelu")
+                .accepts(kEveryProduct, {{"self", kFloats}})
+                .bfloat16_only_on_cards_that_have_it()
+                .differentiable<fast_gelu_formula>()
+                .in_torch_npu(kFastGeluDoc));
+
+  define(m, declare<fast_gelu_by_its_other_name>("fast_gelu(Tensor self) -> Tensor")
+                .composite()
+                .in_torch_npu(kFastGeluDoc));
+}
+
 }  // namespace npu_emu

@@ -1,5 +1,7 @@
 #include "ops/npu/cache.h"
 
+#include <unordered_set>
+
 #include "kernels/job.h"
 #include "ops/support/formats.h"
 
@@ -65,6 +67,16 @@ Tensor gather_tokens(const Tensor& rows, const Tensor& blocks, int64_t length) {
 
 namespace {
 
+// A later token overwrites an earlier one in its slot, and a negative slot takes no token.
+Tensor last_token_of_each_slot(const std::vector<int64_t>& slots) {
+  std::vector<int64_t> tokens;
+  std::unordered_set<int64_t> taken;
+  for (auto token = static_cast<int64_t>(slots.size()); token-- > 0;) {
+    if (slots[token] >= 0 && taken.insert(slots[token]).second) tokens.push_back(token);
+  }
+  return index_tensor(tokens);
+}
+
 // Each token goes to its slot of both caches, in order.
 void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
                   const Tensor& value_cache, const Tensor& slots, CacheLayout layout) {
@@ -89,15 +101,21 @@ void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tens
                room);
   }
   if (!call.computes(key_cache)) return;
-  // The tokens are copied first, since they may be views of a cache.
-  for (const auto& [rows, tokens] :
-       {TensorPair(key_rows, key.clone()), TensorPair(value_rows, value.clone())}) {
-    for (int64_t token = 0; token < tokens.size(0); ++token) {
-      if (places[token] < 0) continue;
-      const Tensor row = rows[places[token] / rows.size(1)][places[token] % rows.size(1)];
-      row.copy_(tokens[token].reshape(row.sizes()));
-    }
-  }
+  const Tensor tokens = last_token_of_each_slot(places);
+  const Tensor chosen = slots.index_select(0, tokens).to(at::kLong);
+  const int64_t block_size = std::max<int64_t>(key_rows.size(1), 1);
+  const c10::List<OptionalTensor> rows{chosen.floor_divide(block_size),
+                                       chosen.remainder(block_size)};
+  const auto shaped_for = [&](const Tensor& cache, const Tensor& all) {
+    c10::DimVector shape(cache.sizes().slice(1));
+    shape[0] = tokens.size(0);
+    return all.index_select(0, tokens).reshape(shape);
+  };
+  // Both are copied before either is written, since they may be views of a cache.
+  const Tensor keys = shaped_for(key_rows, key);
+  const Tensor values = shaped_for(value_rows, value);
+  key_rows.index_put_(rows, keys);
+  value_rows.index_put_(rows, values);
 }
 
 // Ties a written copy of a cache to what it came from, so that backward raises.
@@ -105,10 +123,7 @@ Tensor written_cache(const Tensor& written, const Tensor& /*cache*/, const Tenso
   return written.clone();
 }
 
-const Operator kWrittenCache =
-    declare<written_cache>("_written_cache(Tensor written, Tensor cache, Tensor tokens) -> Tensor")
-        .gradient(Gradient::kRaises)
-        .reported_as("a cache writer");
+const Operator kWrittenCache("_written_cache");
 
 template <typename... Options>
 void update_caches(const Operator& write, const Tensor& key, const Tensor& value,
@@ -141,17 +156,7 @@ void scatter(Call& call, const Tensor& key, const Tensor& value, const Tensor& k
                mode == "Norm" ? CacheLayout::kPlain : CacheLayout::kTiled);
 }
 
-const Operator kScatter =
-    declare<scatter>(
-        "_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-        "value_cache, Tensor slot_mapping, str cache_mode) -> ()")
-        .device_call("aclnnScatterPaKvCache")
-        .accepts(kA2, {{"key", kFloats | kI8},
-                       {"value", same_as("key")},
-                       {"key_cache", same_as("key")},
-                       {"value_cache", same_as("key")},
-                       {"slot_mapping", kI32 | kI64}})
-        .reported_as("npu_scatter_pa_kv_cache");
+const Operator kScatter("_scatter_pa_kv_cache");
 
 void scatter_pa_kv_cache(const Tensor& key, const Tensor& value, const Tensor& key_cache,
                          const Tensor& value_cache, const Tensor& slots,
@@ -159,47 +164,69 @@ void scatter_pa_kv_cache(const Tensor& key, const Tensor& value, const Tensor& k
   update_caches(kScatter, key, value, key_cache, value_cache, slots, mode.value_or("Norm"));
 }
 
-const Operator kScatterPaKvCache =
-    declare<scatter_pa_kv_cache>(
-        "npu_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-        "value_cache, Tensor slot_mapping, *, Tensor? compress_lens=None, Tensor? "
-        "compress_seq_offsets=None, Tensor? seq_lens=None, str? cache_mode='PA_NZ') -> ()")
-        .does_not_emulate({"compress_lens", "compress_seq_offsets", "seq_lens"})
-        .composite()
-        .in_torch_npu(
-            "Copy each token to its slot, unless that is negative. The caches are tiled, unless "
-            "``cache_mode`` is 'Norm'.");
-
 void write_either(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
                   const Tensor& value_cache, const Tensor& slots) {
   write_tokens(call, key, value, key_cache, value_cache, slots, CacheLayout::kEither);
 }
 
-const Operator kWriteEither = declare<write_either>(
-                                  "_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) "
-                                  "key_cache, Tensor(b!) value_cache, Tensor slot_indices) -> ()")
-                                  .device_call("ReshapeCacheOperation")
-                                  .accepts(kA2 | k310P, {{"key", kFloats | kI8},
-                                                         {"value", same_as("key")},
-                                                         {"key_cache", same_as("key")},
-                                                         {"value_cache", same_as("key")},
-                                                         {"slot_indices", kI32}})
-                                  .with_bfloat16_on_a2_only()
-                                  .reported_as("_npu_reshape_and_cache");
+const Operator kWriteEither("_reshape_and_cache");
 
 void reshape_and_cache(const Tensor& key, const Tensor& value, const Tensor& key_cache,
                        const Tensor& value_cache, const Tensor& slots) {
   update_caches(kWriteEither, key, value, key_cache, value_cache, slots);
 }
 
-const Operator kReshapeAndCache =
-    declare<reshape_and_cache>(
-        "_npu_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-        "value_cache, Tensor slot_indices) -> ()")
-        .composite()
-        .in_atb()
-        .in_torch_npu(
-            "Copy each token to its slot of plain or tiled caches, unless that is negative.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<written_cache>(
+                "_written_cache(Tensor written, Tensor cache, Tensor tokens) -> Tensor")
+                .reported_as("a cache writer"));
+
+  define(m, declare<scatter>(
+                "_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
+                "value_cache, Tensor slot_mapping, str cache_mode) -> ()")
+                .device_call("aclnnScatterPaKvCache")
+                .accepts(kA2, {{"key", kFloats | kI8},
+                               {"value", same_as("key")},
+                               {"key_cache", same_as("key")},
+                               {"value_cache", same_as("key")},
+                               {"slot_mapping", kI32 | kI64}})
+                .reported_as("npu_scatter_pa_kv_cache")
+                .gradient(Gradient::kNone));
+
+  define(
+      m,
+      declare<scatter_pa_kv_cache>(
+          "npu_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
+          "value_cache, Tensor slot_mapping, *, Tensor? compress_lens=None, Tensor? "
+          "compress_seq_offsets=None, Tensor? seq_lens=None, str? cache_mode='PA_NZ') -> ()")
+          .does_not_emulate({"compress_lens", "compress_seq_offsets", "seq_lens"})
+          .composite()
+          .in_torch_npu(
+              "Copy each token to its slot, unless that is negative. The caches are tiled, unless "
+              "``cache_mode`` is 'Norm'."));
+
+  define(m, declare<write_either>("_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) "
+                                  "key_cache, Tensor(b!) value_cache, Tensor slot_indices) -> ()")
+                .device_call("ReshapeCacheOperation")
+                .accepts(kA2 | k310P, {{"key", kFloats | kI8},
+                                       {"value", same_as("key")},
+                                       {"key_cache", same_as("key")},
+                                       {"value_cache", same_as("key")},
+                                       {"slot_indices", kI32}})
+                .bfloat16_only_on_cards_that_have_it()
+                .reported_as("_npu_reshape_and_cache")
+                .gradient(Gradient::kNone));
+
+  define(m,
+         declare<reshape_and_cache>(
+             "_npu_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
+             "value_cache, Tensor slot_indices) -> ()")
+             .composite()
+             .in_atb()
+             .in_torch_npu(
+                 "Copy each token to its slot of plain or tiled caches, unless that is negative."));
+}
+
 }  // namespace npu_emu

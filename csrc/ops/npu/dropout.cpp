@@ -8,7 +8,7 @@ namespace npu_emu {
 namespace {
 
 Tensor random_mask(c10::SymIntArrayRef size, double p, at::Device device) {
-  static const Operator generate = Operator::named("_dropout_gen_mask_from");
+  static const Operator generate("_dropout_gen_mask_from");
   return generate.call(size, p, at::randint(INT64_MAX, {}, at::device(device).dtype(at::kLong)));
 }
 
@@ -18,34 +18,14 @@ Tensor npu_dropout_gen_mask(c10::SymIntArrayRef size, double p, std::optional<Dt
   return random_mask(size, p, device.value_or(at::kCPU));
 }
 
-const Operator kGenMask =
-    declare<npu_dropout_gen_mask>(
-        "npu_dropout_gen_mask(SymInt[] size, float p, *, ScalarType? dtype=None, Layout? "
-        "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor")
-        .composite()
-        .in_torch_npu(
-            "Return a packed uint8 mask, seeded from torch's generator.\n\n"
-            "``dtype``, ``layout`` and ``pin_memory`` do not change the mask.");
-
 TensorPair npu_dropout_do_mask(const Tensor& self, const Tensor& mask, double p) {
-  static const Operator apply = Operator::named("dropout_do_mask");
+  static const Operator apply("dropout_do_mask");
   return {apply.call(self, mask, p), mask};
 }
-
-const Operator kDoMask =
-    declare<npu_dropout_do_mask>(
-        "npu_dropout_do_mask(Tensor self, Tensor mask, float p) -> (Tensor, Tensor)")
-        .composite()
-        .in_torch_npu("Return the result of :func:`npu_emu.dropout_do_mask`, and the mask.");
 
 TensorPair npu_dropout(const Tensor& self, double p) {
   return npu_dropout_do_mask(self, random_mask(self.sym_sizes(), p, self.device()), p);
 }
-
-const Operator kDropout =
-    declare<npu_dropout>("_npu_dropout(Tensor self, float p) -> (Tensor, Tensor)")
-        .composite()
-        .in_torch_npu("Draw a mask and apply it. Return the result and the mask.");
 
 // As F.dropout, which lets an empty tensor through. A size that depends on data may turn out to be
 // 0, so such a tensor gains an element. That changes no other element's mask.
@@ -57,7 +37,27 @@ Tensor dropout(const Tensor& x, double p) {
   return std::get<0>(npu_dropout(padded, p)).narrow_symint(0, 0, count).view_symint(x.sym_sizes());
 }
 
-const Operator kAnyDropout = declare<dropout>("_dropout(Tensor x, float p) -> Tensor").composite();
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<npu_dropout_gen_mask>(
+                "npu_dropout_gen_mask(SymInt[] size, float p, *, ScalarType? dtype=None, Layout? "
+                "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor")
+                .composite()
+                .in_torch_npu("Return a packed uint8 mask, seeded from torch's generator.\n\n"
+                              "``dtype``, ``layout`` and ``pin_memory`` do not change the mask."));
+
+  define(m,
+         declare<npu_dropout_do_mask>(
+             "npu_dropout_do_mask(Tensor self, Tensor mask, float p) -> (Tensor, Tensor)")
+             .composite()
+             .in_torch_npu("Return the result of :func:`npu_emu.dropout_do_mask`, and the mask."));
+
+  define(m, declare<npu_dropout>("_npu_dropout(Tensor self, float p) -> (Tensor, Tensor)")
+                .composite()
+                .in_torch_npu("Draw a mask and apply it. Return the result and the mask."));
+
+  define(m, declare<dropout>("_dropout(Tensor x, float p) -> Tensor").composite());
+}
+
 }  // namespace npu_emu

@@ -54,30 +54,10 @@ Tensor cast_like(const Tensor& input, const Tensor& dst) {
   return cast(input, marked_format(dst));
 }
 
-// It stands first, or torch would read a tensor of one element as a format's number.
-const Operator kCastLike =
-    declare<cast_like>(
-        "npu_format_cast.Tensor(Tensor self, Tensor dst, int? customize_dtype=None, int? "
-        "input_dtype=None) -> Tensor")
-        .accepts(kEveryProduct)
-        .does_not_emulate({"customize_dtype", "input_dtype"})
-        .composite()
-        .in_torch_npu(kDoc);
-
 Tensor npu_format_cast(Call& call, const Tensor& input, int64_t acl_format) {
   check_format(call, acl_format);
   return cast(input, acl_format);
 }
-
-const Operator kFormatCast =
-    declare<npu_format_cast>(
-        "npu_format_cast(Tensor input, int acl_format, int? customize_dtype=None, int? "
-        "input_dtype=None) -> Tensor")
-        .accepts(kEveryProduct)
-        .does_not_emulate({"customize_dtype", "input_dtype"})
-        .also_takes_self()
-        .composite()
-        .in_torch_npu(kDoc);
 
 constexpr const char* kInPlaceDoc =
     "Give the storage of ``self`` a format, or that of another tensor, and return ``self``.";
@@ -88,21 +68,10 @@ Tensor cast_like_in_place(const Tensor& self, const Tensor& src) {
                                             : marked(self, marked_format(src));
 }
 
-const Operator kCastLikeInPlace =
-    declare<cast_like_in_place>(
-        "npu_format_cast_.Tensor(Tensor(a!) self, Tensor src) -> Tensor(a!)")
-        .composite()
-        .in_torch_npu(kInPlaceDoc);
-
 Tensor cast_in_place(Call& call, const Tensor& self, int64_t acl_format) {
   check_format(call, acl_format);
   return marked(self, acl_format);
 }
-
-const Operator kCastInPlace =
-    declare<cast_in_place>("npu_format_cast_(Tensor(a!) self, int acl_format) -> Tensor(a!)")
-        .composite()
-        .in_torch_npu(kInPlaceDoc);
 
 // The storage always takes the mark, but it shows only where internal formats are allowed.
 int64_t get_npu_format(const Tensor& self) {
@@ -115,10 +84,6 @@ int64_t get_npu_format(const Tensor& self) {
   return shows || !contains(kInternalFormats, format) ? format : kNd;
 }
 
-const Operator kGetFormat = declare<get_npu_format>("get_npu_format(Tensor self) -> int")
-                                .composite()
-                                .in_torch_npu("Return the number of the storage's format.");
-
 Tensor empty_with_format(Call& call, c10::SymIntArrayRef size, std::optional<Dtype> dtype,
                          std::optional<at::Layout> layout, std::optional<at::Device> device,
                          std::optional<bool> pin_memory, int64_t acl_format) {
@@ -127,12 +92,47 @@ Tensor empty_with_format(Call& call, c10::SymIntArrayRef size, std::optional<Dty
                 acl_format);
 }
 
-const Operator kEmptyWithFormat =
-    declare<empty_with_format>(
-        "empty_with_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
-        "device=None, bool? pin_memory=None, int acl_format=2) -> Tensor")
-        .composite()
-        .in_torch_npu("Return an uninitialized tensor whose storage has this format.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  // It stands first, or torch would read a tensor of one element as a format's number.
+  define(m, declare<cast_like>(
+                "npu_format_cast.Tensor(Tensor self, Tensor dst, int? customize_dtype=None, int? "
+                "input_dtype=None) -> Tensor")
+                .accepts(kEveryProduct)
+                .does_not_emulate({"customize_dtype", "input_dtype"})
+                .composite()
+                .in_torch_npu(kDoc));
+
+  define(m, declare<npu_format_cast>(
+                "npu_format_cast(Tensor input, int acl_format, int? customize_dtype=None, int? "
+                "input_dtype=None) -> Tensor")
+                .accepts(kEveryProduct)
+                .does_not_emulate({"customize_dtype", "input_dtype"})
+                .also_takes_self()
+                .composite()
+                .in_torch_npu(kDoc));
+
+  define(m, declare<cast_like_in_place>(
+                "npu_format_cast_.Tensor(Tensor(a!) self, Tensor src) -> Tensor(a!)")
+                .composite()
+                .in_torch_npu(kInPlaceDoc));
+
+  define(m,
+         declare<cast_in_place>("npu_format_cast_(Tensor(a!) self, int acl_format) -> Tensor(a!)")
+             .composite()
+             .in_torch_npu(kInPlaceDoc));
+
+  define(m, declare<get_npu_format>("get_npu_format(Tensor self) -> int")
+                .composite()
+                .in_torch_npu("Return the number of the storage's format."));
+
+  define(m, declare<empty_with_format>(
+                "empty_with_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
+                "Device? "
+                "device=None, bool? pin_memory=None, int acl_format=2) -> Tensor")
+                .composite()
+                .in_torch_npu("Return an uninitialized tensor whose storage has this format."));
+}
+
 }  // namespace npu_emu

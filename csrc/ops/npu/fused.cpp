@@ -19,6 +19,12 @@ std::vector<int64_t> to_integers(const Tensor& tensor) {
   return {first, first + values.numel()};
 }
 
+Tensor index_tensor(const std::vector<int64_t>& values) {
+  Tensor tensor = allocate({static_cast<int64_t>(values.size())}, at::kLong, at::kCPU);
+  std::copy(values.begin(), values.end(), tensor.mutable_data_ptr<int64_t>());
+  return tensor;
+}
+
 Tensor int8_values(const Tensor& values) {
   return values.round().clamp_(INT8_MIN, INT8_MAX).nan_to_num_(0);
 }

@@ -33,6 +33,9 @@ inline bool has_values(const Tensor& tensor) {
 // The values of an integer tensor, in row-major order. A meta tensor has none.
 std::vector<int64_t> to_integers(const Tensor& tensor);
 
+// The other way: these values as a 1-D int64 tensor.
+Tensor index_tensor(const std::vector<int64_t>& values);
+
 // Whole numbers, rounded to nearest even and saturated. NaN gives 0.
 Tensor int8_values(const Tensor& values);
 

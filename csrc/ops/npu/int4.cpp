@@ -80,18 +80,22 @@ Tensor pack_weight(Call& call, const Tensor& weight, int64_t /*inner_k_tiles*/) 
   launch(kernels::Quantize{source(values),
                            {out.mutable_data_ptr(), kInt4},
                            unchanged.over(values.sizes()),
-                           kernels::Rule::kAscendMultiply},
+                           kernels::Rounding::kAscendMultiply},
          values.numel());
   return out;
 }
 
-const Operator kPackWeight =
-    declare<pack_weight>(
-        "npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
-        .accepts(kA2, {{"weight", kI32}})
-        .in_torch_npu(
-            "Pack the low four bits of a contiguous int32 matrix, eight values to a word.\n\n"
-            "``inner_k_tiles`` is ignored.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<pack_weight>(
+             "npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
+             .accepts(kA2, {{"weight", kI32}})
+             .gradient(Gradient::kNone)
+             .in_torch_npu(
+                 "Pack the low four bits of a contiguous int32 matrix, eight values to a word.\n\n"
+                 "``inner_k_tiles`` is ignored."));
+}
+
 }  // namespace npu_emu

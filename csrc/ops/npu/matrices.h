@@ -1,4 +1,4 @@
-// What the matrix products share.
+// What the matmuls share.
 #pragma once
 
 #include "kernels/int8_matmul.h"
@@ -30,7 +30,7 @@ inline void check_int8_depth(Call& call, const c10::SymInt& depth) {
 }
 
 // Fewer multiplications than this are done sooner than a second thread wakes.
-inline constexpr int64_t kProductsPerThread = 1 << 18;
+inline constexpr int64_t kMultipliesPerThread = 1 << 18;
 
 // The first matrix of a batch.
 inline kernels::ByteMatrix byte_matrix(const Tensor& codes) {

@@ -72,25 +72,6 @@ Tensor rms_norm_formula(const Tensor& self, const Tensor& gamma, double epsilon)
   return v.mul(rstd_of(v, gamma, epsilon)).mul(f32(gamma));
 }
 
-const Operator kRmsNorm =
-    declare<rms_norm<false>>(
-        "npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
-        .device_call("aclnnRmsNorm")
-        .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self") | kF32}})
-        .accepts(k310P | k910, {{"self", kFloats}, {"gamma", same_as("self")}})
-        .with_bfloat16_on_a2_only()
-        .differentiable<rms_norm_formula>()
-        .in_torch_npu(
-            "Normalize over the axes of ``gamma``. Return ``self * rstd * gamma``, and ``rstd``.");
-
-const Operator kGemmaRmsNorm =
-    declare<rms_norm<true>>(
-        "npu_gemma_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
-        .device_call("aclnnGemmaRmsNorm")
-        .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self")}})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``.");
-
 TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
                           double epsilon) {
   check_sum(call, x1, x2, gamma);
@@ -105,16 +86,6 @@ TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const 
   });
   return {y, rstd, x};
 }
-
-const Operator kAddRmsNorm =
-    declare<add_rms_norm>(
-        "npu_add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, float epsilon=1e-06) -> (Tensor, "
-        "Tensor, Tensor)")
-        .device_call("aclnnAddRmsNorm")
-        .accepts(kA2 | k310P, {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
-        .with_bfloat16_on_a2_only()
-        .gradient(Gradient::kRaises)
-        .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum.");
 
 // Calls `quantize` with each slice of the float32 norm of the sum, which goes to `x`.
 void normalize_sum(const Tensor& x, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
@@ -162,27 +133,6 @@ TensorTriple add_rms_norm_quant(Call& call, const Tensor& x1, const Tensor& x2, 
   return {y1, y2, x};
 }
 
-const Operator kAddRmsNormQuant =
-    declare<add_rms_norm_quant>(
-        "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
-        "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, int "
-        "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> (Tensor, "
-        "Tensor, Tensor)")
-        .device_call("aclnnAddRmsNormQuantV2")
-        .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
-                               {"x2", same_as("x1")},
-                               {"gamma", same_as("x1")},
-                               {"scales1", same_as("x1") | kF32},
-                               {"zero_points1", same_as("x1") | kI32 | kNone},
-                               {"beta", same_as("x1") | kNone},
-                               {"scales2", same_as("x1") | kF32 | kNone},
-                               {"zero_points2", same_as("x1") | kI32 | kNone}})
-        .with_bfloat16_on_a2_only()
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. Return both, and the "
-            "sum.");
-
 std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> add_rms_norm_dynamic_quant(
     Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
     const OptionalTensor& smooth1, const OptionalTensor& smooth2, const OptionalTensor& beta,
@@ -221,23 +171,77 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> add_rms_norm_dynamic_quant(
   return {codes[0], codes[1], x, scales[0], scales[1]};
 }
 
-const Operator kAddRmsNormDynamicQuant =
-    declare<add_rms_norm_dynamic_quant>(
-        "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, Tensor? "
-        "smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, float epsilon=1e-06, "
-        "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> (Tensor, Tensor, Tensor, Tensor, "
-        "Tensor)")
-        .device_call("aclnnAddRmsNormDynamicQuantV2")
-        .accepts(kA2, {{"x1", kF16 | kBF16},
-                       {"x2", same_as("x1")},
-                       {"gamma", same_as("x1")},
-                       {"smooth_scale1", same_as("x1") | kNone},
-                       {"smooth_scale2", same_as("x1") | kNone},
-                       {"beta", same_as("x1") | kNone}})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, "
-            "scale2``.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<rms_norm<false>>(
+                "npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
+                .device_call("aclnnRmsNorm")
+                .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self") | kF32}})
+                .accepts(k310P | k910, {{"self", kFloats}, {"gamma", same_as("self")}})
+                .bfloat16_only_on_cards_that_have_it()
+                .differentiable<rms_norm_formula>()
+                .in_torch_npu("Normalize over the axes of ``gamma``. Return ``self * rstd * "
+                              "gamma``, and ``rstd``."));
+
+  define(
+      m,
+      declare<rms_norm<true>>(
+          "npu_gemma_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
+          .device_call("aclnnGemmaRmsNorm")
+          .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self")}})
+          .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``."));
+
+  define(
+      m,
+      declare<add_rms_norm>(
+          "npu_add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, float epsilon=1e-06) -> (Tensor, "
+          "Tensor, Tensor)")
+          .device_call("aclnnAddRmsNorm")
+          .accepts(kA2 | k310P, {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
+          .bfloat16_only_on_cards_that_have_it()
+          .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum."));
+
+  define(m,
+         declare<add_rms_norm_quant>(
+             "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
+             "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, "
+             "int "
+             "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
+             "(Tensor, "
+             "Tensor, Tensor)")
+             .device_call("aclnnAddRmsNormQuantV2")
+             .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
+                                    {"x2", same_as("x1")},
+                                    {"gamma", same_as("x1")},
+                                    {"scales1", same_as("x1") | kF32},
+                                    {"zero_points1", same_as("x1") | kI32 | kNone},
+                                    {"beta", same_as("x1") | kNone},
+                                    {"scales2", same_as("x1") | kF32 | kNone},
+                                    {"zero_points2", same_as("x1") | kI32 | kNone}})
+             .bfloat16_only_on_cards_that_have_it()
+             .in_torch_npu("Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. "
+                           "Return both, and the "
+                           "sum."));
+
+  define(
+      m,
+      declare<add_rms_norm_dynamic_quant>(
+          "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, Tensor? "
+          "smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, float epsilon=1e-06, "
+          "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> (Tensor, Tensor, Tensor, "
+          "Tensor, "
+          "Tensor)")
+          .device_call("aclnnAddRmsNormDynamicQuantV2")
+          .accepts(kA2, {{"x1", kF16 | kBF16},
+                         {"x2", same_as("x1")},
+                         {"gamma", same_as("x1")},
+                         {"smooth_scale1", same_as("x1") | kNone},
+                         {"smooth_scale2", same_as("x1") | kNone},
+                         {"beta", same_as("x1") | kNone}})
+          .in_torch_npu(
+              "Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, "
+              "scale2``."));
+}
+
 }  // namespace npu_emu

@@ -4,10 +4,10 @@
 #include "dispatch/declaration.h"
 #include "kernels/int8_matmul.h"
 #include "ops/npu/int4.h"
-#include "ops/npu/int8_product.h"
+#include "ops/npu/int8_matmul.h"
+#include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/packed_scale.h"
-#include "ops/npu/products.h"
 #include "ops/support/fractal_nz.h"
 #include "ops/support/memory.h"
 
@@ -131,70 +131,6 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
   return out;
 }
 
-const Operator kQuantMatmul =
-    declare<npu_quant_matmul>(
-        "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, Tensor? "
-        "pertoken_scale=None, Tensor? bias=None, ScalarType? output_dtype=None, int? "
-        "x1_dtype=None, int? x2_dtype=None, int? pertoken_scale_dtype=None, int? scale_dtype=None, "
-        "int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor")
-        .device_call("aclnnQuantMatmulV5")
-        .device_call_if("x2", holds_fractal_nz, "aclnnQuantMatmulWeightNz")
-        .accepts(kA2 | k310P, {{"x1", kI8},
-                               {"x2", kI8},
-                               {"output_dtype", kF16},
-                               {"scale", kF32},
-                               {"pertoken_scale", kF32},
-                               {"bias", kNone | kI32}})
-        .accepts(kA2 | k310P, {{"x1", kI8},
-                               {"x2", kI8},
-                               {"output_dtype", kF16},
-                               {"scale", kI64 | kF32},
-                               {"bias", kNone | kI32}})
-        .accepts(kA2 | k310P, {{"x1", kI8},
-                               {"x2", kI8},
-                               {"output_dtype", kI8},
-                               {"scale", kI64 | kF32},
-                               {"bias", kNone | kI32},
-                               {"offset", kNone | kF32}})
-        .accepts(kA2, {{"x1", kI32},
-                       {"x2", kI32},
-                       {"output_dtype", kF16},
-                       {"scale", kI64 | kF32},
-                       {"bias", kNone | kI32}})
-        .accepts(kA2, {{"x1", kI8 | kI32},
-                       {"x2", same_as("x1")},
-                       {"output_dtype", kF16},
-                       {"scale", kF32},
-                       {"pertoken_scale", kF32},
-                       {"bias", kNone | kI32 | kF16 | kF32}})
-        .accepts(kA2, {{"x1", kI8 | kI32},
-                       {"x2", same_as("x1")},
-                       {"output_dtype", kBF16},
-                       {"scale", kF32 | kBF16},
-                       {"pertoken_scale", kNone | kF32},
-                       {"bias", kNone | kI32 | kBF16 | kF32}})
-        .accepts(kA2, {{"x1", kI8},
-                       {"x2", kI8},
-                       {"output_dtype", kI32},
-                       {"scale", kF32 | kBF16},
-                       {"bias", kNone | kI32}})
-        .does_not_emulate(kA2, {{"x1", kI8}, {"x2", kI32}})
-        .does_not_emulate(kA2, {{"x1", kI32}, {"x2", kI8}})
-        .advises(kEveryProduct, "scale", "Pass scale.float(), which every output dtype takes")
-        .advises(kEveryProduct, "pertoken_scale",
-                 "It needs a floating-point output_dtype; the default is int8")
-        .advises(k310P, "bias", "Leave a floating-point bias out, and add it to the result")
-        .advises(kEveryProduct, "offset", "It goes only with int8 output")
-        .reads("output_dtype", Alias{kOmitted, at::kChar})
-        .does_not_emulate({"x1_dtype", "x2_dtype", "pertoken_scale_dtype", "scale_dtype",
-                           "group_sizes", "y_scale"})
-        .gradient(Gradient::kMissing)
-        .in_torch_npu(
-            "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
-            "product.\n\n"
-            "The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands may be "
-            "packed int4.");
-
 }  // namespace
 
 void multiply_and_scale(const Tensor& x1, const Tensor& x2, const Tensor& scale,
@@ -202,6 +138,74 @@ void multiply_and_scale(const Tensor& x1, const Tensor& x2, const Tensor& scale,
                         const OptionalTensor& bias, const Tensor& out) {
   multiply_int8(x1, x2, out.sizes().slice(0, out.dim() - 2),
                 Scaling(scale, offset, pertoken_scale, bias, out).for_kernels());
+}
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<npu_quant_matmul>(
+             "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, Tensor? "
+             "pertoken_scale=None, Tensor? bias=None, ScalarType? output_dtype=None, int? "
+             "x1_dtype=None, int? x2_dtype=None, int? pertoken_scale_dtype=None, int? "
+             "scale_dtype=None, "
+             "int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor")
+             .device_call("aclnnQuantMatmulV5")
+             .device_call_if("x2", holds_fractal_nz, "aclnnQuantMatmulWeightNz")
+             .accepts(kA2 | k310P, {{"x1", kI8},
+                                    {"x2", kI8},
+                                    {"output_dtype", kF16},
+                                    {"scale", kF32},
+                                    {"pertoken_scale", kF32},
+                                    {"bias", kNone | kI32}})
+             .accepts(kA2 | k310P, {{"x1", kI8},
+                                    {"x2", kI8},
+                                    {"output_dtype", kF16},
+                                    {"scale", kI64 | kF32},
+                                    {"bias", kNone | kI32}})
+             .accepts(kA2 | k310P, {{"x1", kI8},
+                                    {"x2", kI8},
+                                    {"output_dtype", kI8},
+                                    {"scale", kI64 | kF32},
+                                    {"bias", kNone | kI32},
+                                    {"offset", kNone | kF32}})
+             .accepts(kA2, {{"x1", kI32},
+                            {"x2", kI32},
+                            {"output_dtype", kF16},
+                            {"scale", kI64 | kF32},
+                            {"bias", kNone | kI32}})
+             .accepts(kA2, {{"x1", kI8 | kI32},
+                            {"x2", same_as("x1")},
+                            {"output_dtype", kF16},
+                            {"scale", kF32},
+                            {"pertoken_scale", kF32},
+                            {"bias", kNone | kI32 | kF16 | kF32}})
+             .accepts(kA2, {{"x1", kI8 | kI32},
+                            {"x2", same_as("x1")},
+                            {"output_dtype", kBF16},
+                            {"scale", kF32 | kBF16},
+                            {"pertoken_scale", kNone | kF32},
+                            {"bias", kNone | kI32 | kBF16 | kF32}})
+             .accepts(kA2, {{"x1", kI8},
+                            {"x2", kI8},
+                            {"output_dtype", kI32},
+                            {"scale", kF32 | kBF16},
+                            {"bias", kNone | kI32}})
+             .does_not_emulate(kA2, {{"x1", kI8}, {"x2", kI32}})
+             .does_not_emulate(kA2, {{"x1", kI32}, {"x2", kI8}})
+             .advises(kEveryProduct, "scale", "Pass scale.float(), which every output dtype takes")
+             .advises(kEveryProduct, "pertoken_scale",
+                      "It needs a floating-point output_dtype; the default is int8")
+             .advises(k310P, "bias", "Leave a floating-point bias out, and add it to the result")
+             .advises(kEveryProduct, "offset", "It goes only with int8 output")
+             .reads("output_dtype", Alias{kOmitted, at::kChar})
+             .does_not_emulate({"x1_dtype", "x2_dtype", "pertoken_scale_dtype", "scale_dtype",
+                                "group_sizes", "y_scale"})
+             .gradient(Gradient::kMissing)
+             .in_torch_npu(
+                 "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
+                 "product.\n\n"
+                 "The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands "
+                 "may be "
+                 "packed int4."));
 }
 
 }  // namespace npu_emu

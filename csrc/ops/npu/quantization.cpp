@@ -43,52 +43,22 @@ Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
   launch(kernels::Quantize{source(x),
                            {out.mutable_data_ptr(), code_type(out)},
                            parameters.over(x.sizes()),
-                           kernels::Rule::kAscendMultiply},
+                           kernels::Rounding::kAscendMultiply},
          x.numel());
   return out;
 }
 
-const Operator kMultiplyAndRound =
-    declare<multiply_and_round>(
-        "_npu_quantize(Tensor input, Tensor scales, Tensor? "
-        "zero_points, ScalarType dtype, int axis) -> Tensor")
-        .device_call("aclnnAscendQuantV3")
-        .accepts(kA2, {{"input", kFloats},
-                       {"scales", same_as("input")},
-                       {"zero_points", same_as("scales") | kNone},
-                       {"dtype", kI8 | kI32 | kI4}})
-        .accepts(k310P, {{"input", kF32 | kF16},
-                         {"scales", same_as("input")},
-                         {"zero_points", same_as("scales") | kNone},
-                         {"dtype", kI8}})
-        .accepts(kA2, {{"input", kF32},
-                       {"scales", kF16 | kBF16},
-                       {"zero_points", same_as("scales") | kNone},
-                       {"dtype", kI8 | kI32 | kI4}})
-        .accepts(k310P,
-                 {{"input", kF32}, {"scales", kF16}, {"zero_points", kF16 | kNone}, {"dtype", kI8}})
-        .reported_as("npu_quantize");
+const Operator kMultiplyAndRound("_npu_quantize");
 
 // Two calls of the device. They get plain dtypes, since torch.export cannot save quantized ones.
 Tensor npu_quantize(const Tensor& input, const Tensor& scales, const OptionalTensor& zero_points,
                     Dtype dtype, int64_t axis, bool div_mode) {
-  static const Operator quantize = Operator::named("quantize");
+  static const Operator quantize("quantize");
   if (div_mode)
     return quantize.call(input, scales, zero_points, meaning_of(dtype, kQuantizedNames), axis);
   return kMultiplyAndRound.call(input, scales, zero_points,
                                 meaning_of(dtype, {kQInt8, {kInt4, at::kInt}}), axis);
 }
-
-const Operator kNpuQuantize =
-    declare<npu_quantize>(
-        "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
-        "axis=1, bool div_mode=True) -> Tensor")
-        .also_takes_self()
-        .composite()
-        .in_torch_npu(
-            "Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.\n\n"
-            "``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, "
-            "every axis from -1 up means the last one, and int32 or quint4x2 mean packed int4.");
 
 Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
                       const OptionalTensor& offset, Dtype dst_dtype,
@@ -117,25 +87,8 @@ Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
   return out;
 }
 
-const Operator kAntiQuant =
-    declare<npu_anti_quant>(
-        "npu_anti_quant(Tensor x, Tensor scale, *, Tensor? offset=None, ScalarType? "
-        "dst_dtype=None, ScalarType? src_dtype=None) -> Tensor")
-        .device_call("aclnnAscendAntiQuant")
-        .accepts(kA2, {{"x", kI8 | kI32},
-                       {"scale", kF32 | kBF16},
-                       {"offset", same_as("scale") | kNone},
-                       {"dst_dtype", kF16 | kBF16}})
-        .accepts(k310P,
-                 {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
-        .reads("dst_dtype", Alias{kOmitted, at::kHalf})
-        .gradient(Gradient::kMissing)
-        .in_torch_npu(
-            "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
-            "int4.");
-
 // These two share one kernel.
-constexpr Products kInFloat16 = k310P | k910;
+constexpr Products kInFloat16 = products_without(Capability::kFloat32DynamicQuant);
 
 TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTensor& smooth_scales,
                              Dtype dst_type) {
@@ -155,34 +108,12 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
   launch(kernels::DynamicQuantize{source(x),
                                   smooth_scales ? smooth.data() : nullptr,
                                   x.size(-1),
-                                  /*in_float16=*/call.runs_on(kInFloat16),
+                                  /*in_float16=*/!call.card_has(Capability::kFloat32DynamicQuant),
                                   {codes.mutable_data_ptr(), code_type(codes)},
                                   scales.mutable_data_ptr<float>()},
          scales.numel(), by_rows);
   return {codes, scales};
 }
-
-const Operator kDynamicQuant =
-    declare<npu_dynamic_quant>(
-        "npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None, "
-        "ScalarType? dst_type=None, str quant_mode='pertoken', float dst_type_max=0.0) -> (Tensor, "
-        "Tensor)")
-        .device_call("aclnnDynamicQuantV2")
-        .accepts(kA2, {{"input", kF16 | kBF16},
-                       {"smooth_scales", same_as("input") | kNone},
-                       {"dst_type", kI8 | kI4}})
-        .accepts(kInFloat16, {{"input", kF16}, {"dst_type", kI8}})
-        .refuses(
-            kInFloat16, {{"smooth_scales", kGiven}},
-            "this product would silently ignore smooth_scales: multiply the input by them first")
-        .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
-        .does_not_emulate({"group_index", "quant_mode", "dst_type_max"})
-        .gradient(Gradient::kMissing)
-        .in_torch_npu(
-            "Quantize each row by its largest magnitude, and return the codes and the float32 "
-            "scales.\n\n"
-            "``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round "
-            "differently.");
 
 void check_vector(Call& call, const char* name, const Tensor& tensor) {
   call.require(tensor.dim() == 1 || (tensor.dim() == 2 && is_one(tensor.sym_size(0))), name,
@@ -216,16 +147,96 @@ Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTens
   return out;
 }
 
-const Operator kTransQuantParam =
-    declare<npu_trans_quant_param>(
-        "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor")
-        .device_call("aclnnTransQuantParamV2")
-        .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
-        .in_torch_npu(
-            "Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` "
-            "takes.\n\n"
-            "A scale keeps 10 mantissa bits. ``round_mode`` 0 truncates it, and 1 rounds it to "
-            "nearest.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<multiply_and_round>("_npu_quantize(Tensor input, Tensor scales, Tensor? "
+                                     "zero_points, ScalarType dtype, int axis) -> Tensor")
+             .device_call("aclnnAscendQuantV3")
+             .accepts(kA2, {{"input", kFloats},
+                            {"scales", same_as("input")},
+                            {"zero_points", same_as("scales") | kNone},
+                            {"dtype", kI8 | kI32 | kI4}})
+             .accepts(k310P, {{"input", kF32 | kF16},
+                              {"scales", same_as("input")},
+                              {"zero_points", same_as("scales") | kNone},
+                              {"dtype", kI8}})
+             .accepts(kA2, {{"input", kF32},
+                            {"scales", kF16 | kBF16},
+                            {"zero_points", same_as("scales") | kNone},
+                            {"dtype", kI8 | kI32 | kI4}})
+             .accepts(
+                 k310P,
+                 {{"input", kF32}, {"scales", kF16}, {"zero_points", kF16 | kNone}, {"dtype", kI8}})
+             .reported_as("npu_quantize")
+             .gradient(Gradient::kNone));
+
+  define(
+      m,
+      declare<npu_quantize>(
+          "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
+          "axis=1, bool div_mode=True) -> Tensor")
+          .also_takes_self()
+          .composite()
+          .in_torch_npu(
+              "Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.\n\n"
+              "``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, "
+              "every axis from -1 up means the last one, and int32 or quint4x2 mean packed int4."));
+
+  define(m,
+         declare<npu_anti_quant>(
+             "npu_anti_quant(Tensor x, Tensor scale, *, Tensor? offset=None, ScalarType? "
+             "dst_dtype=None, ScalarType? src_dtype=None) -> Tensor")
+             .device_call("aclnnAscendAntiQuant")
+             .accepts(kA2, {{"x", kI8 | kI32},
+                            {"scale", kF32 | kBF16},
+                            {"offset", same_as("scale") | kNone},
+                            {"dst_dtype", kF16 | kBF16}})
+             .accepts(k310P,
+                      {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
+             .reads("dst_dtype", Alias{kOmitted, at::kHalf})
+             .gradient(Gradient::kMissing)
+             .in_torch_npu(
+                 "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
+                 "int4."));
+
+  define(
+      m,
+      declare<npu_dynamic_quant>("npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, "
+                                 "Tensor? group_index=None, "
+                                 "ScalarType? dst_type=None, str quant_mode='pertoken', float "
+                                 "dst_type_max=0.0) -> (Tensor, "
+                                 "Tensor)")
+          .device_call("aclnnDynamicQuantV2")
+          .accepts(kA2, {{"input", kF16 | kBF16},
+                         {"smooth_scales", same_as("input") | kNone},
+                         {"dst_type", kI8 | kI4}})
+          .accepts(kInFloat16, {{"input", kF16}, {"dst_type", kI8}})
+          .refuses(
+              kInFloat16, {{"smooth_scales", kGiven}},
+              "this product would silently ignore smooth_scales: multiply the input by them first")
+          .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
+          .does_not_emulate({"group_index", "quant_mode", "dst_type_max"})
+          .gradient(Gradient::kMissing)
+          .in_torch_npu(
+              "Quantize each row by its largest magnitude, and return the codes and the float32 "
+              "scales.\n\n"
+              "``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round "
+              "differently."));
+
+  define(
+      m,
+      declare<npu_trans_quant_param>(
+          "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor")
+          .device_call("aclnnTransQuantParamV2")
+          .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
+          .gradient(Gradient::kNone)
+          .in_torch_npu(
+              "Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` "
+              "takes.\n\n"
+              "A scale keeps 10 mantissa bits. ``round_mode`` 0 truncates it, and 1 rounds it to "
+              "nearest."));
+}
+
 }  // namespace npu_emu

@@ -66,17 +66,6 @@ Tensor rotary_mul(Call& call, const Tensor& self, const Tensor& cos, const Tenso
   return out;
 }
 
-const Operator kRotaryMul =
-    declare<rotary_mul>(
-        "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? "
-        "rotate=None) -> Tensor")
-        .device_call("aclnnRotaryPositionEmbedding")
-        .accepts(kEveryProduct, {{"self", kFloats}, {"r1", kFloats}, {"r2", kFloats}})
-        .with_bfloat16_on_a2_only()
-        .does_not_emulate({"rotate"})
-        .differentiable<rotary_mul_formula>()
-        .in_torch_npu("Rotate ``self`` by the cosines ``r1`` and the sines ``r2``.");
-
 void check_rotated(Call& call, const char* name, const Tensor& x, const Tensor& cos) {
   check_rank(call, name, x, cos.dim(), cos.dim());
   check_not_empty(call, name, x);
@@ -107,17 +96,7 @@ TensorPair rotate_both(Call& call, const Tensor& query, const Tensor& key, const
   return out;
 }
 
-const Operator kRotateBoth = declare<rotate_both>(
-                                 "_apply_rotary_pos_emb(Tensor query, Tensor key, Tensor cos, "
-                                 "Tensor sin, str layout, str rotary_mode) -> (Tensor, Tensor)")
-                                 .device_call("aclnnApplyRotaryPosEmbV2")
-                                 .accepts(kA2 | k310P, {{"query", kFloats},
-                                                        {"key", same_as("query")},
-                                                        {"cos", same_as("query")},
-                                                        {"sin", same_as("query")}})
-                                 .with_bfloat16_on_a2_only()
-                                 .gradient(Gradient::kRaises)
-                                 .reported_as("npu_apply_rotary_pos_emb");
+const Operator kRotateBoth("_apply_rotary_pos_emb");
 
 TensorPair store_both(const Tensor& query, const Tensor& key, const TensorPair& rotated) {
   check_may_store(key, std::get<1>(rotated));
@@ -128,13 +107,6 @@ TensorPair apply_rotary_pos_emb(const Tensor& query, const Tensor& key, const Te
                                 const Tensor& sin, std::string_view layout, std::string_view mode) {
   return store_both(query, key, kRotateBoth.call<TensorPair>(query, key, cos, sin, layout, mode));
 }
-
-const Operator kApplyRotary =
-    declare<apply_rotary_pos_emb>(
-        "npu_apply_rotary_pos_emb(Tensor(a!) query, Tensor(b!) key, Tensor cos, Tensor sin, str "
-        "layout='BSND', str rotary_mode='half') -> (Tensor(a!), Tensor(b!))")
-        .composite()
-        .in_torch_npu("Rotate ``query`` and ``key`` in place, and return them.");
 
 void check_tokens(Call& call, const char* name, const Tensor& x, const c10::SymInt& tokens,
                   int64_t head_size) {
@@ -173,18 +145,7 @@ TensorPair rotate_by_table(Call& call, const Tensor& positions, const Tensor& qu
   return out;
 }
 
-const Operator kRotateByTable =
-    declare<rotate_by_table>(
-        "_rotary_embedding(Tensor positions, Tensor query, Tensor key, int head_size, Tensor "
-        "cos_sin_cache, bool is_neox_style) -> (Tensor, Tensor)")
-        .device_call("RopeOperation")
-        .accepts(kA2 | k310P, {{"query", kFloats},
-                               {"key", same_as("query")},
-                               {"cos_sin_cache", same_as("query") | kF32},
-                               {"positions", kI32 | kI64}})
-        .with_bfloat16_on_a2_only()
-        .gradient(Gradient::kRaises)
-        .reported_as("_npu_rotary_embedding");
+const Operator kRotateByTable("_rotary_embedding");
 
 void rotary_embedding(const Tensor& positions, const Tensor& query, const Tensor& key,
                       int64_t head_size, const Tensor& table, bool is_neox_style) {
@@ -193,15 +154,59 @@ void rotary_embedding(const Tensor& positions, const Tensor& query, const Tensor
       kRotateByTable.call<TensorPair>(positions, query, key, head_size, table, is_neox_style));
 }
 
-const Operator kRotaryEmbedding =
-    declare<rotary_embedding>(
-        "_npu_rotary_embedding(Tensor positions, Tensor(a!) query, Tensor(b!) key, int head_size, "
-        "Tensor cos_sin_cache, bool is_neox_style) -> ()")
-        .composite()
-        .in_atb()
-        .in_torch_npu(
-            "Rotate ``query`` and ``key`` in place, by each position's row of cosines and then "
-            "sines.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<rotary_mul>(
+                "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? "
+                "rotate=None) -> Tensor")
+                .device_call("aclnnRotaryPositionEmbedding")
+                .accepts(kEveryProduct, {{"self", kFloats}, {"r1", kFloats}, {"r2", kFloats}})
+                .bfloat16_only_on_cards_that_have_it()
+                .does_not_emulate({"rotate"})
+                .differentiable<rotary_mul_formula>()
+                .in_torch_npu("Rotate ``self`` by the cosines ``r1`` and the sines ``r2``."));
+
+  define(m, declare<rotate_both>("_apply_rotary_pos_emb(Tensor query, Tensor key, Tensor cos, "
+                                 "Tensor sin, str layout, str rotary_mode) -> (Tensor, Tensor)")
+                .device_call("aclnnApplyRotaryPosEmbV2")
+                .accepts(kA2 | k310P, {{"query", kFloats},
+                                       {"key", same_as("query")},
+                                       {"cos", same_as("query")},
+                                       {"sin", same_as("query")}})
+                .bfloat16_only_on_cards_that_have_it()
+                .reported_as("npu_apply_rotary_pos_emb"));
+
+  define(
+      m,
+      declare<apply_rotary_pos_emb>(
+          "npu_apply_rotary_pos_emb(Tensor(a!) query, Tensor(b!) key, Tensor cos, Tensor sin, str "
+          "layout='BSND', str rotary_mode='half') -> (Tensor(a!), Tensor(b!))")
+          .composite()
+          .in_torch_npu("Rotate ``query`` and ``key`` in place, and return them."));
+
+  define(m,
+         declare<rotate_by_table>(
+             "_rotary_embedding(Tensor positions, Tensor query, Tensor key, int head_size, Tensor "
+             "cos_sin_cache, bool is_neox_style) -> (Tensor, Tensor)")
+             .device_call("RopeOperation")
+             .accepts(kA2 | k310P, {{"query", kFloats},
+                                    {"key", same_as("query")},
+                                    {"cos_sin_cache", same_as("query") | kF32},
+                                    {"positions", kI32 | kI64}})
+             .bfloat16_only_on_cards_that_have_it()
+             .reported_as("_npu_rotary_embedding"));
+
+  define(
+      m,
+      declare<rotary_embedding>("_npu_rotary_embedding(Tensor positions, Tensor(a!) query, "
+                                "Tensor(b!) key, int head_size, "
+                                "Tensor cos_sin_cache, bool is_neox_style) -> ()")
+          .composite()
+          .in_atb()
+          .in_torch_npu(
+              "Rotate ``query`` and ``key`` in place, by each position's row of cosines and then "
+              "sines."));
+}
+
 }  // namespace npu_emu

@@ -31,15 +31,6 @@ Tensor top_k_top_p(Call& call, const Tensor& logits, const OptionalTensor& p,
   return out.scatter_(1, order, sorted);
 }
 
-const Operator kTopKTopP =
-    declare<top_k_top_p>("npu_top_k_top_p(Tensor logits, Tensor? p=None, Tensor? k=None) -> Tensor")
-        .device_call("aclnnApplyTopKTopP")
-        .accepts(kA2, {{"logits", kFloats}, {"p", same_as("logits") | kNone}, {"k", kI32 | kNone}})
-        .advises(kA2, "p", "p comes before k")
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Return the logits, with -inf outside the top ``k`` and then outside the top ``p``.");
-
 // The rows of `indices` that are written: for each place in `self`, the last that names it.
 std::vector<int64_t> checked_rows(Call& call, const Tensor& self, const Tensor& indices,
                                   const Tensor& updates) {
@@ -70,8 +61,7 @@ std::vector<int64_t> checked_rows(Call& call, const Tensor& self, const Tensor& 
 
 void write_rows(const Tensor& target, const std::vector<int64_t>& rows, const Tensor& indices,
                 const Tensor& updates) {
-  const Tensor chosen = allocate({static_cast<int64_t>(rows.size())}, at::kLong, at::kCPU);
-  std::copy(rows.begin(), rows.end(), chosen.mutable_data_ptr<int64_t>());
+  const Tensor chosen = index_tensor(rows);
   const auto rows_of = [&](const Tensor& all) {
     return all.flatten(0, indices.dim() - 2).index_select(0, chosen);
   };
@@ -88,18 +78,7 @@ Tensor scatter_nd_update(Call& call, const Tensor& self, const Tensor& indices,
   return out;
 }
 
-const Operator kScatterNd =
-    declare<scatter_nd_update>(
-        "npu_scatter_nd_update(Tensor self, Tensor indices, Tensor updates) -> Tensor")
-        .device_call("aclnnScatterNdUpdate")
-        .accepts(kA2, {{"self", kFloats | kBool | kI64 | kI8},
-                       {"indices", kI32 | kI64},
-                       {"updates", same_as("self")}})
-        .accepts(
-            k310P | k910,
-            {{"self", kF32 | kF16 | kBool}, {"indices", kI32 | kI64}, {"updates", same_as("self")}})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu("As :func:`npu_scatter_nd_update_`, on a copy.");
+const Operator kScatterNd("npu_scatter_nd_update");
 
 void scatter_into(Call& call, const Tensor& self, const Tensor& indices, const Tensor& updates) {
   const std::vector<int64_t> rows = checked_rows(call, self, indices, updates);
@@ -107,12 +86,7 @@ void scatter_into(Call& call, const Tensor& self, const Tensor& indices, const T
   if (call.computes(self)) write_rows(self, rows, indices, updates);
 }
 
-const Operator kScatterInto =
-    declare<scatter_into>(
-        "_scatter_nd_update(Tensor(a!) target, Tensor indices, Tensor updates) -> ()")
-        .follows(kScatterNd)
-        .renames("self", "target")
-        .reported_as("npu_scatter_nd_update");
+const Operator kScatterInto("_scatter_nd_update");
 
 Tensor scatter_nd_update_(const Tensor& self, const Tensor& indices, const Tensor& updates) {
   if (needs_gradient(self) || needs_gradient(updates))
@@ -121,13 +95,45 @@ Tensor scatter_nd_update_(const Tensor& self, const Tensor& indices, const Tenso
                 [&](const Tensor& target) { kScatterInto.call<void>(target, indices, updates); });
 }
 
-const Operator kScatterInPlace =
-    declare<scatter_nd_update_>(
-        "npu_scatter_nd_update_(Tensor(a!) self, Tensor indices, Tensor updates) -> Tensor(a!)")
-        .composite()
-        .in_torch_npu(
-            "Give each place that a row of ``indices`` names its slice of ``updates``. A row with "
-            "a negative index is skipped.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<top_k_top_p>(
+             "npu_top_k_top_p(Tensor logits, Tensor? p=None, Tensor? k=None) -> Tensor")
+             .device_call("aclnnApplyTopKTopP")
+             .accepts(kA2,
+                      {{"logits", kFloats}, {"p", same_as("logits") | kNone}, {"k", kI32 | kNone}})
+             .advises(kA2, "p", "p comes before k")
+             .in_torch_npu("Return the logits, with -inf outside the top ``k`` and then outside "
+                           "the top ``p``."));
+
+  define(m, declare<scatter_nd_update>(
+                "npu_scatter_nd_update(Tensor self, Tensor indices, Tensor updates) -> Tensor")
+                .device_call("aclnnScatterNdUpdate")
+                .accepts(kA2, {{"self", kFloats | kBool | kI64 | kI8},
+                               {"indices", kI32 | kI64},
+                               {"updates", same_as("self")}})
+                .accepts(k310P | k910, {{"self", kF32 | kF16 | kBool},
+                                        {"indices", kI32 | kI64},
+                                        {"updates", same_as("self")}})
+                .in_torch_npu("As :func:`npu_scatter_nd_update_`, on a copy."));
+
+  define(m, declare<scatter_into>(
+                "_scatter_nd_update(Tensor(a!) target, Tensor indices, Tensor updates) -> ()")
+                .follows("npu_scatter_nd_update")
+                .renames("self", "target")
+                .reported_as("npu_scatter_nd_update")
+                .gradient(Gradient::kNone));
+
+  define(
+      m,
+      declare<scatter_nd_update_>(
+          "npu_scatter_nd_update_(Tensor(a!) self, Tensor indices, Tensor updates) -> Tensor(a!)")
+          .composite()
+          .in_torch_npu("Give each place that a row of ``indices`` names its slice of ``updates``. "
+                        "A row with "
+                        "a negative index is skipped."));
+}
+
 }  // namespace npu_emu

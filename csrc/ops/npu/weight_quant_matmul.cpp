@@ -5,8 +5,8 @@
 #include "kernels/dequantize.h"
 #include "kernels/weight_only_matmul.h"
 #include "ops/npu/int4.h"
+#include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
-#include "ops/npu/products.h"
 #include "ops/support/channels.h"
 #include "ops/support/fractal_nz.h"
 
@@ -65,7 +65,7 @@ void multiply_in_registers(const Tensor& x, const Tensor& weight, const Tensor& 
                                    offset ? offsets.const_data_ptr() : nullptr,
                                    group_size > 0 ? group_size : INT64_MAX, biases.data(),
                                    target(out)},
-         columns, Split{64, kProductsPerThread / std::max<int64_t>(x.numel(), 1)});
+         columns, Split{64, kMultipliesPerThread / std::max<int64_t>(x.numel(), 1)});
 }
 
 void multiply_by_slabs(const Tensor& x, const Tensor& weight, const Tensor& scale,
@@ -129,37 +129,6 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   return out;
 }
 
-const Operator kWeightQuantMatmul =
-    declare<npu_weight_quant_batchmatmul>(
-        "npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, Tensor? "
-        "antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None, Tensor? "
-        "bias=None, int antiquant_group_size=0, int inner_precise=0, int? weight_dtype=None) -> "
-        "Tensor")
-        .device_call("aclnnWeightQuantBatchMatmulV2")
-        .accepts(kA2 | k310P, {{"x", kF16},
-                               {"weight", kI8},
-                               {"antiquant_scale", kF16},
-                               {"antiquant_offset", kNone | kF16},
-                               {"bias", kNone | kF16}})
-        .accepts(kA2, {{"x", kF16},
-                       {"weight", kI32},
-                       {"antiquant_scale", kF16},
-                       {"antiquant_offset", kNone | kF16},
-                       {"bias", kNone | kF16}})
-        .accepts(kA2, {{"x", kBF16},
-                       {"weight", kI8 | kI32},
-                       {"antiquant_scale", kBF16},
-                       {"antiquant_offset", kNone | kBF16},
-                       {"bias", kNone | kF32}})
-        .advises(kEveryProduct, "bias",
-                 "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
-        .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})
-        .does_not_emulate(kA2 | k310P, {{"antiquant_scale", kI64}})
-        .gradient(Gradient::kMissing)
-        .in_torch_npu(
-            "Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 "
-            "weight, or on A2 a packed int4 one.");
-
 }  // namespace
 
 void multiply_by_weight(const Tensor& x, const Tensor& weight, const Tensor& scale,
@@ -169,6 +138,40 @@ void multiply_by_weight(const Tensor& x, const Tensor& weight, const Tensor& sca
       x.size(0) <= kernels::WeightOnlyMatmul::kMaxRows && group_size % 32 == 0;
   (fits_registers ? multiply_in_registers : multiply_by_slabs)(x, weight, scale, offset, bias,
                                                                group_size, out);
+}
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(
+      m,
+      declare<npu_weight_quant_batchmatmul>(
+          "npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, Tensor? "
+          "antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None, Tensor? "
+          "bias=None, int antiquant_group_size=0, int inner_precise=0, int? weight_dtype=None) -> "
+          "Tensor")
+          .device_call("aclnnWeightQuantBatchMatmulV2")
+          .accepts(kA2 | k310P, {{"x", kF16},
+                                 {"weight", kI8},
+                                 {"antiquant_scale", kF16},
+                                 {"antiquant_offset", kNone | kF16},
+                                 {"bias", kNone | kF16}})
+          .accepts(kA2, {{"x", kF16},
+                         {"weight", kI32},
+                         {"antiquant_scale", kF16},
+                         {"antiquant_offset", kNone | kF16},
+                         {"bias", kNone | kF16}})
+          .accepts(kA2, {{"x", kBF16},
+                         {"weight", kI8 | kI32},
+                         {"antiquant_scale", kBF16},
+                         {"antiquant_offset", kNone | kBF16},
+                         {"bias", kNone | kF32}})
+          .advises(kEveryProduct, "bias",
+                   "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
+          .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})
+          .does_not_emulate(kA2 | k310P, {{"antiquant_scale", kI64}})
+          .gradient(Gradient::kMissing)
+          .in_torch_npu(
+              "Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 "
+              "weight, or on A2 a packed int4 one."));
 }
 
 }  // namespace npu_emu

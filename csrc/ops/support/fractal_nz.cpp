@@ -1,6 +1,6 @@
 #include "ops/support/fractal_nz.h"
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 #include "rules/options.h"
 #include "rules/prose.h"
 
@@ -8,7 +8,8 @@ namespace npu_emu {
 
 Products refusing_fractal_nz(Products products, std::string_view reason) {
   const Products refusing = products & products_with(Option::kAllowInternalFormat);
-  if (((products - refusing) & kA2).contains(current_scope().running())) {
+  if (((products - refusing) - products_with(Capability::kInternalFormatsByDefault))
+          .contains(current_scope().running())) {
     warn_once(joined(
         "With torch.npu.config.allow_internal_format = True, this call would be refused: ", reason,
         "."));

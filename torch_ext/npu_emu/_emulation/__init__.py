@@ -1,1 +1,1 @@
-"""Ways to run code that was not written for npu_emu."""
+"""``emulate``: a few of torch's functions run our operators, on CPU tensors."""

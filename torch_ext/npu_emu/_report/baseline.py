@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from .._core.native import _C
-from .finding import Finding, as_text
+from .finding import Finding, Reason, as_text
+from .kinds import KINDS
 from .outcome import VERSION
-from .wording import KINDS
 
 Baseline = frozenset[tuple[str, str, str, str, str]]
 """Kinds, operators, products, files and functions. Lines move too often."""
@@ -69,9 +69,9 @@ def compared(findings: list[Finding], baseline: Baseline) -> list[Finding]:
     """Mark what the baseline holds. A finding that is new for some products becomes two."""
     marked = []
     for one in findings:
-        parts: dict[bool, dict[str, str]] = {}
-        for product, message in one.messages.items():
+        parts: dict[bool, dict[str, Reason]] = {}
+        for product, reason in one.reasons.items():
             entry = one.kind, one.operator, product, as_text(one.file), one.function
-            parts.setdefault(entry in baseline, {})[product] = message
-        marked += [replace(one, messages=part, in_baseline=old) for old, part in parts.items()]
+            parts.setdefault(entry in baseline, {})[product] = reason
+        marked += [replace(one, reasons=part, in_baseline=old) for old, part in parts.items()]
     return marked

@@ -1,50 +1,46 @@
-"""Turns each occurrence that the extension tells of into a count on a finding."""
+"""Turns each occurrence that the recorder hands over into a count on a finding."""
 
 import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from .finding import Finding
-from .place import Place, current_place, library_line, running_module
-from .wording import cause_on_any_product
+from .finding import Finding, Reason
+from .place import Place, calling_step, current_place, library_line, running_module, steps_of
 
-Causes = list[tuple[str, str, str]]
-"""Each product, its message, and that message without its figures."""
+Fields = dict[str, dict[str, str]]
+"""The fields of each product's :class:`Reason`."""
 
 
-def _first_findings(
-    kind: str, operator: str, dtypes: str, causes: Causes, raised: bool, place: Place
-) -> list[Finding]:
-    """One call may have several causes, if products refuse it for different ones."""
-    by_cause: dict[str, dict[str, str]] = {}
-    for product, message, cause in causes:
-        shared = product if operator == "memory" else cause_on_any_product(cause)
-        by_cause.setdefault(shared, {})[product] = message
+def _by_cause(reasons: Fields) -> list[dict[str, Reason]]:
+    """One call makes several findings if products refuse it for different causes."""
+    groups: dict[str, dict[str, Reason]] = {}
+    for product, fields in reasons.items():
+        groups.setdefault(fields["cause"], {})[product] = Reason(**fields)
+    return list(groups.values())
+
+
+def _finding_at(place: Place, kind: str, operator: str, dtypes: str, raised: bool) -> Finding:
     library, (module, module_type) = library_line(place), running_module()
-    return [
-        Finding(
-            kind=kind,
-            operator=operator,
-            dtypes=dtypes,
-            cause=cause,
-            messages=messages,
-            raised=raised,
-            file=place.user.file,
-            line=place.user.number,
-            function=place.user.function,
-            package=library if place.package else None,
-            library=library,
-            module=module,
-            module_type=module_type,
-            test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
-        )
-        for cause, messages in by_cause.items()
-    ]
+    return Finding(
+        kind=kind,
+        operator=operator,
+        dtypes=dtypes,
+        reasons={},
+        raised=raised,
+        file=place.user.file,
+        line=place.user.number,
+        function=place.user.function,
+        package=library if place.package else None,
+        library=library,
+        module=module,
+        module_type=module_type,
+        test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
+    )
 
 
 class Collector:
-    """It grows with places and causes, not with the length of a run."""
+    """Its memory grows with places and causes, not with the length of a run."""
 
     def __init__(self, changed: Callable[[Finding], None] = lambda _: None) -> None:
         self._changed = changed
@@ -59,24 +55,41 @@ class Collector:
         with self._lock:
             return [finding for findings in self._known.values() for finding in findings]
 
-    def found(
-        self, kind: str, operator: str, dtypes: str, causes: Causes, raised: bool, peak: float
+    def add(
+        self,
+        kind: str,
+        operator: str,
+        dtypes: str,
+        reasons: Fields,
+        raised: bool,
+        in_gradient: bool,
+        peak: float,
     ) -> None:
         place = current_place()
-        key = kind, operator, raised, place, *((product, cause) for product, _, cause in causes)
+        key = (
+            kind,
+            operator,
+            raised,
+            place,
+            *((name, one["cause"]) for name, one in reasons.items()),
+        )
         with self._lock:
             if key not in self._known:
-                self._known[key] = _first_findings(kind, operator, dtypes, causes, raised, place)
+                first = _finding_at(place, kind, operator, dtypes, raised)
+                self._known[key] = [
+                    replace(first, reasons=group, in_gradient=in_gradient)
+                    for group in _by_cause(reasons)
+                ]
             for finding in self._known[key]:
                 finding.count += 1
                 finding.peak = max(finding.peak, peak)
                 self._changed(finding)
             if raised:
-                self._this_thread.last_raised = self._known[key]
+                self._this_thread.last_raised = calling_step(), self._known[key]
 
     def thread_ended_by(self, error: BaseException | None) -> None:
-        """The program neither handled such a refusal nor failed by it, so it fails the run."""
-        findings: list[Finding] = getattr(self._this_thread, "last_raised", [])
-        if any(message in str(error) for one in findings for message in one.messages.values()):
+        """A refusal that ends a thread fails the run: nobody handled it, yet Python goes on."""
+        step, findings = getattr(self._this_thread, "last_raised", (None, []))
+        if step in steps_of(error):
             for finding in findings:
                 self._changed(replace(finding, raised=False, count=1))

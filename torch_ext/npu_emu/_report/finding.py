@@ -8,9 +8,9 @@ from pathlib import PurePath
 from typing import Any
 
 from .._core.products import PRODUCTS
-from .wording import advice_for
+from .kinds import usual_advice
 
-# These travel as findings do, and a report keeps them apart.
+# These two kinds are recorded as findings, but a report lists them apart.
 QUERY = "card_query"  # the program asked which card it is on
 IN_DOUBT = "in_doubt"  # the sources do not say whether the card takes a call
 
@@ -20,17 +20,27 @@ def as_text(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
+@dataclass(frozen=True)
+class Reason:
+    """Why a product makes a finding of a call. ``csrc/rules/reason.h`` describes the fields."""
+
+    message: str
+    complaint: str
+    cause: str
+    advice: str = ""
+    argument: str = ""
+    dtype: str = ""
+
+
 @dataclass
 class Finding:
-    """What would go wrong, on which products, and where. The details are its first call's."""
+    """What would go wrong, on which products, and where. The details are from the first call."""
 
     kind: str
     operator: str
     dtypes: str
-    cause: str
-    """The message, without what depends on the product or on the shapes."""
-    messages: dict[str, str]
-    """By product."""
+    reasons: dict[str, Reason]
+    """By product. They all have one cause."""
     raised: bool
     file: str
     line: int
@@ -38,34 +48,39 @@ class Finding:
     package: str | None
     """The line of an installed package other than torch, which is a part of the place."""
     library: str | None
-    """That line, or else torch's."""
+    """The package's line, or else the line in torch."""
     module: str | None
     """The path that ``named_modules`` gives, which is empty for the outermost module."""
     module_type: str | None
     test: str | None
+    in_gradient: bool = False
     count: int = 0
     peak: float = 0
     in_baseline: bool = False
 
     @property
     def products(self) -> list[str]:
-        return [product for product in PRODUCTS if product in self.messages]
+        return [product for product in PRODUCTS if product in self.reasons]
 
     @property
     def location(self) -> str:
         return f"{as_text(self.file)}:{self.line}"
 
     @property
+    def reason(self) -> Reason:
+        return next(iter(self.reasons.values()))
+
+    @property
     def message(self) -> str:
-        return as_text(next(iter(self.messages.values())))
+        return as_text(self.reason.message)
 
     @property
     def advice(self) -> str:
-        return advice_for(self.kind, self.operator, self.message)
+        return self.reason.advice or usual_advice(self.kind, self.operator)
 
     @property
     def fails(self) -> bool:
-        """Whether it fails the run. What was raised, the program failed by or handled."""
+        """Whether it fails the run. A raised refusal was handled, or gave the program's status."""
         return self.kind in ("refused", "not_emulated") and not (self.raised or self.in_baseline)
 
     def as_json(self) -> dict[str, Any]:
@@ -100,10 +115,10 @@ def merged(findings: Iterable[Finding], root: str) -> list[Finding]:
     joined: dict[object, Finding] = {}
     for one in findings:
         file = _relative(one.file, root)
-        key = one.kind, one.operator, one.cause, one.raised, file, one.line, one.package
-        first = joined.setdefault(key, replace(one, file=file, messages={}, count=0))
+        key = one.kind, one.operator, one.reason.cause, one.raised, file, one.line, one.package
+        first = joined.setdefault(key, replace(one, file=file, reasons={}, count=0))
         first.count += one.count
         first.peak = max(first.peak, one.peak)
-        for product, message in one.messages.items():
-            first.messages.setdefault(product, message)
+        for product, reason in one.reasons.items():
+            first.reasons.setdefault(product, reason)
     return list(joined.values())

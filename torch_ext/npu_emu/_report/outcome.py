@@ -20,9 +20,9 @@ class Outcome:
     doubts: list[Finding] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
     status: int = 0
-    """The command's."""
+    """The command's exit status."""
     memory: int | None = None
-    """Of each card, unless it is the product's own."""
+    """The bytes on each card. ``None`` or 0 means the product's own memory."""
     allows_empty: bool = False
 
     @classmethod
@@ -37,7 +37,7 @@ class Outcome:
         return self.memory or _C.card(product)["memory"]
 
     def failing(self, product: str) -> list[Finding]:
-        return [one for one in self.findings if one.fails and product in one.messages]
+        return [one for one in self.findings if one.fails and product in one.reasons]
 
     def was_judged(self, product: str) -> bool:
         return self.counts.by_product[product].judged > 0

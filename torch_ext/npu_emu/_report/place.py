@@ -5,7 +5,7 @@ import os
 import site
 import sysconfig
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Literal, NamedTuple
 
 import torch
@@ -54,7 +54,7 @@ class Line(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Without code of the user's, a package's line stands for it."""
+    """If no code of the user's is on the stack, ``user`` holds a package's line."""
 
     user: Line
     package: Line | None
@@ -96,10 +96,27 @@ def current_place() -> Place:
     return Place(package or Line("<unknown>", 0, ""), None)
 
 
-def call_site() -> bytes:
-    """Return the user's ``file:line``."""
-    line = current_place().user
-    return os.fsencode(f"{line.file}:{line.number}")
+Step = tuple[int, CodeType, int]
+"""One call in one frame: the frame's id, its code and the instruction. It keeps no tensor."""
+
+
+def calling_step() -> Step | None:
+    """Return the innermost call that is not ours. Our next error will pass through it."""
+    frames = (frame for frame in _stack() if not frame.f_code.co_filename.startswith(_OURS))
+    return next(((id(frame), frame.f_code, frame.f_lasti) for frame in frames), None)
+
+
+def steps_of(error: BaseException | None) -> set[Step]:
+    """Return the calls that a refusal may have passed through, on its way to this error."""
+    steps, seen = set(), set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        entry = error.__traceback__ if isinstance(error, RuntimeError) else None
+        while entry is not None:
+            steps.add((id(entry.tb_frame), entry.tb_frame.f_code, entry.tb_lasti))
+            entry = entry.tb_next
+        error = error.__cause__ or error.__context__
+    return steps
 
 
 def library_line(place: Place) -> str | None:

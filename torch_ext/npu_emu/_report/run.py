@@ -1,5 +1,6 @@
 """The folder that a run's processes share. What they write there outlives a crash."""
 
+import io
 import json
 import os
 import struct
@@ -8,12 +9,12 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
+from .._core.native import _C
 from .._core.products import PRODUCTS
-from .finding import Finding
+from .finding import Finding, Reason
 
-_COUNTS = struct.Struct(f"<{2 * len(PRODUCTS) + 3}q")  # Listener::Counts of dispatch/listener.h
-_COUNTS_FILE_SIZE = 4096
 _TALLY = struct.Struct("<qd")  # a finding's count and peak, in front of its JSON
 
 
@@ -37,10 +38,10 @@ class Counts:
     peak_memory: int = 0
 
     @classmethod
-    def of(cls, *numbers: int) -> "Counts":
-        *pairs, peak_memory = numbers
-        for_any, *by_product = map(Calls, pairs[::2], pairs[1::2])
-        return cls(for_any, dict(zip(PRODUCTS, by_product, strict=True)), peak_memory)
+    def of(cls, fields: dict[str, Any]) -> "Counts":
+        """From what the extension gives."""
+        by_product = {name: Calls(**calls) for name, calls in fields["by_product"].items()}
+        return cls(Calls(**fields["for_any"]), by_product, fields["peak_memory"])
 
 
 class Run:
@@ -48,11 +49,11 @@ class Run:
         self.folder = folder
         self.counts_file = folder / "counts"
         self._settings_file = folder / "settings.json"
-        self._files: dict[int, tuple[Finding, str]] = {}  # by identity, which holding it keeps
+        self._files: dict[int, tuple[Finding, str]] = {}  # by id(), which storing keeps valid
 
     def start(self, settings: Settings) -> None:
         self._settings_file.write_text(json.dumps(asdict(settings)))
-        self.counts_file.write_bytes(bytes(_COUNTS_FILE_SIZE))
+        self.counts_file.write_bytes(bytes(_C.COUNTS_BYTES))
 
     def settings(self) -> Settings:
         return Settings(**json.loads(self._settings_file.read_bytes()))
@@ -68,7 +69,7 @@ class Run:
                 return
             order = f"{time.monotonic_ns():020}"
             descriptor, path = tempfile.mkstemp(".finding", order, self.folder)
-            with open(descriptor, "wb") as file:
+            with io.FileIO(descriptor, "w") as file:  # at exit, the name `open` is gone
                 file.write(tally + json.dumps(asdict(finding)).encode())
             self._files[id(finding)] = finding, path
 
@@ -78,14 +79,15 @@ class Run:
         for file in sorted(self.folder.glob("*.finding")):
             content = file.read_bytes()
             with suppress(json.JSONDecodeError):  # its process was killed while it wrote
-                finding = Finding(**json.loads(content[_TALLY.size :]))
+                fields = json.loads(content[_TALLY.size :])
+                reasons = {name: Reason(**one) for name, one in fields["reasons"].items()}
+                finding = Finding(**fields | {"reasons": reasons})
                 finding.count, finding.peak = _TALLY.unpack_from(content)
                 findings.append(finding)
         return findings
 
     def counts(self) -> Counts:
         """If the command deleted our folder, nothing is known to have been judged."""
-        try:
-            return Counts.of(*_COUNTS.unpack_from(self.counts_file.read_bytes()))
-        except FileNotFoundError:
+        if not self.counts_file.exists():
             return Counts()
+        return Counts.of(_C.counts_in(os.fsencode(self.counts_file)))

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import quote
 
 from .finding import Finding
+from .kinds import KINDS
 from .outcome import Outcome
 from .text import call_of, origin_of
-from .wording import KINDS, complaint_of
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -40,7 +40,7 @@ def _level(finding: Finding, outcome: Outcome) -> str:
 def _result(finding: Finding, outcome: Outcome) -> dict[str, Any]:
     call = " ".join(filter(None, [call_of(finding), origin_of(finding)]))
     products = ", ".join(finding.products)
-    text = f"{call}, on {products}: {complaint_of(finding.message)} {finding.advice}"
+    text = f"{call}, on {products}: {finding.reason.complaint} {finding.advice}"
     return {
         "ruleId": finding.kind,
         "ruleIndex": list(KINDS).index(finding.kind),

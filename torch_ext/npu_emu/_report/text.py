@@ -10,7 +10,6 @@ from .._core.native import _C
 from .._core.products import PRODUCTS
 from .finding import Finding, as_text
 from .outcome import Outcome
-from .wording import cause_on_any_product, complaint_of, refused_dtype
 
 _T = TypeVar("_T")
 
@@ -92,8 +91,8 @@ def _painted(text: str, colour: str | None) -> str:
 
 def _subject(finding: Finding) -> str:
     if finding.operator in ("dropout_gen_mask", "dropout_do_mask"):
-        return refused_dtype(finding.message) or "dropout"
-    return refused_dtype(finding.message) or finding.operator
+        return finding.reason.dtype or "dropout"
+    return finding.reason.dtype or finding.operator
 
 
 def _lacks_bfloat16(finding: Finding) -> bool:
@@ -107,13 +106,13 @@ def _cause(finding: Finding) -> object:
         return finding.kind
     if subject == "memory" or _lacks_bfloat16(finding):
         return subject, finding.raised
-    cause = subject if subject == "dropout" else finding.cause
+    cause = subject if subject == "dropout" else finding.reason.cause
     return finding.kind, finding.raised, cause, *finding.products
 
 
 def _count_of_calls(alike: list[Finding]) -> int:
     """A call that two products refuse for different causes is in two findings, and counts once."""
-    return max(sum(one.count for one in alike if product in one.messages) for product in PRODUCTS)
+    return max(sum(one.count for one in alike if product in one.reasons) for product in PRODUCTS)
 
 
 def _calls(findings: list[Finding]) -> str:
@@ -169,8 +168,8 @@ def _paragraph(findings: list[Finding], colour: str | None) -> str:
     lines = [_painted(_wrapped(_heading(findings)), colour), *_places(findings)]
     if first.kind in _HAVE_REASONS and (first.raised or first.operator != "memory"):
         # Among many operators, the dtypes that the first one takes are no help.
-        shorten = cause_on_any_product if _lacks_bfloat16(first) else complaint_of
-        lines.append(_wrapped(shorten(first.message), "  Why: ", " " * 7))
+        why = first.reason.cause if _lacks_bfloat16(first) else first.reason.complaint
+        lines.append(_wrapped(why, "  Why: ", " " * 7))
     lines.append(_wrapped(first.advice, "  Fix: ", " " * 7))
     return "\n".join(lines)
 
@@ -183,14 +182,12 @@ def _handled(findings: list[Finding], colour: str | None) -> str:
 
 
 def _doubts_of_an_ok(outcome: Outcome) -> list[Finding]:
-    """A product that fails anyway has no need of them."""
+    """Doubts are shown only for the products whose verdict is ok."""
     narrowed = (
-        replace(
-            one, messages={name: one.messages[name] for name in filter(outcome.ok, one.products)}
-        )
+        replace(one, reasons={name: one.reasons[name] for name in filter(outcome.ok, one.products)})
         for one in outcome.doubts
     )
-    return [one for one in narrowed if one.messages]
+    return [one for one in narrowed if one.reasons]
 
 
 def _notes(outcome: Outcome) -> list[str]:

@@ -112,15 +112,3 @@ def give_hooks_frames() -> None:
         initialize(self, in_python(pack_hook), in_python(unpack_hook))
 
     hooks.__init__ = with_frames
-
-
-def make_backward_work() -> None:
-    """Autograd makes its devices' threads at the first backward pass, and never again."""
-    if torch._C._autograd._get_sequence_nr() == 0:  # this thread has not even recorded a graph
-        return
-    try:
-        with torch.inference_mode(False), torch.enable_grad():
-            x = torch.empty(0, dtype=torch.float32, device="npu", requires_grad=True)
-            torch.autograd.grad(x.view(0), x, x.detach())
-    except RuntimeError:
-        torch.autograd.set_multithreading_enabled(False)

@@ -42,19 +42,7 @@ const std::string kPagedArguments =
     "Tensor query, Tensor key_cache, Tensor value_cache, int num_kv_heads, int num_heads, float "
     "scale_value, Tensor block_table, Tensor context_lens";
 
-const Operator kPaged =
-    declare<paged>("_paged_attention(" + kPagedArguments + ", Tensor out) -> Tensor")
-        .device_call("PagedAttentionOperation")
-        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
-                               {"key_cache", same_as("query")},
-                               {"value_cache", same_as("query")},
-                               {"block_table", kI32},
-                               {"context_lens", kI32},
-                               {"out", same_as("query")}})
-        .with_bfloat16_on_a2_only()
-        .on_host({"context_lens"})
-        .gradient(Gradient::kRaises)
-        .reported_as("_npu_paged_attention");
+const Operator kPaged("_paged_attention");
 
 void paged_attention(const Tensor& query, const Tensor& key_cache, const Tensor& value_cache,
                      int64_t key_heads, int64_t heads, double scale, const Tensor& table,
@@ -62,25 +50,6 @@ void paged_attention(const Tensor& query, const Tensor& key_cache, const Tensor&
   store_in(out, kPaged.call(query, key_cache, value_cache, key_heads, heads, scale, table, lengths,
                             out));
 }
-
-const Operator kPagedAttention =
-    declare<paged_attention>("_npu_paged_attention(" + kPagedArguments +
-                             ", Tensor(a!) out, *, Tensor? workspace=None) -> ()")
-        .ignores({"workspace"})
-        .on_host({"context_lens"})
-        .composite()
-        .in_atb()
-        .in_torch_npu(
-            "Fill ``out`` with the attention of one token per sequence over its first "
-            "``context_lens`` keys.");
-
-const Operator kWorkspace =
-    Declaration("_npu_paged_attention_get_workspace(" + kPagedArguments + ", Tensor out) -> Tensor",
-                small_workspace<9>())
-        .on_host({"context_lens"})
-        .composite()
-        .in_atb()
-        .in_torch_npu("Return a small uint8 tensor. No workspace is needed.");
 
 // As [B or 1, 1, S, S].
 Tensor untiled(Call& call, const Tensor& mask) {
@@ -118,21 +87,7 @@ Tensor flash(Call& call, const Tensor& query, const Tensor& key, const Tensor& v
   return run_like(out, call, request);
 }
 
-const Operator kFlash =
-    declare<flash>(
-        "_flash_attention(Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor seq_len, "
-        "float scale_value, int num_heads, int num_kv_heads, Tensor out) -> Tensor")
-        .device_call("SelfAttentionOperation")
-        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
-                               {"key", same_as("query")},
-                               {"value", same_as("query")},
-                               {"mask", kF16 | kBF16 | kNone},
-                               {"seq_len", kI32},
-                               {"out", same_as("query")}})
-        .with_bfloat16_on_a2_only()
-        .on_host({"seq_len"})
-        .gradient(Gradient::kRaises)
-        .reported_as("_npu_flash_attention");
+const Operator kFlash("_flash_attention");
 
 void flash_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                      const OptionalTensor& mask, const Tensor& lengths, double scale, int64_t heads,
@@ -140,31 +95,80 @@ void flash_attention(const Tensor& query, const Tensor& key, const Tensor& value
   store_in(out, kFlash.call(query, key, value, mask, lengths, scale, heads, key_heads, out));
 }
 
-const Operator kFlashAttention =
-    declare<flash_attention>(
-        "_npu_flash_attention(Tensor query, Tensor key, Tensor value, Tensor mask, Tensor seq_len, "
-        "float scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
-        .on_host({"seq_len"})
-        .composite()
-        .in_atb()
-        .in_torch_npu(
-            "Fill ``out`` for sequences that lie end to end. A float16 mask is added; in a "
-            "bfloat16 one, 1 hides.");
-
 void flash_attention_unpad(const Tensor& query, const Tensor& key, const Tensor& value,
                            const Tensor& lengths, double scale, int64_t heads, int64_t key_heads,
                            const Tensor& out) {
   flash_attention(query, key, value, std::nullopt, lengths, scale, heads, key_heads, out);
 }
 
-const Operator kFlashAttentionUnpad =
-    declare<flash_attention_unpad>(
-        "_npu_flash_attention_unpad(Tensor query, Tensor key, Tensor value, Tensor seq_len, float "
-        "scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
-        .on_host({"seq_len"})
-        .composite()
-        .in_atb()
-        .in_torch_npu("As :func:`_npu_flash_attention`, with nothing hidden.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<paged>("_paged_attention(" + kPagedArguments + ", Tensor out) -> Tensor")
+                .device_call("PagedAttentionOperation")
+                .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                                       {"key_cache", same_as("query")},
+                                       {"value_cache", same_as("query")},
+                                       {"block_table", kI32},
+                                       {"context_lens", kI32},
+                                       {"out", same_as("query")}})
+                .bfloat16_only_on_cards_that_have_it()
+                .on_host({"context_lens"})
+                .reported_as("_npu_paged_attention"));
+
+  define(m, declare<paged_attention>("_npu_paged_attention(" + kPagedArguments +
+                                     ", Tensor(a!) out, *, Tensor? workspace=None) -> ()")
+                .ignores({"workspace"})
+                .on_host({"context_lens"})
+                .composite()
+                .in_atb()
+                .in_torch_npu(
+                    "Fill ``out`` with the attention of one token per sequence over its first "
+                    "``context_lens`` keys."));
+
+  define(m, Declaration(
+                "_npu_paged_attention_get_workspace(" + kPagedArguments + ", Tensor out) -> Tensor",
+                small_workspace<9>())
+                .on_host({"context_lens"})
+                .composite()
+                .in_atb()
+                .in_torch_npu("Return a small uint8 tensor. No workspace is needed."));
+
+  define(
+      m,
+      declare<flash>(
+          "_flash_attention(Tensor query, Tensor key, Tensor value, Tensor? mask, Tensor seq_len, "
+          "float scale_value, int num_heads, int num_kv_heads, Tensor out) -> Tensor")
+          .device_call("SelfAttentionOperation")
+          .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                                 {"key", same_as("query")},
+                                 {"value", same_as("query")},
+                                 {"mask", kF16 | kBF16 | kNone},
+                                 {"seq_len", kI32},
+                                 {"out", same_as("query")}})
+          .bfloat16_only_on_cards_that_have_it()
+          .on_host({"seq_len"})
+          .reported_as("_npu_flash_attention"));
+
+  define(m, declare<flash_attention>(
+                "_npu_flash_attention(Tensor query, Tensor key, Tensor value, Tensor mask, Tensor "
+                "seq_len, "
+                "float scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
+                .on_host({"seq_len"})
+                .composite()
+                .in_atb()
+                .in_torch_npu(
+                    "Fill ``out`` for sequences that lie end to end. A float16 mask is added; in a "
+                    "bfloat16 one, 1 hides."));
+
+  define(m, declare<flash_attention_unpad>(
+                "_npu_flash_attention_unpad(Tensor query, Tensor key, Tensor value, Tensor "
+                "seq_len, float "
+                "scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
+                .on_host({"seq_len"})
+                .composite()
+                .in_atb()
+                .in_torch_npu("As :func:`_npu_flash_attention`, with nothing hidden."));
+}
+
 }  // namespace npu_emu::attention

@@ -7,17 +7,31 @@
 namespace npu_emu::attention {
 namespace {
 
-using Lengths = at::OptionalSymIntArrayRef;
-
 constexpr int kTilingError = 561002;
 constexpr Dtypes kMasks = kBool | kU8 | kI8 | kNone;
 
-// Reading symbolic lengths would compile a graph for each step.
-std::vector<int64_t> values_of(const Lengths& lengths, const Tensor& query) {
+// A meta call gets no lengths: reading symbolic ones would compile a graph for each step.
+std::vector<int64_t> lengths_in(const NamedArguments& given, std::string_view name) {
   std::vector<int64_t> values;
-  if (!lengths || query.is_meta()) return values;
-  for (const c10::SymInt& length : *lengths) values.push_back(length.guard_int(__FILE__, __LINE__));
+  if (given[name].isNone() || given.tensor("query").is_meta()) return values;
+  for (const c10::SymInt& length : given[name].toSymIntVector())
+    values.push_back(length.guard_int(__FILE__, __LINE__));
   return values;
+}
+
+// The arguments that all three functions have.
+Request request_of(const NamedArguments& given, std::string_view scale) {
+  Request request{given.tensor("query"),      given.tensor("key"),
+                  given.tensor("value"),      given.text("input_layout"),
+                  given.integer("num_heads"), given.integer("num_key_value_heads"),
+                  given.real(scale)};
+  request.bias = given.optional("pse_shift");
+  return request;
+}
+
+Visibility visibility_of(const NamedArguments& given) {
+  return {given.optional("atten_mask"), given.integer("sparse_mode"), given.integer("pre_tokens"),
+          given.integer("next_tokens")};
 }
 
 void check_layout(Call& call, std::string_view layout, const std::vector<std::string_view>& known) {
@@ -39,7 +53,9 @@ Tensor rows_of(Call& call, const char* name, const Tensor& cache, int64_t key_he
   return rows;
 }
 
-void add_pages(Call& call, Request& request, const OptionalTensor& table, int64_t block_size) {
+void add_pages(Call& call, Request& request, const NamedArguments& given) {
+  const OptionalTensor table = given.optional("block_table");
+  const int64_t block_size = given.integer("block_size");
   if (!table) return;
   call.require(0 < block_size && block_size <= 1024, "block_size is ", block_size,
                ", expected 1 to 1024");
@@ -66,39 +82,26 @@ Inference checked(Call& call, const Request& request) {
   return inference;
 }
 
-TensorPair fused_infer(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-                       const OptionalTensor& pse_shift, const OptionalTensor& mask,
-                       const Lengths& lengths, const Lengths& key_lengths,
-                       const OptionalTensor& key_scale, const OptionalTensor& key_offset,
-                       const OptionalTensor& value_scale, const OptionalTensor& value_offset,
-                       const OptionalTensor& block_table, const OptionalTensor& query_rope,
-                       const OptionalTensor& key_rope, int64_t heads, double scale, int64_t pre,
-                       int64_t next, std::string_view layout, int64_t key_heads, int64_t mode,
-                       int64_t inner_precise, int64_t block_size, bool gives_lse) {
+TensorPair fused_infer(Call& call, const NamedArguments& given) {
+  const std::string_view layout = given.text("input_layout");
   call.emulate_only_if(kEveryProduct, layout != "NSD", "input_layout NSD is not emulated");
   check_layout(call, layout,
                {"BSH", "BSND", "BNSD", "TND", "NTD", "BNSD_BSND", "BSH_BNSD", "BSND_BNSD",
                 "NTD_TND", "TND_NTD", "BSH_NBSD", "BSND_NBSD", "BNSD_NBSD"});
-  Request request{query,
-                  key,
-                  value,
-                  layout,
-                  heads,
-                  key_heads,
-                  scale,
-                  values_of(lengths, query),
-                  values_of(key_lengths, query),
-                  {mask, mode, pre, next},
-                  pse_shift,
-                  {},
-                  query_rope,
-                  key_rope,
-                  {key_scale, key_offset},
-                  {value_scale, value_offset},
-                  inner_precise};
-  add_pages(call, request, block_table, block_size);
+  Request request = request_of(given, "scale");
+  request.query_lengths = lengths_in(given, "actual_seq_lengths");
+  request.key_lengths = lengths_in(given, "actual_seq_lengths_kv");
+  request.visibility = visibility_of(given);
+  request.query_rope = given.optional("query_rope");
+  request.key_rope = given.optional("key_rope");
+  request.key_antiquant = {given.optional("key_antiquant_scale"),
+                           given.optional("key_antiquant_offset")};
+  request.value_antiquant = {given.optional("value_antiquant_scale"),
+                             given.optional("value_antiquant_offset")};
+  request.inner_precise = given.integer("inner_precise");
+  add_pages(call, request, given);
   const auto [out, lse] = checked(call, request).run(call);
-  return {out, gives_lse ? lse : lse.new_empty({0})};
+  return {out, given.flag("softmax_lse_flag") ? lse : lse.new_empty({0})};
 }
 
 const std::string kArguments =
@@ -118,7 +121,7 @@ const std::string kArguments =
 
 // The arguments of the plain function come first, and the flag is the last of them.
 void fused_infer_out(Call& call, Stack& stack) {
-  static const Operator plain = Operator::named("npu_fused_infer_attention_score");
+  static const Operator plain("npu_fused_infer_attention_score");
   call.conclude();
   const std::vector<Tensor> out = torch::jit::pop(stack).toTensorVector();
   torch::jit::drop(stack, 1);  // the workspace
@@ -144,45 +147,6 @@ constexpr const char* kDoc =
     "Attention for inference, over plain or paged keys. ``scale`` defaults to 1, and a nonzero "
     "mask entry hides. Return the result and ``lse``.";
 
-const Operator kFusedInferOut =
-    Declaration("npu_fused_infer_attention_score.out(" + kArguments +
-                    ", Tensor? workspace=None, Tensor(a!)[] out) -> (Tensor, Tensor)",
-                {fused_infer_out, kArity + 2})
-        .composite()
-        .in_torch_npu(kDoc);
-
-const Operator kFusedInfer =
-    declare<fused_infer>("npu_fused_infer_attention_score(" + kArguments + ") -> (Tensor, Tensor)")
-        .device_call("aclnnFusedInferAttentionScoreV3", kTilingError)
-        .accepts(kA2, {{"query", kF16 | kBF16},
-                       {"key", same_as("query") | kI8},
-                       {"value", same_as("key")},
-                       {"pse_shift", same_as("query") | kNone},
-                       {"atten_mask", kMasks},
-                       {"block_table", kI32 | kNone},
-                       {"query_rope", same_as("query") | kNone},
-                       {"key_rope", same_as("query") | kNone},
-                       {"key_antiquant_scale", kFloats | kNone},
-                       {"key_antiquant_offset", kFloats | kNone},
-                       {"value_antiquant_scale", kFloats | kNone},
-                       {"value_antiquant_offset", kFloats | kNone}})
-        .does_not_emulate(kA2, {{"query", kI8}})
-        .does_not_emulate(kA2, {{"key", kI32}})
-        .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2", "quant_scale2",
-                           "quant_offset2", "antiquant_scale", "antiquant_offset",
-                           "query_padding_size", "kv_padding_size", "key_shared_prefix",
-                           "value_shared_prefix", "actual_shared_prefix_len",
-                           "key_rope_antiquant_scale", "antiquant_mode", "key_antiquant_mode",
-                           "value_antiquant_mode"})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(kDoc);
-
-const Operator kWorkspace =
-    Declaration("_npu_fused_infer_attention_score_get_max_workspace(" + kArguments + ") -> Tensor",
-                small_workspace<kArity>())
-        .composite()
-        .in_torch_npu("Return a small uint8 tensor. No workspace is needed.");
-
 Tensor run_older(Call& call, const Request& request) {
   const Inference inference = checked(call, request);
   call.require(request.heads <= 64 * inference.key_heads(), "there are ", request.heads,
@@ -191,100 +155,132 @@ Tensor run_older(Call& call, const Request& request) {
   return std::get<0>(inference.run(call));
 }
 
-Tensor prompt(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-              const OptionalTensor& mask, const OptionalTensor& pse_shift,
-              at::OptionalIntArrayRef lengths, int64_t heads, double scale, int64_t pre,
-              int64_t next, std::string_view layout, int64_t key_heads,
-              at::OptionalIntArrayRef key_lengths, int64_t mode) {
-  check_layout(call, layout, {"BSH", "BSND", "BNSD", "BNSD_BSND", "TND"});
+Tensor prompt(Call& call, const NamedArguments& given) {
+  using Integers = std::vector<int64_t>;
+  Request request = request_of(given, "scale_value");
+  check_layout(call, request.layout, {"BSH", "BSND", "BNSD", "BNSD_BSND", "TND"});
+  request.query_lengths = given.optional<Integers>("actual_seq_lengths").value_or(Integers());
+  request.key_lengths = given.optional<Integers>("actual_seq_lengths_kv").value_or(Integers());
+  request.visibility = visibility_of(given);
+  int64_t& mode = request.visibility.mode;
   if (10 <= mode && mode <= 14) mode -= 10;
-  const Request request{query,
-                        key,
-                        value,
-                        layout,
-                        heads,
-                        key_heads,
-                        scale,
-                        lengths.value_or(at::IntArrayRef()).vec(),
-                        key_lengths.value_or(at::IntArrayRef()).vec(),
-                        {mask, mode, pre, next},
-                        pse_shift};
+  const Tensor& query = request.query;
   call.require_on(k310P, request.query_lengths.empty() && request.key_lengths.empty(),
                   "a list of lengths is given, expected None");
   call.require_on(k310P, mode == 0, "sparse_mode is ", mode, ", expected 0");
-  call.require_on(k310P, key_heads == 0 || key_heads == heads, "num_key_value_heads is ", key_heads,
-                  ", expected num_heads");
+  call.require_on(k310P, request.key_heads == 0 || request.key_heads == request.heads,
+                  "num_key_value_heads is ", request.key_heads, ", expected num_heads");
   call.require_on(k310P, query.dim() == 0 || may_hold(query.sym_size(0).sym_le(128)),
                   "query has shape ", query.sym_sizes(), ", expected at most 128 batches");
   return run_older(call, request);
 }
 
-const Operator kPrompt =
-    declare<prompt>(
-        "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
-        "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, int[]? "
-        "actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, Tensor? "
-        "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, int num_heads=1, "
-        "float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, str "
-        "input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, int "
-        "sparse_mode=0) -> Tensor")
-        .device_call("aclnnPromptFlashAttentionV3", kTilingError)
-        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
-                               {"key", same_as("query")},
-                               {"value", same_as("query")},
-                               {"pse_shift", same_as("query") | kNone},
-                               {"atten_mask", kMasks}})
-        .with_bfloat16_on_a2_only()
-        .does_not_emulate(kA2 | k310P, {{"key", kI8}})
-        .ignores({"padding_mask"})
-        .does_not_emulate(
-            {"deq_scale1", "quant_scale1", "deq_scale2", "quant_scale2", "quant_offset2"})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Attention over a prompt. Only a mask makes it causal, and a nonzero entry hides.");
-
-Tensor incre(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-             const OptionalTensor& mask, const OptionalTensor& pse_shift,
-             const Lengths& key_lengths, const OptionalTensor& block_table, int64_t heads,
-             double scale, std::string_view layout, int64_t key_heads, int64_t block_size,
-             int64_t inner_precise) {
-  check_layout(call, layout, {"BSH", "BSND", "BNSD"});
-  const auto tokens = static_cast<int64_t>(layout.find('S'));
+Tensor incre(Call& call, const NamedArguments& given) {
+  Request request = request_of(given, "scale_value");
+  const Tensor& query = request.query;
+  check_layout(call, request.layout, {"BSH", "BSND", "BNSD"});
+  const auto tokens = static_cast<int64_t>(request.layout.find('S'));
   call.require(query.dim() > tokens && may_equal(query.sym_size(tokens), 1), "query has shape ",
                query.sym_sizes(), ", expected one token in each sequence");
-  Request request{query,           key,      value,
-                  layout,          heads,    key_heads,
-                  scale,           {},       values_of(key_lengths, query),
-                  {mask, 1, 0, 0}, pse_shift};
-  request.inner_precise = inner_precise;
-  add_pages(call, request, block_table, block_size);
+  request.key_lengths = lengths_in(given, "actual_seq_lengths");
+  request.visibility = {given.optional("atten_mask"), 1, 0, 0};
+  request.inner_precise = given.integer("inner_precise");
+  add_pages(call, request, given);
   return run_older(call, request);
 }
 
-const Operator kIncre =
-    declare<incre>(
-        "npu_incre_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
-        "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, SymInt[]? "
-        "actual_seq_lengths=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
-        "Tensor? block_table=None, Tensor? dequant_scale1=None, Tensor? quant_scale1=None, Tensor? "
-        "dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, Tensor? "
-        "kv_padding_size=None, int num_heads=1, float scale_value=1.0, str input_layout='BSH', int "
-        "num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
-        .device_call("aclnnIncreFlashAttentionV4", kTilingError)
-        .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
-                               {"key", same_as("query")},
-                               {"value", same_as("query")},
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, Declaration("npu_fused_infer_attention_score.out(" + kArguments +
+                            ", Tensor? workspace=None, Tensor(a!)[] out) -> (Tensor, Tensor)",
+                        {fused_infer_out, kArity + 2})
+                .composite()
+                .in_torch_npu(kDoc));
+
+  define(m, declare<fused_infer>("npu_fused_infer_attention_score(" + kArguments +
+                                 ") -> (Tensor, Tensor)")
+                .device_call("aclnnFusedInferAttentionScoreV3", kTilingError)
+                .accepts(kA2, {{"query", kF16 | kBF16},
+                               {"key", same_as("query") | kI8},
+                               {"value", same_as("key")},
                                {"pse_shift", same_as("query") | kNone},
                                {"atten_mask", kMasks},
-                               {"block_table", kI32 | kNone}})
-        .with_bfloat16_on_a2_only()
-        .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
-        .ignores({"padding_mask"})
-        .does_not_emulate({"antiquant_scale", "antiquant_offset", "dequant_scale1", "quant_scale1",
-                           "dequant_scale2", "quant_scale2", "quant_offset2", "kv_padding_size"})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys.");
+                               {"block_table", kI32 | kNone},
+                               {"query_rope", same_as("query") | kNone},
+                               {"key_rope", same_as("query") | kNone},
+                               {"key_antiquant_scale", kFloats | kNone},
+                               {"key_antiquant_offset", kFloats | kNone},
+                               {"value_antiquant_scale", kFloats | kNone},
+                               {"value_antiquant_offset", kFloats | kNone}})
+                .does_not_emulate(kA2, {{"query", kI8}})
+                .does_not_emulate(kA2, {{"key", kI32}})
+                .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2",
+                                   "quant_scale2", "quant_offset2", "antiquant_scale",
+                                   "antiquant_offset", "query_padding_size", "kv_padding_size",
+                                   "key_shared_prefix", "value_shared_prefix",
+                                   "actual_shared_prefix_len", "key_rope_antiquant_scale",
+                                   "antiquant_mode", "key_antiquant_mode", "value_antiquant_mode"})
+                .in_torch_npu(kDoc));
 
-}  // namespace
+  define(m, Declaration(
+                "_npu_fused_infer_attention_score_get_max_workspace(" + kArguments + ") -> Tensor",
+                small_workspace<kArity>())
+                .composite()
+                .in_torch_npu("Return a small uint8 tensor. No workspace is needed."));
+
+  define(
+      m,
+      declare<prompt>(
+          "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
+          "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, int[]? "
+          "actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, Tensor? "
+          "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, int "
+          "num_heads=1, "
+          "float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, str "
+          "input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, int "
+          "sparse_mode=0) -> Tensor")
+          .device_call("aclnnPromptFlashAttentionV3", kTilingError)
+          .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                                 {"key", same_as("query")},
+                                 {"value", same_as("query")},
+                                 {"pse_shift", same_as("query") | kNone},
+                                 {"atten_mask", kMasks}})
+          .bfloat16_only_on_cards_that_have_it()
+          .does_not_emulate(kA2 | k310P, {{"key", kI8}})
+          .ignores({"padding_mask"})
+          .does_not_emulate(
+              {"deq_scale1", "quant_scale1", "deq_scale2", "quant_scale2", "quant_offset2"})
+          .in_torch_npu(
+              "Attention over a prompt. Only a mask makes it causal, and a nonzero entry hides."));
+
+  define(
+      m,
+      declare<incre>(
+          "npu_incre_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
+          "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, SymInt[]? "
+          "actual_seq_lengths=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
+          "Tensor? block_table=None, Tensor? dequant_scale1=None, Tensor? quant_scale1=None, "
+          "Tensor? "
+          "dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, Tensor? "
+          "kv_padding_size=None, int num_heads=1, float scale_value=1.0, str input_layout='BSH', "
+          "int "
+          "num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
+          .device_call("aclnnIncreFlashAttentionV4", kTilingError)
+          .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
+                                 {"key", same_as("query")},
+                                 {"value", same_as("query")},
+                                 {"pse_shift", same_as("query") | kNone},
+                                 {"atten_mask", kMasks},
+                                 {"block_table", kI32 | kNone}})
+          .bfloat16_only_on_cards_that_have_it()
+          .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
+          .ignores({"padding_mask"})
+          .does_not_emulate({"antiquant_scale", "antiquant_offset", "dequant_scale1",
+                             "quant_scale1", "dequant_scale2", "quant_scale2", "quant_offset2",
+                             "kv_padding_size"})
+          .in_torch_npu(
+              "Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys."));
+}
+
 }  // namespace npu_emu::attention

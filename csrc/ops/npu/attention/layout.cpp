@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 
 namespace npu_emu::attention {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 
 namespace npu_emu::attention {
 namespace {

@@ -6,13 +6,13 @@
 #include <algorithm>
 #include <cctype>
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 #include "ops/npu/attention/layout.h"
 
 namespace npu_emu::attention {
 namespace {
 
-using Lengths = at::OptionalIntArrayRef;
+using Totals = std::optional<std::vector<int64_t>>;
 
 // The device repeats each statistic to fill 32 bytes.
 constexpr int64_t kRepeats = 8;
@@ -24,6 +24,24 @@ const std::string kSettings =
     "sparse_mode, str softmax_layout, Tensor? seed";
 
 struct Settings {
+  // Only the gradient's operators have an offset.
+  explicit Settings(const NamedArguments& given, int64_t offset = 0) : offset(offset) {
+    query = given.tensor("query");
+    key = given.tensor("key");
+    value = given.tensor("value");
+    head_num = given.integer("head_num");
+    input_layout = given.text("input_layout");
+    pse = given.optional("pse");
+    visibility = {given.optional("atten_mask"), given.integer("sparse_mode"), given.integer("pre"),
+                  given.integer("next")};
+    scale = given.real("scale");
+    keep_prob = given.real("keep_prob");
+    query_totals = given.optional<Totals::value_type>("qlen");
+    key_totals = given.optional<Totals::value_type>("kvlen");
+    softmax_layout = given.text("softmax_layout");
+    seed = given.optional("seed");
+  }
+
   Tensor query;
   Tensor key;
   Tensor value;
@@ -33,8 +51,8 @@ struct Settings {
   Visibility visibility;
   double scale;
   double keep_prob;
-  Lengths query_totals;
-  Lengths key_totals;
+  Totals query_totals;
+  Totals key_totals;
   std::string_view softmax_layout;
   OptionalTensor seed;
   int64_t offset;
@@ -47,6 +65,10 @@ Layout checked_layout(Call& call, std::string_view spelling) {
   call.require(axes == "BSH" || axes == "SBH" || axes == "BSND" || axes == "BNSD" || axes == "TND",
                "input_layout is '", spelling, "', expected BSH, SBH, BSND, BNSD or TND");
   return Layout(axes);
+}
+
+at::OptionalIntArrayRef as_list(const Totals& totals) {
+  return totals ? at::OptionalIntArrayRef(*totals) : std::nullopt;
 }
 
 // Trailing zeros are padding.
@@ -127,8 +149,8 @@ class Problem {
   }
 
   Tensor dropout_bits() const {
-    static const Operator generate = Operator::named("dropout_gen_mask");
-    static const Operator unpack = Operator::named("_unpack_mask");
+    static const Operator generate("dropout_gen_mask");
+    static const Operator unpack("_unpack_mask");
     if (settings_.keep_prob == 1) return {};
     std::vector<int64_t> shape{0};
     for (size_t i = 0; i < queries_.size(); ++i) shape[0] += scores_of(i);
@@ -156,8 +178,8 @@ class Problem {
   }
 
   void check_lengths(Call& call) {
-    const Lengths& of_query = settings_.query_totals;
-    const Lengths& of_key = settings_.key_totals;
+    const at::OptionalIntArrayRef of_query = as_list(settings_.query_totals);
+    const at::OptionalIntArrayRef of_key = as_list(settings_.key_totals);
     call.require(!layout_.is_packed() || (of_query && of_key && of_query->size() == of_key->size()),
                  "TND needs actual_seq_qlen and actual_seq_kvlen, expected to be equally long");
     if (heads_.query.is_meta()) return;
@@ -218,33 +240,16 @@ class Problem {
   Extents keys_;
 };
 
-TensorTriple forward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-                     int64_t head_num, std::string_view layout, const OptionalTensor& pse,
-                     const OptionalTensor& mask, double scale, double keep_prob, int64_t pre,
-                     int64_t next, Lengths qlen, Lengths kvlen, int64_t mode,
-                     std::string_view softmax_layout, const OptionalTensor& seed,
-                     int64_t inner_precise) {
-  const Problem problem(call, {query,
-                               key,
-                               value,
-                               head_num,
-                               layout,
-                               pse,
-                               {mask, mode, pre, next},
-                               scale,
-                               keep_prob,
-                               qlen,
-                               kvlen,
-                               softmax_layout,
-                               seed,
-                               0});
+TensorTriple fusion_forward(Call& call, const NamedArguments& given) {
+  const Problem problem(call, Settings(given));
+  const Tensor& query = given.tensor("query");
   const Tensor out = allocate_zeros(problem.result_shape(), query.scalar_type(), query.device());
   const Tensor max = allocate_zeros(problem.statistics_shape(), at::kFloat, query.device());
   const Tensor sum = allocate_zeros(problem.statistics_shape(), at::kFloat, query.device());
   if (!call.computes(max)) return {out, max, sum};
   problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
     const Statistics statistics = attend(sequence, problem.rows(out, i));
-    warn_of_blind_rows(sequence, statistics, inner_precise);
+    warn_of_blind_rows(sequence, statistics, given.integer("inner_precise"));
     problem.statistic(max, i).copy_(statistics.max);
     problem.statistic(sum, i).copy_(statistics.sum);
   });
@@ -258,8 +263,8 @@ bool is_tnd(const c10::IValue& layout) {
 // The gradient's operator takes the arguments of forward, and then its results.
 std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& results,
                                      const Tensor& incoming) {
-  static const Operator gradient = Operator::named("_npu_fusion_attention_grad");
-  static const Operator with_pse = Operator::named("_npu_fusion_attention_pse_grad");
+  static const Operator gradient("_npu_fusion_attention_grad");
+  static const Operator with_pse("_npu_fusion_attention_pse_grad");
   constexpr size_t kPse = 5;
   const bool trains_pse = arguments[kPse].isTensor() && arguments[kPse].toTensor().requires_grad();
   Stack stack(arguments.begin(), arguments.end() - 1);  // without inner_precise
@@ -274,67 +279,42 @@ std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& result
           trains_pse ? stack[3].toTensor() : Tensor()};
 }
 
-const Operator kForward =
-    declare<forward>("_npu_fusion_attention(" + kSettings +
-                     ", int inner_precise=0) -> (Tensor, Tensor, Tensor)")
-        .device_call("aclnnFlashAttentionScore")
-        .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScore")
-        .accepts(kA2, {{"query", kFloats},
-                       {"key", same_as("query")},
-                       {"value", same_as("query")},
-                       {"pse", same_as("query") | kNone},
-                       {"atten_mask", kBool | kU8 | kNone}})
-        .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
-        .with_backward(backward_of_call)
-        .reported_as("npu_fusion_attention");
+const Operator kForward("_npu_fusion_attention");
 
 template <bool WithPse>
-auto backward(Call& call, const Tensor& query, const Tensor& key, const Tensor& value,
-              int64_t head_num, std::string_view layout, const OptionalTensor& pse,
-              const OptionalTensor& mask, double scale, double keep_prob, int64_t pre, int64_t next,
-              Lengths qlen, Lengths kvlen, int64_t mode, std::string_view softmax_layout,
-              const OptionalTensor& seed, const Tensor& out, const Tensor& max, const Tensor& sum,
-              const Tensor& dy, int64_t offset) {
-  const Problem problem(call, {query,
-                               key,
-                               value,
-                               head_num,
-                               layout,
-                               pse,
-                               {mask, mode, pre, next},
-                               scale,
-                               keep_prob,
-                               qlen,
-                               kvlen,
-                               softmax_layout,
-                               seed,
-                               offset});
+auto fusion_backward(Call& call, const NamedArguments& given) {
+  const Problem problem(call, Settings(given, given.integer("offset")));
+  const Tensor& dy = given.tensor("dy");
+  const Tensor& out = given.tensor("attention_in");
+  const Tensor& max = given.tensor("softmax_max");
+  const Tensor& sum = given.tensor("softmax_sum");
   check_shape(call, "dy", dy, problem.result_shape());
   check_shape(call, "attention_in", out, problem.result_shape());
   check_shape(call, "softmax_max", max, problem.statistics_shape());
   check_shape(call, "softmax_sum", sum, problem.statistics_shape());
-  const auto zeros_like = [](const Tensor& x) {
+  const auto zeros_like = [&](std::string_view name) {
+    const Tensor& x = given.tensor(name);
     return allocate_zeros(x.sym_sizes(), x.scalar_type(), x.device());
   };
-  const Gradients all{zeros_like(query), zeros_like(key), zeros_like(value)};
-  const Tensor of_pse = WithPse ? zeros_like(pse.value()).to(at::kFloat) : Tensor();
+  const Gradients all{zeros_like("query"), zeros_like("key"), zeros_like("value")};
+  const Tensor of_pse = WithPse ? zeros_like("pse").to(at::kFloat) : Tensor();
   const auto results = [&] {
     if constexpr (WithPse) {
-      return std::tuple(all.query, all.key, all.value, of_pse.to(query.scalar_type()));
+      return std::tuple(all.query, all.key, all.value, of_pse.to(dy.scalar_type()));
     } else {
       return std::tuple(all.query, all.key, all.value);
     }
   };
   if (!call.computes(max)) return results();
   if (WithPse) warn_of_undefined("The gradient of npu_fusion_attention's pse");
-  const Statistics given{row_major(max), row_major(sum)};
+  const Statistics statistics{row_major(max), row_major(sum)};
   problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
     const auto first_of = [&](const Tensor& repeated) {
       return problem.statistic(repeated, i).slice(2, 0, 1);
     };
     const Tensor of_bias = WithPse ? of_pse.new_zeros(sequence.bias.sizes()) : Tensor();
-    differentiate(sequence, {first_of(given.max), first_of(given.sum)}, problem.rows(out, i),
-                  problem.rows(dy, i),
+    differentiate(sequence, {first_of(statistics.max), first_of(statistics.sum)},
+                  problem.rows(out, i), problem.rows(dy, i),
                   {problem.rows(all.query, i), problem.keys(all.key, i), problem.keys(all.value, i),
                    of_bias});
     if (!WithPse) return;
@@ -348,28 +328,7 @@ const std::string kGradientArguments =
     kSettings +
     ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, int offset=0";
 
-const Operator kBackward =
-    declare<backward<false>>("_npu_fusion_attention_grad(" + kGradientArguments +
-                             ") -> (Tensor, Tensor, Tensor)")
-        .device_call("aclnnFlashAttentionScoreGrad")
-        .accepts(kA2, {{"query", kFloats},
-                       {"key", same_as("query")},
-                       {"value", same_as("query")},
-                       {"dy", same_as("query")},
-                       {"pse", same_as("query") | kNone},
-                       {"atten_mask", kBool | kU8 | kNone},
-                       {"softmax_max", kF32},
-                       {"softmax_sum", kF32},
-                       {"attention_in", same_as("query")}})
-        .gradient(Gradient::kRaises)
-        .reported_as("npu_fusion_attention_grad");
-
-const Operator kBackwardWithPse =
-    declare<backward<true>>("_npu_fusion_attention_pse_grad(" + kGradientArguments +
-                            ") -> (Tensor, Tensor, Tensor, Tensor)")
-        .follows(kBackward)
-        .gradient(Gradient::kRaises)
-        .reported_as("npu_fusion_attention_grad");
+const Operator kBackward("_npu_fusion_attention_grad");
 
 // A tracer makes a symbol of it. On the device it is read in place, since the host drew it.
 c10::SymInt value_of(const OptionalTensor& seed) {
@@ -380,92 +339,146 @@ c10::SymInt value_of(const OptionalTensor& seed) {
   return *static_cast<const int64_t*>(seed->const_data_ptr());
 }
 
-// Of a call that has been checked.
-c10::SymInt count_scores(const Tensor& max, const Tensor& key, std::string_view layout,
-                         Lengths qlen, Lengths kvlen) {
+// The call has passed its checks.
+c10::SymInt count_scores(const NamedArguments& given, const Tensor& max) {
   if (max.dim() == 4) {
-    const auto tokens = static_cast<int64_t>(layout.find_first_of("Ss"));
-    return max.sym_numel() / kRepeats * key.sym_size(tokens);
+    const auto tokens = static_cast<int64_t>(given.text("input_layout").find_first_of("Ss"));
+    return max.sym_numel() / kRepeats * given.tensor("key").sym_size(tokens);
   }
+  const std::vector<int64_t> queries = given["actual_seq_qlen"].toIntVector();
+  const std::vector<int64_t> keys = given["actual_seq_kvlen"].toIntVector();
   int64_t pairs = 0;
-  for (size_t i = 0; i < sequences_in(*qlen, *kvlen); ++i) {
-    pairs +=
-        ((*qlen)[i] - (i > 0 ? (*qlen)[i - 1] : 0)) * ((*kvlen)[i] - (i > 0 ? (*kvlen)[i - 1] : 0));
-  }
+  for (size_t i = 0; i < sequences_in(queries, keys); ++i)
+    pairs += (queries[i] - (i > 0 ? queries[i - 1] : 0)) * (keys[i] - (i > 0 ? keys[i - 1] : 0));
   return max.sym_size(1) * pairs;
 }
 
-std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, int64_t, c10::SymInt> fusion_attention(
-    const Tensor& query, const Tensor& key, const Tensor& value, int64_t head_num,
-    std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask, double scale,
-    double keep_prob, int64_t pre, int64_t next, int64_t inner_precise, Lengths qlen, Lengths kvlen,
-    int64_t mode, std::string_view softmax_layout) {
+// The arguments of kSettings, from those of a public function.
+Stack settings_of(const NamedArguments& given, std::string_view scale, const OptionalTensor& seed) {
+  return {given["query"],
+          given["key"],
+          given["value"],
+          given["head_num"],
+          given["input_layout"],
+          given["pse"],
+          given["atten_mask"],
+          given[scale],
+          given["keep_prob"],
+          given["pre_tockens"],
+          given["next_tockens"],
+          given["actual_seq_qlen"],
+          given["actual_seq_kvlen"],
+          given["sparse_mode"],
+          given["softmax_layout"],
+          seed};
+}
+
+auto fusion_attention(Call& call, const NamedArguments& given) {
+  call.conclude();
+  const Tensor& query = given.tensor("query");
   OptionalTensor seed;
-  if (keep_prob < 1) {
+  if (given.real("keep_prob") < 1) {
     const Unjudged part;
     seed = at::randint(INT64_MAX, {}, at::device(query.device()).dtype(at::kLong));
   }
-  const auto results =
-      kForward.call<Stack>(query, key, value, head_num, layout, pse, mask, scale, keep_prob, pre,
-                           next, qlen, kvlen, mode, softmax_layout, seed, inner_precise);
-  const Tensor& max = results[1].toTensor();
-  return {results[0].toTensor(),
-          max,
-          results[2].toTensor(),
-          query.new_empty({0}),
-          value_of(seed),
-          0,
-          count_scores(max, key, layout, qlen, kvlen)};
+  Stack stack = settings_of(given, "scale", seed);
+  stack.push_back(given["inner_precise"]);
+  kForward.dispatch(stack);
+  const Tensor& max = stack[1].toTensor();
+  return std::tuple(stack[0].toTensor(), max, stack[2].toTensor(), query.new_empty({0}),
+                    value_of(seed), int64_t{0}, count_scores(given, max));
 }
 
-const Operator kFusionAttention =
-    declare<fusion_attention>(
-        "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
-        "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, float "
-        "scale=1., float keep_prob=1., int pre_tockens=2147483647, int next_tockens=2147483647, "
-        "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
-        "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
-        "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
-        "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
-        .ignores({"padding_mask", "gen_mask_parallel", "sync"})
-        .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
-        .composite()
-        .in_torch_npu(
-            "Attention for training. ``scale`` defaults to 1, and a nonzero mask entry "
-            "hides.\n\nReturn ``out, softmax_max, softmax_sum``, an empty tensor, and ``seed, "
-            "offset, numels``.");
-
-std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> fusion_attention_grad(
-    const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& dy, int64_t head_num,
-    std::string_view layout, const OptionalTensor& pse, const OptionalTensor& mask,
-    const OptionalTensor& max, const OptionalTensor& sum, const OptionalTensor& out, double scale,
-    double keep_prob, int64_t pre, int64_t next, c10::SymInt seed, int64_t offset, Lengths qlen,
-    Lengths kvlen, int64_t mode, std::string_view softmax_layout) {
-  TORCH_CHECK(max && sum && out,
-              "npu_fusion_attention_grad: softmax_max, softmax_sum and attention_in must be given");
-  const auto results = kBackward.call<Stack>(
-      query, key, value, head_num, layout, pse, mask, scale, keep_prob, pre, next, qlen, kvlen,
-      mode, softmax_layout, at::scalar_tensor(seed, at::kLong), out, max, sum, dy, offset);
-  return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(), query.new_empty({0}),
-          query.new_empty({0})};
+auto fusion_attention_grad(Call& call, const NamedArguments& given) {
+  call.conclude();
+  Stack stack =
+      settings_of(given, "scale_value", at::scalar_tensor(given["seed"].toSymInt(), at::kLong));
+  for (const std::string_view name :
+       {"attention_in", "softmax_max", "softmax_sum", "dy", "offset"}) {
+    TORCH_CHECK(
+        !given[name].isNone(),
+        "npu_fusion_attention_grad: softmax_max, softmax_sum and attention_in must be given");
+    stack.push_back(given[name]);
+  }
+  kBackward.dispatch(stack);
+  const Tensor& query = given.tensor("query");
+  return std::tuple(stack[0].toTensor(), stack[1].toTensor(), stack[2].toTensor(),
+                    query.new_empty({0}), query.new_empty({0}));
 }
-
-const Operator kFusionAttentionGrad =
-    declare<fusion_attention_grad>(
-        "npu_fusion_attention_grad(Tensor query, Tensor key, Tensor value, Tensor dy, int "
-        "head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
-        "atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, Tensor? "
-        "softmax_in=None, Tensor? attention_in=None, float scale_value=1., float keep_prob=1., int "
-        "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, SymInt seed=0, "
-        "int offset=0, SymInt numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
-        "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
-        "str softmax_layout='', Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
-        .ignores(
-            {"padding_mask", "softmax_in", "inner_precise", "numels", "gen_mask_parallel", "sync"})
-        .does_not_emulate({"prefix", "sink"})
-        .composite()
-        .in_torch_npu(
-            "Return ``dq, dk, dv`` and two empty tensors, by the statistics that are given.");
 
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<fusion_forward>("_npu_fusion_attention(" + kSettings +
+                                    ", int inner_precise=0) -> (Tensor, Tensor, Tensor)")
+                .device_call("aclnnFlashAttentionScore")
+                .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScore")
+                .accepts(kA2, {{"query", kFloats},
+                               {"key", same_as("query")},
+                               {"value", same_as("query")},
+                               {"pse", same_as("query") | kNone},
+                               {"atten_mask", kBool | kU8 | kNone}})
+                .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
+                .with_backward(backward_of_call)
+                .reported_as("npu_fusion_attention"));
+
+  define(m, declare<fusion_backward<false>>("_npu_fusion_attention_grad(" + kGradientArguments +
+                                            ") -> (Tensor, Tensor, Tensor)")
+                .device_call("aclnnFlashAttentionScoreGrad")
+                .accepts(kA2, {{"query", kFloats},
+                               {"key", same_as("query")},
+                               {"value", same_as("query")},
+                               {"dy", same_as("query")},
+                               {"pse", same_as("query") | kNone},
+                               {"atten_mask", kBool | kU8 | kNone},
+                               {"softmax_max", kF32},
+                               {"softmax_sum", kF32},
+                               {"attention_in", same_as("query")}})
+                .reported_as("npu_fusion_attention_grad"));
+
+  define(m, declare<fusion_backward<true>>("_npu_fusion_attention_pse_grad(" + kGradientArguments +
+                                           ") -> (Tensor, Tensor, Tensor, Tensor)")
+                .follows("_npu_fusion_attention_grad")
+                .reported_as("npu_fusion_attention_grad"));
+
+  define(
+      m,
+      declare<fusion_attention>(
+          "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
+          "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, "
+          "float "
+          "scale=1., float keep_prob=1., int pre_tockens=2147483647, int next_tockens=2147483647, "
+          "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+          "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
+          "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
+          "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+          .ignores({"padding_mask", "gen_mask_parallel", "sync"})
+          .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
+          .composite()
+          .in_torch_npu(
+              "Attention for training. ``scale`` defaults to 1, and a nonzero mask entry "
+              "hides.\n\nReturn ``out, softmax_max, softmax_sum``, an empty tensor, and ``seed, "
+              "offset, numels``."));
+
+  define(
+      m,
+      declare<fusion_attention_grad>(
+          "npu_fusion_attention_grad(Tensor query, Tensor key, Tensor value, Tensor dy, int "
+          "head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
+          "atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, Tensor? "
+          "softmax_in=None, Tensor? attention_in=None, float scale_value=1., float keep_prob=1., "
+          "int "
+          "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, SymInt "
+          "seed=0, "
+          "int offset=0, SymInt numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+          "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
+          "str softmax_layout='', Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
+          .ignores({"padding_mask", "softmax_in", "inner_precise", "numels", "gen_mask_parallel",
+                    "sync"})
+          .does_not_emulate({"prefix", "sink"})
+          .composite()
+          .in_torch_npu(
+              "Return ``dq, dk, dv`` and two empty tensors, by the statistics that are given."));
+}
+
 }  // namespace npu_emu::attention

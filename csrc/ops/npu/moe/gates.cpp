@@ -29,17 +29,6 @@ TensorTriple top_k_softmax(Call& call, const Tensor& x, const OptionalTensor& fi
   return {y, experts, rows};
 }
 
-const Operator kTopKSoftmax = declare<top_k_softmax>(
-                                  "npu_moe_gating_top_k_softmax(Tensor x, Tensor? finished=None, "
-                                  "int k=1) -> (Tensor, Tensor, Tensor)")
-                                  .device_call("aclnnMoeGatingTopKSoftmax")
-                                  .accepts(kA2, {{"x", kFloats}, {"finished", kBool | kNone}})
-                                  .accepts(k310P, {{"x", kF16}, {"finished", kBool | kNone}})
-                                  .gradient(Gradient::kRaises)
-                                  .in_torch_npu(
-                                      "Return the top ``k`` of the softmax, not renormalized; "
-                                      "their experts; and their numbers by column.");
-
 // The experts of the best groups, in rising order.
 Tensor candidates_of(const Tensor& ratings, int64_t groups, int64_t kept, bool by_best_two) {
   const Tensor grouped = ratings.unflatten(1, {groups, -1});
@@ -49,9 +38,15 @@ Tensor candidates_of(const Tensor& ratings, int64_t groups, int64_t kept, bool b
   return firsts.unsqueeze(-1).add(at::arange(size)).flatten(1);
 }
 
-TensorTriple top_k(Call& call, const Tensor& x, int64_t k, const OptionalTensor& bias,
-                   int64_t kept_groups, int64_t groups, int64_t select_mode, int64_t renorm,
-                   int64_t norm_type, bool out_flag, double factor, double eps) {
+TensorTriple top_k(Call& call, const NamedArguments& given) {
+  const Tensor& x = given.tensor("x");
+  const OptionalTensor bias = given.optional("bias");
+  const int64_t k = given.integer("k");
+  const int64_t kept_groups = given.integer("k_group");
+  const int64_t groups = given.integer("group_count");
+  const int64_t select_mode = given.integer("group_select_mode");
+  const int64_t renorm = given.integer("renorm");
+  const int64_t norm_type = given.integer("norm_type");
   check_rank(call, "x", x, 2, 2);
   const c10::SymInt count = x.sym_size(1);
   call.require(may_hold(count.sym_le(2048)) && may_divide(groups, count), "x has ", count,
@@ -76,24 +71,37 @@ TensorTriple top_k(Call& call, const Tensor& x, int64_t k, const OptionalTensor&
   const Tensor candidates = candidates_of(ratings, groups, kept_groups, select_mode == 1);
   const Tensor chosen = candidates.gather(1, best(ratings.gather(1, candidates), k));
   const Tensor weights = scores.gather(1, chosen);
-  if (norm_type == 1 || renorm == 1) weights.div_(weights.sum(1, /*keepdim=*/true).add_(eps));
-  if (out_flag) all_scores.copy_(scores);
-  return {y.copy_(weights.mul_(factor)), experts.copy_(chosen), all_scores};
+  if (norm_type == 1 || renorm == 1)
+    weights.div_(weights.sum(1, /*keepdim=*/true).add_(given.real("eps")));
+  if (given.flag("out_flag")) all_scores.copy_(scores);
+  return {y.copy_(weights.mul_(given.real("routed_scaling_factor"))), experts.copy_(chosen),
+          all_scores};
 }
 
-const Operator kTopK =
-    declare<top_k>(
-        "npu_moe_gating_top_k(Tensor x, int k, *, Tensor? bias=None, Tensor? input_ids=None, "
-        "Tensor? tid2eid=None, int k_group=1, int group_count=1, int group_select_mode=0, int "
-        "renorm=0, int norm_type=0, bool out_flag=False, float routed_scaling_factor=1.0, float "
-        "eps=1e-20) -> (Tensor, Tensor, Tensor)")
-        .device_call("aclnnMoeGatingTopK")
-        .accepts(kA2, {{"x", kFloats}, {"bias", same_as("x") | kNone}})
-        .does_not_emulate({"input_ids", "tid2eid"})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Choose ``k`` experts in the best groups. Return their weights, the experts, and all "
-            "the scores.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<top_k_softmax>("npu_moe_gating_top_k_softmax(Tensor x, Tensor? finished=None, "
+                                   "int k=1) -> (Tensor, Tensor, Tensor)")
+                .device_call("aclnnMoeGatingTopKSoftmax")
+                .accepts(kA2, {{"x", kFloats}, {"finished", kBool | kNone}})
+                .accepts(k310P, {{"x", kF16}, {"finished", kBool | kNone}})
+                .in_torch_npu("Return the top ``k`` of the softmax, not renormalized; "
+                              "their experts; and their numbers by column."));
+
+  define(
+      m,
+      declare<top_k>(
+          "npu_moe_gating_top_k(Tensor x, int k, *, Tensor? bias=None, Tensor? input_ids=None, "
+          "Tensor? tid2eid=None, int k_group=1, int group_count=1, int group_select_mode=0, int "
+          "renorm=0, int norm_type=0, bool out_flag=False, float routed_scaling_factor=1.0, float "
+          "eps=1e-20) -> (Tensor, Tensor, Tensor)")
+          .device_call("aclnnMoeGatingTopK")
+          .accepts(kA2, {{"x", kFloats}, {"bias", same_as("x") | kNone}})
+          .does_not_emulate({"input_ids", "tid2eid"})
+          .in_torch_npu(
+              "Choose ``k`` experts in the best groups. Return their weights, the experts, and all "
+              "the scores."));
+}
+
 }  // namespace npu_emu::moe

@@ -1,4 +1,4 @@
-// npu_grouped_matmul's lists. Every form comes down to calls of group_products.cpp's operator.
+// npu_grouped_matmul's lists. Every form comes down to calls of expert_matmuls.cpp's operator.
 #include <ATen/ops/cat.h>
 
 #include "ops/npu/moe/groups.h"
@@ -11,13 +11,25 @@ using OptionalTensors = std::optional<Tensors>;
 
 // The arguments of both overloads, but for the groups.
 struct Lists {
+  Lists(const NamedArguments& given, int64_t group_type)
+      : x(given["x"].toTensorVector()),
+        weight(given["weight"].toTensorVector()),
+        bias(given.optional<Tensors>("bias")),
+        scale(given.optional<Tensors>("scale")),
+        antiquant_scale(given.optional<Tensors>("antiquant_scale")),
+        antiquant_offset(given.optional<Tensors>("antiquant_offset")),
+        per_token_scale(given.optional<Tensors>("per_token_scale")),
+        split_item(given.optional<int64_t>("split_item").value_or(0)),
+        group_type(group_type),
+        dtype(given.optional<Dtype>("output_dtype")) {}
+
   // With the i-th member of each list.
   Tensor call(const Tensor& rows, size_t i, const OptionalTensor& per_token,
               const OptionalTensor& list = {}, int64_t list_type = 0) const {
     const auto member = [&](const OptionalTensors& all) {
       return is_given(all) ? OptionalTensor(all->at(i)) : std::nullopt;
     };
-    static const Operator products = Operator::named("_grouped_matmul");
+    static const Operator products("_grouped_matmul");
     return products.call(rows, weight[i], member(bias), member(scale), member(antiquant_scale),
                          member(antiquant_offset), per_token, list, group_type, list_type,
                          dtype.value_or(rows.scalar_type()));
@@ -28,13 +40,13 @@ struct Lists {
   }
   static bool is_given(const OptionalTensors& list) { return list && !list->empty(); }
 
-  const Tensors& x;
-  const Tensors& weight;
-  const OptionalTensors& bias;
-  const OptionalTensors& scale;
-  const OptionalTensors& antiquant_scale;
-  const OptionalTensors& antiquant_offset;
-  const OptionalTensors& per_token_scale;
+  Tensors x;
+  Tensors weight;
+  OptionalTensors bias;
+  OptionalTensors scale;
+  OptionalTensors antiquant_scale;
+  OptionalTensors antiquant_offset;
+  OptionalTensors per_token_scale;
   int64_t split_item;
   int64_t group_type;
   std::optional<Dtype> dtype;
@@ -155,29 +167,22 @@ Tensors run(Call& call, const Lists& lists, const OptionalTensor& list, int64_t 
   return {lists.call(lists.x[0], 0, lists.tokens_scale(0), list, list_type)};
 }
 
-void check_unused(Call& call, std::initializer_list<const OptionalTensors*> lists,
-                  std::optional<int64_t> act_type) {
-  for (const OptionalTensors* list : lists)
-    call.require(!Lists::is_given(*list), "offset and the activation_ arguments must be None");
-  call.emulate_only_if(kEveryProduct, act_type.value_or(0) == 0, "act_type is not emulated");
+Tensors checked_and_run(Call& call, const NamedArguments& given, const OptionalTensor& list,
+                        std::optional<int64_t> group_type) {
+  for (const std::string_view name :
+       {"offset", "activation_input", "activation_quant_scale", "activation_quant_offset"})
+    call.require(!Lists::is_given(given.optional<Tensors>(name)),
+                 "offset and the activation_ arguments must be None");
+  call.emulate_only_if(kEveryProduct, given.optional<int64_t>("act_type").value_or(0) == 0,
+                       "act_type is not emulated");
+  call.require(group_type.has_value(), "group_type is None, expected -1, 0 or 2");
+  return run(call, Lists(given, group_type.value()), list,
+             given.optional<int64_t>("group_list_type").value_or(0));
 }
 
-Tensors grouped_matmul(Call& call, const Tensors& x, const Tensors& weight,
-                       const OptionalTensors& bias, const OptionalTensors& scale,
-                       const OptionalTensors& offset, const OptionalTensors& antiquant_scale,
-                       const OptionalTensors& antiquant_offset,
-                       const OptionalTensors& per_token_scale, const OptionalTensor& list,
-                       const OptionalTensors& activation_input,
-                       const OptionalTensors& activation_scale,
-                       const OptionalTensors& activation_offset, std::optional<int64_t> split_item,
-                       std::optional<int64_t> group_type, std::optional<int64_t> list_type,
-                       std::optional<int64_t> act_type, std::optional<Dtype> dtype) {
-  check_unused(call, {&offset, &activation_input, &activation_scale, &activation_offset}, act_type);
-  call.require(group_type.has_value(), "group_type is None, expected -1, 0 or 2");
-  return run(call,
-             {x, weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale,
-              split_item.value_or(0), group_type.value(), dtype},
-             list, list_type.value_or(0));
+Tensors grouped_matmul(Call& call, const NamedArguments& given) {
+  return checked_and_run(call, given, given.optional("group_list"),
+                         given.optional<int64_t>("group_type"));
 }
 
 const std::string kBefore =
@@ -192,48 +197,42 @@ constexpr const char* kDoc =
     "Multiply each group of ``x`` by its own weight, and return a list. ``group_list`` holds "
     "running totals, or with ``group_list_type=1`` sizes.";
 
-// It stands first, or torch would read a tensor of groups as a Python list.
-const Operator kGroupedMatmul =
-    declare<grouped_matmul>(
-        "npu_grouped_matmul" + kBefore + "Tensor?" + kAfter +
-        "int[]? tuning_config=None, ScalarType? output_dtype=None, int? x_dtype=None, int? "
-        "weight_dtype=None, int? scale_dtype=None, int? per_token_scale_dtype=None) -> Tensor[]")
-        .device_call("aclnnGroupedMatmulV5")
-        .ignores({"tuning_config"})
-        .does_not_emulate({"x_dtype", "weight_dtype", "scale_dtype", "per_token_scale_dtype"})
-        .composite()
-        .in_torch_npu(kDoc);
-
-Tensors with_python_list(Call& call, const Tensors& x, const Tensors& weight,
-                         const OptionalTensors& bias, const OptionalTensors& scale,
-                         const OptionalTensors& offset, const OptionalTensors& antiquant_scale,
-                         const OptionalTensors& antiquant_offset,
-                         const OptionalTensors& per_token_scale, at::OptionalIntArrayRef totals,
-                         const OptionalTensors& activation_input,
-                         const OptionalTensors& activation_scale,
-                         const OptionalTensors& activation_offset,
-                         std::optional<int64_t> split_item, std::optional<int64_t> group_type,
-                         std::optional<int64_t> list_type, std::optional<int64_t> act_type,
-                         std::optional<Dtype> dtype) {
+Tensors with_python_list(Call& call, const NamedArguments& given) {
+  const Tensors x = given["x"].toTensorVector();
+  const auto totals = given.optional<std::vector<int64_t>>("group_list");
   OptionalTensor list;
   if (totals && !x.empty()) {
     const Unjudged part;
     list = x[0].new_empty({static_cast<int64_t>(totals->size())}, at::kLong);
     for (int64_t i = 0; i < list->size(0); ++i) (*list)[i].fill_((*totals)[i]);
   }
-  const bool has_groups = totals || split_item.value_or(0) >= 2;
-  return grouped_matmul(
-      call, x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, per_token_scale,
-      list, activation_input, activation_scale, activation_offset, split_item,
-      group_type.value_or(has_groups ? kByRows : kUngrouped), list_type, act_type, dtype);
+  const bool has_groups = totals || given.optional<int64_t>("split_item").value_or(0) >= 2;
+  return checked_and_run(
+      call, given, list,
+      given.optional<int64_t>("group_type").value_or(has_groups ? kByRows : kUngrouped));
 }
 
-const Operator kWithPythonList =
-    declare<with_python_list>("npu_grouped_matmul.List" + kBefore + "int[]?" + kAfter +
-                              "ScalarType? output_dtype=None) -> Tensor[]")
-        .device_call("aclnnGroupedMatmulV5")
-        .composite()
-        .in_torch_npu(kDoc);
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  // It stands first, or torch would read a tensor of groups as a Python list.
+  define(
+      m,
+      declare<grouped_matmul>(
+          "npu_grouped_matmul" + kBefore + "Tensor?" + kAfter +
+          "int[]? tuning_config=None, ScalarType? output_dtype=None, int? x_dtype=None, int? "
+          "weight_dtype=None, int? scale_dtype=None, int? per_token_scale_dtype=None) -> Tensor[]")
+          .device_call("aclnnGroupedMatmulV5")
+          .ignores({"tuning_config"})
+          .does_not_emulate({"x_dtype", "weight_dtype", "scale_dtype", "per_token_scale_dtype"})
+          .composite()
+          .in_torch_npu(kDoc));
+
+  define(m, declare<with_python_list>("npu_grouped_matmul.List" + kBefore + "int[]?" + kAfter +
+                                      "ScalarType? output_dtype=None) -> Tensor[]")
+                .device_call("aclnnGroupedMatmulV5")
+                .composite()
+                .in_torch_npu(kDoc));
+}
+
 }  // namespace npu_emu::moe

@@ -1,6 +1,6 @@
 #include "ops/npu/moe/groups.h"
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 
 namespace npu_emu::moe {
 

@@ -4,7 +4,7 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/stack.h>
 
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
 #include "ops/npu/fused.h"
 
 namespace npu_emu::moe {
@@ -60,18 +60,6 @@ TensorTriple init_routing(Call& call, const Tensor& x, const Tensor& numbers, co
   return {rows, index, sorted.copy_(experts.flatten().index_select(0, order))};
 }
 
-const Operator kInitRouting =
-    declare<init_routing>(
-        "npu_moe_init_routing(Tensor x, Tensor row_idx, Tensor expert_idx, int active_num) -> "
-        "(Tensor, Tensor, Tensor)")
-        .device_call("aclnnMoeInitRouting")
-        .accepts(kA2, {{"x", kFloats}, {"row_idx", kI32}, {"expert_idx", kI32}})
-        .advises(kA2, "expert_idx", kUseInt32)
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Return the rows sorted by expert, the position of each number of ``row_idx``, and the "
-            "sorted experts.");
-
 struct ExpertRange {
   Tensor holds(const Tensor& experts) const {
     return experts.ge(start).logical_and_(experts.lt(end));
@@ -109,16 +97,22 @@ ExpertRange checked_range(Call& call, at::IntArrayRef given, int64_t experts) {
 
 using Routed = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 
-bool is_310p_current() {
-  return k310P.contains(current_scope().running());
+bool has_older_router() {
+  return !has(current_scope().running(), Capability::kExpertRanges);
 }
 
-Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
-                     const OptionalTensor& scale, int64_t active_rows, int64_t expert_num,
-                     int64_t count_type, int64_t quant_mode, at::IntArrayRef given_range,
-                     int64_t index_type, bool for_310p) {
+Routed route_in_form(Call& call, const NamedArguments& given) {
+  const Tensor& x = given.tensor("x");
+  const Tensor& experts = given.tensor("expert_idx");
+  const OptionalTensor scale = given.optional("scale");
+  const int64_t active_rows = given.integer("active_num");
+  const int64_t expert_num = given.integer("expert_num");
+  const int64_t quant_mode = given.integer("quant_mode");
+  const std::vector<int64_t> given_range = given["active_expert_range"].toIntVector();
+  int64_t count_type = given.integer("expert_tokens_num_type");
+  int64_t index_type = given.integer("row_idx_type");
   TORCH_CHECK(
-      for_310p == is_310p_current(),
+      given.flag("for_310p") == has_older_router(),
       "npu_moe_init_routing_v2 has other results on atlas_inference, and this graph was traced for "
       "another product. Compile it again, with torch.compiler.config.force_disable_caches = True");
   check_choices(call, x, experts);
@@ -140,8 +134,8 @@ Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
     check_shape(call, "scale", *scale, {range.size(), x.sym_size(1)});
   call.conclude();
 
-  // 310P has the older operator, in which every choice takes part.
-  const bool is_older = call.runs_on(k310P);
+  // In the older operator, every choice takes part.
+  const bool is_older = !call.card_has(Capability::kExpertRanges);
   if (is_older) {
     range = {0, range.size()};
     count_type = index_type = 0;
@@ -187,48 +181,20 @@ Routed route_in_form(Call& call, const Tensor& x, const Tensor& experts,
   return {rows, index, counts, scales};
 }
 
-const Operator kRouteInForm =
-    declare<route_in_form>(
-        "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
-        "expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int "
-        "row_idx_type, bool for_310p) -> (Tensor, Tensor, Tensor, Tensor)")
-        .device_call("aclnnMoeInitRoutingV3")
-        .device_call_if(
-            "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },
-            "aclnnMoeInitRoutingV2")
-        .accepts(kA2 | k310P, {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
-        .with_bfloat16_on_a2_only()
-        .advises(kA2 | k310P, "expert_idx", kUseInt32)
-        .gradient(Gradient::kRaises)
-        .reported_as("npu_moe_init_routing_v2");
+const Operator kRouteInForm("_moe_init_routing_v2");
 
 // Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
-Routed init_routing_v2(const Tensor& x, const Tensor& experts, const OptionalTensor& scale,
-                       int64_t active_rows, int64_t expert_num, int64_t count_type,
-                       bool wants_counts, int64_t quant_mode, at::IntArrayRef range,
-                       int64_t index_type) {
-  const auto results =
-      kRouteInForm.call<Stack>(x, experts, scale, active_rows, expert_num, count_type, quant_mode,
-                               range, index_type, is_310p_current());
-  if (!wants_counts && !is_310p_current())
+Routed init_routing_v2(Call& call, const NamedArguments& given) {
+  call.conclude();
+  const auto results = kRouteInForm.call<Stack>(
+      given["x"], given["expert_idx"], given["scale"], given["active_num"], given["expert_num"],
+      given["expert_tokens_num_type"], given["quant_mode"], given["active_expert_range"],
+      given["row_idx_type"], has_older_router());
+  if (!given.flag("expert_tokens_num_flag") && !has_older_router())
     warn_of_undefined("Without expert_tokens_num_flag=True, npu_moe_init_routing_v2's counts");
   return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(),
           results[3].toTensor()};
 }
-
-const Operator kInitRoutingV2 =
-    declare<init_routing_v2>(
-        "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, Tensor? "
-        "offset=None, int active_num=-1, int expert_capacity=-1, int expert_num=-1, int "
-        "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
-        "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
-        "(Tensor, Tensor, Tensor, Tensor)")
-        .ignores({"offset", "expert_capacity"})
-        .does_not_emulate({"drop_pad_mode", "x_dtype"})
-        .composite()
-        .in_torch_npu(
-            "Return the rows sorted by expert, the position of each choice by row, the counts, and "
-            "the scales.");
 
 Tensor compute_expert_tokens(Call& call, const Tensor& experts, int64_t count) {
   check_rank(call, "sorted_expert_for_source_row", experts, 1, 1);
@@ -237,14 +203,6 @@ Tensor compute_expert_tokens(Call& call, const Tensor& experts, int64_t count) {
   if (call.computes(totals)) count_experts(totals, experts.clamp_min(0), {0, count}, 0);
   return totals;
 }
-
-const Operator kComputeExpertTokens =
-    declare<compute_expert_tokens>(
-        "npu_moe_compute_expert_tokens(Tensor sorted_expert_for_source_row, int num_expert) -> "
-        "Tensor")
-        .device_call("aclnnMoeComputeExpertTokens")
-        .accepts(kA2, {{"sorted_expert_for_source_row", kI32}})
-        .in_torch_npu("Return the running totals of the sorted experts.");
 
 // The rows at these places as float32, with zeros for a place that has none.
 Tensor gathered(const Tensor& rows, const Tensor& places) {
@@ -299,24 +257,6 @@ Tensor finalize_routing(Call& call, const Tensor& sorted_rows, const OptionalTen
   return out.copy_(sum);
 }
 
-const Operator kFinalizeRouting =
-    declare<finalize_routing>(
-        "npu_moe_finalize_routing(Tensor expanded_permuted_rows, Tensor? skip1, Tensor? skip2, "
-        "Tensor? bias, Tensor? scales, Tensor expanded_src_to_dst_row, Tensor? "
-        "export_for_source_row, int? drop_pad_mode=0, int? k=1) -> Tensor")
-        .device_call("aclnnMoeFinalizeRoutingV2")
-        .accepts(kA2, {{"expanded_permuted_rows", kFloats},
-                       {"skip1", same_as("expanded_permuted_rows") | kNone},
-                       {"skip2", same_as("expanded_permuted_rows") | kNone},
-                       {"bias", same_as("expanded_permuted_rows") | kNone},
-                       {"scales", same_as("expanded_permuted_rows") | kF32 | kNone},
-                       {"expanded_src_to_dst_row", kI32},
-                       {"export_for_source_row", kI32 | kNone}})
-        .advises(kA2, "export_for_source_row", kUseInt32)
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Sum each token's weighted rows. The index is by column, or in modes 2 and 3 by row.");
-
 void check_permutation(Call& call, const c10::SymInt& per_token, bool padded_mode) {
   call.require(may_hold(per_token.sym_le(512)), "each token has ", per_token,
                " choices, expected at most 512");
@@ -351,15 +291,6 @@ TensorPair permute(Call& call, const Tensor& tokens, const Tensor& experts,
   invert_into(index, sorted_choices(experts));
   return {rows.copy_(permuted(tokens, experts, kept)), index};
 }
-
-const Operator kPermute =
-    declare<permute>(
-        "npu_moe_token_permute(Tensor tokens, Tensor indices, int? num_out_tokens=None, bool "
-        "padded_mode=False) -> (Tensor, Tensor)")
-        .device_call("aclnnMoeTokenPermute")
-        .accepts(kA2, {{"tokens", kFloats | kI8}, {"indices", kI32 | kI64}})
-        .differentiable<permute_formula>()
-        .in_torch_npu("Return the rows sorted by expert, and the position of each choice by row.");
 
 // A row whose probability is 0 may hold anything. A finite one stays, for the probability's
 // gradient.
@@ -399,18 +330,101 @@ Tensor unpermute(Call& call, const Tensor& rows, const Tensor& index, const Opti
   return out;
 }
 
-const Operator kUnpermute =
-    declare<unpermute>(
-        "npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices, Tensor? "
-        "probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor")
-        .device_call("aclnnMoeTokenUnpermute")
-        .accepts(
-            kA2 | k310P,
-            {{"permuted_tokens", kFloats}, {"sorted_indices", kI32}, {"probs", kFloats | kNone}})
-        .with_bfloat16_on_a2_only()
-        .ignores({"restore_shape"})
-        .differentiable<unpermute_formula>()
-        .in_torch_npu("Sum each token's rows, weighted by ``probs``. The index is by row.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<init_routing>(
+             "npu_moe_init_routing(Tensor x, Tensor row_idx, Tensor expert_idx, int active_num) -> "
+             "(Tensor, Tensor, Tensor)")
+             .device_call("aclnnMoeInitRouting")
+             .accepts(kA2, {{"x", kFloats}, {"row_idx", kI32}, {"expert_idx", kI32}})
+             .advises(kA2, "expert_idx", kUseInt32)
+             .in_torch_npu("Return the rows sorted by expert, the position of each number of "
+                           "``row_idx``, and the "
+                           "sorted experts."));
+
+  define(
+      m,
+      declare<route_in_form>(
+          "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
+          "expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int "
+          "row_idx_type, bool for_310p) -> (Tensor, Tensor, Tensor, Tensor)")
+          .device_call("aclnnMoeInitRoutingV3")
+          .device_call_if(
+              "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },
+              "aclnnMoeInitRoutingV2")
+          .accepts(kA2 | k310P,
+                   {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
+          .bfloat16_only_on_cards_that_have_it()
+          .advises(kA2 | k310P, "expert_idx", kUseInt32)
+          .reported_as("npu_moe_init_routing_v2"));
+
+  define(
+      m,
+      declare<init_routing_v2>(
+          "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, Tensor? "
+          "offset=None, int active_num=-1, int expert_capacity=-1, int expert_num=-1, int "
+          "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
+          "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
+          "(Tensor, Tensor, Tensor, Tensor)")
+          .ignores({"offset", "expert_capacity"})
+          .does_not_emulate({"drop_pad_mode", "x_dtype"})
+          .composite()
+          .in_torch_npu("Return the rows sorted by expert, the position of each choice by row, the "
+                        "counts, and "
+                        "the scales."));
+
+  define(
+      m,
+      declare<compute_expert_tokens>(
+          "npu_moe_compute_expert_tokens(Tensor sorted_expert_for_source_row, int num_expert) -> "
+          "Tensor")
+          .device_call("aclnnMoeComputeExpertTokens")
+          .accepts(kA2, {{"sorted_expert_for_source_row", kI32}})
+          .gradient(Gradient::kNone)
+          .in_torch_npu("Return the running totals of the sorted experts."));
+
+  define(
+      m,
+      declare<finalize_routing>(
+          "npu_moe_finalize_routing(Tensor expanded_permuted_rows, Tensor? skip1, Tensor? skip2, "
+          "Tensor? bias, Tensor? scales, Tensor expanded_src_to_dst_row, Tensor? "
+          "export_for_source_row, int? drop_pad_mode=0, int? k=1) -> Tensor")
+          .device_call("aclnnMoeFinalizeRoutingV2")
+          .accepts(kA2, {{"expanded_permuted_rows", kFloats},
+                         {"skip1", same_as("expanded_permuted_rows") | kNone},
+                         {"skip2", same_as("expanded_permuted_rows") | kNone},
+                         {"bias", same_as("expanded_permuted_rows") | kNone},
+                         {"scales", same_as("expanded_permuted_rows") | kF32 | kNone},
+                         {"expanded_src_to_dst_row", kI32},
+                         {"export_for_source_row", kI32 | kNone}})
+          .advises(kA2, "export_for_source_row", kUseInt32)
+          .in_torch_npu("Sum each token's weighted rows. The index is by column, or in modes 2 and "
+                        "3 by row."));
+
+  define(m,
+         declare<permute>(
+             "npu_moe_token_permute(Tensor tokens, Tensor indices, int? num_out_tokens=None, bool "
+             "padded_mode=False) -> (Tensor, Tensor)")
+             .device_call("aclnnMoeTokenPermute")
+             .accepts(kA2, {{"tokens", kFloats | kI8}, {"indices", kI32 | kI64}})
+             .differentiable<permute_formula>()
+             .in_torch_npu(
+                 "Return the rows sorted by expert, and the position of each choice by row."));
+
+  define(m,
+         declare<unpermute>(
+             "npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices, Tensor? "
+             "probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor")
+             .device_call("aclnnMoeTokenUnpermute")
+             .accepts(kA2 | k310P, {{"permuted_tokens", kFloats},
+                                    {"sorted_indices", kI32},
+                                    {"probs", kFloats | kNone}})
+             .bfloat16_only_on_cards_that_have_it()
+             .ignores({"restore_shape"})
+             .differentiable<unpermute_formula>()
+             .in_torch_npu("Sum each token's rows, weighted by ``probs``. The index is by row."));
+}
+
 }  // namespace npu_emu::moe

@@ -1,7 +1,7 @@
 // SwiGLU between two quantized products, in float32 throughout.
-#include "dispatch/warnings.h"
+#include "judge/warnings.h"
+#include "ops/npu/matmuls.h"
 #include "ops/npu/moe/groups.h"
-#include "ops/npu/products.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::moe {
@@ -38,19 +38,19 @@ OptionalTensor by_group(Call& call, const char* name, const OptionalTensor& give
   return rows;
 }
 
-TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTensor& weight_scale,
-                                const OptionalTensor& activation_scale, const OptionalTensor& bias,
-                                const OptionalTensor& quant_scale,
-                                const OptionalTensor& quant_offset, const OptionalTensor& sizes,
-                                bool activate_left, int64_t quant_mode,
-                                std::optional<int64_t> dst_type, std::optional<int64_t> round_mode,
-                                std::optional<int64_t> activate_dim, int64_t swiglu_mode,
-                                double limit, double alpha, double glu_bias) {
+TensorPair dequant_swiglu_quant(Call& call, const NamedArguments& given) {
+  const Tensor& x = given.tensor("x");
+  const OptionalTensor activation_scale = given.optional("activation_scale");
+  const OptionalTensor bias = given.optional("bias");
+  const OptionalTensor sizes = given.optional("group_index");
+  const int64_t quant_mode = given.integer("quant_mode");
+  const int64_t swiglu_mode = given.integer("swiglu_mode");
+  const auto activate_dim = given.optional<int64_t>("activate_dim");
   check_rank(call, "x", x, 2, 2);
   constexpr auto kInt8 = static_cast<int64_t>(at::kChar);
-  call.emulate_only_if(kEveryProduct, dst_type.value_or(kInt8) == kInt8,
+  call.emulate_only_if(kEveryProduct, given.optional<int64_t>("dst_type").value_or(kInt8) == kInt8,
                        "a dst_type other than int8 is not emulated");
-  call.emulate_only_if(kEveryProduct, round_mode.value_or(0) == 0,
+  call.emulate_only_if(kEveryProduct, given.optional<int64_t>("round_mode").value_or(0) == 0,
                        "a round_mode other than 0, to nearest even, is not emulated");
   call.emulate_only_if(kEveryProduct, activate_dim.value_or(-1) == -1 || activate_dim == 1,
                        "an activate_dim other than the last is not emulated");
@@ -71,11 +71,12 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
   const c10::SymInt count = sizes ? sizes->sym_size(0) : 1;
   const bool is_static = quant_mode == 0;
   const OptionalTensor of_weights =
-      by_group(call, "weight_scale", weight_scale, count, width, false);
+      by_group(call, "weight_scale", given.optional("weight_scale"), count, width, false);
   const OptionalTensor factors =
-      by_group(call, "quant_scale", quant_scale, count, width / 2, is_static);
-  const OptionalTensor offsets = by_group(
-      call, "quant_offset", is_static ? quant_offset : std::nullopt, count, width / 2, true);
+      by_group(call, "quant_scale", given.optional("quant_scale"), count, width / 2, is_static);
+  const OptionalTensor offsets =
+      by_group(call, "quant_offset", is_static ? given.optional("quant_offset") : std::nullopt,
+               count, width / 2, true);
   std::vector<Group> groups;
   if (sizes) groups = checked_groups(call, "group_index", *sizes, Listing::kSizes, count, rows);
   const Tensor codes = allocate_zeros({rows, width / 2}, at::kChar, x.device());
@@ -84,7 +85,8 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
 
   if (!sizes) groups = {{0, 0, x.size(0)}};
   warn_of_spare_rows(groups, codes);
-  const Gate gate{swiglu_mode, activate_left, limit, alpha, glu_bias};
+  const Gate gate{swiglu_mode, given.flag("activate_left"), given.real("clamp_limit"),
+                  given.real("glu_alpha"), given.real("glu_bias")};
   const bool adds_first = bias && !bias->is_floating_point();
   for (const Group& group : groups) {
     Tensor v = f32(adds_first ? group.of(x).add(*bias) : group.of(x));
@@ -102,31 +104,6 @@ TensorPair dequant_swiglu_quant(Call& call, const Tensor& x, const OptionalTenso
   }
   return {codes, scales};
 }
-
-const Operator kDequantSwigluQuant =
-    declare<dequant_swiglu_quant>(
-        "npu_dequant_swiglu_quant(Tensor x, *, Tensor? weight_scale=None, Tensor? "
-        "activation_scale=None, Tensor? bias=None, Tensor? quant_scale=None, Tensor? "
-        "quant_offset=None, Tensor? group_index=None, bool activate_left=False, int quant_mode=0, "
-        "int? dst_type=None, int? round_mode=None, int? activate_dim=None, int swiglu_mode=0, "
-        "float clamp_limit=7.0, float glu_alpha=1.702, float glu_bias=1.0) -> (Tensor, Tensor)")
-        .device_call("aclnnDequantSwigluQuantV2")
-        .accepts(kA2, {{"x", kI32},
-                       {"weight_scale", kF32},
-                       {"activation_scale", kF32 | kNone},
-                       {"bias", kI32 | kFloats | kNone},
-                       {"quant_scale", kFloats | kNone},
-                       {"quant_offset", kFloats | kNone},
-                       {"group_index", kI64 | kNone}})
-        .accepts(kA2, {{"x", kF16 | kBF16},
-                       {"weight_scale", kF32 | kNone},
-                       {"quant_scale", kFloats | kNone},
-                       {"quant_offset", kFloats | kNone},
-                       {"group_index", kI64 | kNone}})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
-            "the quantization is static.");
 
 TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& weight,
                                   const Tensor& totals, const Tensor& weight_scale,
@@ -167,23 +144,52 @@ TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& wei
   return {codes, scales, undefined};
 }
 
-const Operator kGroupedSwigluQuant =
-    declare<grouped_swiglu_quant>(
-        "npu_grouped_matmul_swiglu_quant(Tensor x, Tensor weight, Tensor group_list, Tensor "
-        "weight_scale, Tensor x_scale, *, Tensor? bias=None, Tensor? offset=None) -> (Tensor, "
-        "Tensor, Tensor)")
-        .device_call("aclnnGroupedMatmulSwigluQuantWeightNZ")
-        .accepts(kA2, {{"x", kI8},
-                       {"weight", kI8},
-                       {"group_list", kI64},
-                       {"weight_scale", kFloats},
-                       {"x_scale", kF32}})
-        .does_not_emulate(kA2, {{"weight", kI32}})
-        .does_not_emulate({"bias", "offset"})
-        .gradient(Gradient::kRaises)
-        .in_torch_npu(
-            "Multiply each group by its int8 weight, apply SwiGLU with the first half activated, "
-            "and quantize each row.");
-
 }  // namespace
+
+TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(
+      m,
+      declare<dequant_swiglu_quant>(
+          "npu_dequant_swiglu_quant(Tensor x, *, Tensor? weight_scale=None, Tensor? "
+          "activation_scale=None, Tensor? bias=None, Tensor? quant_scale=None, Tensor? "
+          "quant_offset=None, Tensor? group_index=None, bool activate_left=False, int "
+          "quant_mode=0, "
+          "int? dst_type=None, int? round_mode=None, int? activate_dim=None, int swiglu_mode=0, "
+          "float clamp_limit=7.0, float glu_alpha=1.702, float glu_bias=1.0) -> (Tensor, Tensor)")
+          .device_call("aclnnDequantSwigluQuantV2")
+          .accepts(kA2, {{"x", kI32},
+                         {"weight_scale", kF32},
+                         {"activation_scale", kF32 | kNone},
+                         {"bias", kI32 | kFloats | kNone},
+                         {"quant_scale", kFloats | kNone},
+                         {"quant_offset", kFloats | kNone},
+                         {"group_index", kI64 | kNone}})
+          .accepts(kA2, {{"x", kF16 | kBF16},
+                         {"weight_scale", kF32 | kNone},
+                         {"quant_scale", kFloats | kNone},
+                         {"quant_offset", kFloats | kNone},
+                         {"group_index", kI64 | kNone}})
+          .in_torch_npu(
+              "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
+              "the quantization is static."));
+
+  define(
+      m,
+      declare<grouped_swiglu_quant>(
+          "npu_grouped_matmul_swiglu_quant(Tensor x, Tensor weight, Tensor group_list, Tensor "
+          "weight_scale, Tensor x_scale, *, Tensor? bias=None, Tensor? offset=None) -> (Tensor, "
+          "Tensor, Tensor)")
+          .device_call("aclnnGroupedMatmulSwigluQuantWeightNZ")
+          .accepts(kA2, {{"x", kI8},
+                         {"weight", kI8},
+                         {"group_list", kI64},
+                         {"weight_scale", kFloats},
+                         {"x_scale", kF32}})
+          .does_not_emulate(kA2, {{"weight", kI32}})
+          .does_not_emulate({"bias", "offset"})
+          .in_torch_npu(
+              "Multiply each group by its int8 weight, apply SwiGLU with the first half activated, "
+              "and quantize each row."));
+}
+
 }  // namespace npu_emu::moe

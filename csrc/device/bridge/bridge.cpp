@@ -1,0 +1,152 @@
+#include "device/bridge/bridge.h"
+
+#include "device/bridge/capture.h"
+#include "device/bridge/searches.h"
+#include "device/recipes/widening.h"
+#include "device/runtime/cards.h"
+#include "device/runtime/generator.h"
+#include "rules/contains.h"
+
+namespace npu_emu::device {
+
+using Key = c10::DispatchKey;
+
+c10::impl::ExcludeDispatchKeyGuard below_autograd() {
+  return {c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset};
+}
+
+void HostCall::run_cpu_kernel() const {
+  const bool is_quantized = std::any_of(values().begin(), values().end(), [](const IValue& value) {
+    return value.isTensor() && value.toTensor().defined() && value.toTensor().is_quantized();
+  });
+  op.redispatchBoxed(c10::DispatchKeySet(is_quantized ? Key::QuantizedCPU : Key::CPU), &stack);
+}
+
+void give_result(const Boxed& call, const Tensor& result) {
+  if (is_written(call.arguments()[0])) return call.give(call[0].toTensor().copy_(result));
+  const IValue* out = call.find(call.find("grad_input") != nullptr ? "grad_input" : "out");
+  if (out == nullptr) return call.give(result);
+  TORCH_CHECK(c10::canCast(result.scalar_type(), out->toTensor().scalar_type()), "result type ",
+              result.scalar_type(), " can't be cast to the desired output type ",
+              out->toTensor().scalar_type());
+  call.give(out->toTensor().resize_(result.sizes()).copy_(result));
+}
+
+Bridge::Bridge(const c10::FunctionSchema& schema, Recipe recipe)
+    : judge_(schema),
+      recipe_(std::move(recipe)),
+      results_(schema.getNamespace() == "aten" || schema.getNamespace() == "npu_emu"
+                   ? Results::kGivenAway
+                   : Results::kMayBeKept),
+      writes_(schema.is_mutable()) {
+  for (const c10::Argument& argument : schema.arguments())
+    roles_.push_back(role_of(schema, argument));
+  if (recipe_.compute == nullptr && !judge_.runs_on_host())
+    recipe_.compute = widen_if_cpu_lacks_dtype;
+}
+
+Bridge::Role Bridge::role_of(const c10::FunctionSchema& schema,
+                             const c10::Argument& argument) const {
+  const std::string type = argument.real_type()->str();
+  if (type.rfind("Device", 0) == 0) return Role::kDevice;
+  if (type.rfind("Generator", 0) == 0) return Role::kGenerator;
+  if (type.rfind("Tensor", 0) != 0) return Role::kOther;
+  const std::string& name = argument.name();
+  if (schema.name() == "aten::copy_") return Role::kMayBeAnywhere;
+  if (schema.name() == "aten::_index_put_impl_" && name == "indices") return Role::kIndicesToWrite;
+  if (type == "Tensor?[]" || name == "input_lengths" || name == "target_lengths" ||
+      contains(recipe_.on_host, name))
+    return Role::kMayBeOnHost;
+  return is_written(argument) ? Role::kWritten : Role::kRead;
+}
+
+std::optional<at::Device> Bridge::common_device(const Boxed& call) const {
+  std::optional<at::Device> common;
+  for (size_t i = 0; i < call.size(); ++i) {
+    Role role = roles_[i];
+    if (role == Role::kIndicesToWrite && !call[0].toTensor().is_cpu()) role = Role::kMayBeOnHost;
+    if (role != Role::kRead && role != Role::kWritten && role != Role::kMayBeOnHost) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) {
+      if (tensor.is_cpu() &&
+          (role == Role::kMayBeOnHost || (role == Role::kRead && tensor.dim() == 0)))
+        return;
+      if (!common) common = tensor.device();
+      if (tensor.device() == *common) return;
+      const std::string& op = call.op.schema().name();
+      Reason reason = Reason::plain(
+          c10::str(
+              "Expected all tensors to be on the same device, but found at least two devices, ",
+              *common, " and ", tensor.device(), "! (when checking argument ",
+              call.arguments()[i].name(), " of ", op, ")"),
+          "Move every tensor of the call to one card.");
+      reason.argument = call.arguments()[i].name();
+      reason.cause = c10::str("the device of ", reason.argument, " in ", op);
+      raise_everywhere(op, reason);
+    });
+  }
+  return common;
+}
+
+void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
+  note_use();
+  const Boxed call(op, stack);
+  const ActiveRecorders recorders;
+  Capture* capture = Capture::current().get();
+  if ((capture != nullptr || recorders.searches_for(Kind::kSync)) && !Unjudged::is_active() &&
+      waits_for_card(call)) {
+    const std::string& name = op.schema().name();
+    if (capture != nullptr) {
+      raise_everywhere(
+          name,
+          Reason::plain(name + " makes the host wait for the card, which is not permitted while "
+                               "a stream is capturing"));
+    }
+    recorders.record({Kind::kSync, name, Reason::plain("The host waits for the card."),
+                      dtypes_of(call.values())});
+  }
+  if (capture == nullptr) return run(call, recorders);
+
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (!may_be_written(call.arguments()[i])) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) { capture->preserve(tensor); });
+  }
+  Stack arguments = call.values().vec();
+  run(call, recorders);
+  capture->add(*this, op, std::move(arguments), call.values());
+}
+
+void Bridge::run(const Boxed& call, const ActiveRecorders& recorders) const {
+  std::optional<at::Device> home = common_device(call);
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (roles_[i] != Role::kDevice) continue;
+    if (!call[i].isNone()) home = call[i].toDevice();
+    call[i] = at::Device(at::kCPU);
+  }
+  const bool stays_on_host = home && !home->is_privateuseone();
+  const c10::DeviceIndex card = checked_card(home && !stays_on_host ? home->index() : -1);
+  if (!recipe_.judges_itself) judge_(call);
+
+  Crossing crossing(results_);
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (roles_[i] == Role::kGenerator) {
+      call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));
+    } else if (roles_[i] != Role::kOther) {
+      replace_tensors(call[i], [&](const Tensor& tensor) { return crossing.to_host(tensor); });
+    }
+  }
+  const auto guard = below_autograd();
+  const HostCall on_host{call, card, &judge_};
+  std::optional<Float16Search> search;
+  if (recorders.searches_for(Kind::kFloat16)) search.emplace(call);
+  if (recipe_.compute != nullptr) {
+    recipe_.compute(on_host);
+  } else {
+    on_host.run_cpu_kernel();
+  }
+  if (search) search->look_at_results(call, recorders);
+  if (writes_) crossing.keep_resizes();
+  if (stays_on_host) return;
+  call.replace_all_tensors([&](const Tensor& result) { return crossing.to_device(result, card); });
+}
+
+}  // namespace npu_emu::device

@@ -1,0 +1,92 @@
+// Composites that the device has kernels for. Each is judged whole, and nothing inside it is.
+
+#include <map>
+
+#include "device/bridge/registration.h"
+#include "device/recipes/attention.h"
+#include "device/recipes/whole_calls.h"
+#include "device/recipes/widening.h"
+
+namespace npu_emu::device {
+namespace {
+
+// Others make no call of the device.
+bool has_only_plain_tensors(const Boxed& call) {
+  bool is_plain = true;
+  for (const IValue& value : call.values()) {
+    for_each_tensor(value, [&](const Tensor& tensor) { is_plain &= !is_wrapper(tensor); });
+  }
+  return is_plain;
+}
+
+using Runner = void (*)(const OperatorHandle&, Stack&);
+
+Runner runner_for(std::string_view family) {
+  static const std::map<std::string_view, Runner> runners{
+      {"matmul", run_matmul},
+      {"one_hot", run_one_hot},
+      {"lstm", run_lstm},
+      {"stft", run_stft},
+      {"gru", run_in_float32},
+      {"conv_tbc_backward", run_in_float32},
+      {"inverse", run_in_float32},
+      {"linalg_cholesky", run_in_float32},
+      {"scaled_dot_product_attention", run_attention},
+  };
+  const auto found = runners.find(family);
+  return found == runners.end() ? run_composite : found->second;
+}
+
+// The device computes it as a mean, and so the mean's row holds.
+bool pools_to_one(std::string_view family, const Boxed& call) {
+  if (family != "adaptive_avg_pool2d" || call.find("out") != nullptr) return false;
+  return call.named("output_size").toIntVector() == std::vector<int64_t>{1, 1};
+}
+
+}  // namespace
+
+void register_composite(const OperatorHandle& op) {
+  const bool is_implicit = op.hasKernelForDispatchKey(Key::CompositeImplicitAutograd);
+  if (!is_implicit && !op.hasKernelForDispatchKey(Key::CompositeExplicitAutograd) &&
+      !op.hasKernelForDispatchKey(Key::CompositeExplicitAutogradNonFunctional)) {
+    return;
+  }
+  const std::string spelling = c10::toString(op.operator_name());
+  const AtenName name(spelling);
+  if (rows_of_overload(name).empty() && !is_judged_whole(name)) return;
+  const auto judge = std::make_shared<AtenJudge>(op.schema());
+  if (!judge->has_rules() && !is_judged_whole(name)) return;
+  const Kernel kernel = [judge, family = std::string(name.family), run = runner_for(name.family)](
+                            const OperatorHandle& op, Stack& stack) {
+    const Boxed call(op, stack);
+    if (!has_only_plain_tensors(call) || pools_to_one(family, call)) return run(op, stack);
+    (*judge)(call);
+    const Unjudged parts;
+    run(op, stack);
+  };
+  add_kernel(op, {Key::PrivateUse1}, kernel);
+  if (is_implicit) add_kernel(op, {Key::AutogradPrivateUse1}, kernel);
+}
+
+// torch's formulas for these gradients would work in 16 bits, so autograd itself gets float32.
+void register_wide_gradients() {
+  for (const char* name : {"aten::nll_loss_forward", "aten::nll_loss2d_forward", "aten::prod",
+                           "aten::prod.dim_int", "aten::binary_cross_entropy_with_logits"}) {
+    const OperatorHandle handle = find_operator(name);
+    add_kernel(handle, {Key::AutogradPrivateUse1},
+               [judge = std::make_shared<AtenJudge>(handle.schema())](const OperatorHandle& op,
+                                                                      Stack& stack) {
+                 const Boxed call(op, stack);
+                 const Dtype dtype = leading_dtype(call);
+                 const auto record = [&] { op.callBoxedForDispatchKey(Key::Autograd, stack); };
+                 if (!is_all_16_bit(call) || !call[0].toTensor().requires_grad() ||
+                     !has_only_plain_tensors(call))
+                   return record();
+                 (*judge)(call);
+                 const Unjudged parts;
+                 run_widened(call, {{dtype}, at::kFloat, dtype}, record);
+               });
+  }
+}
+
+}  // namespace npu_emu::device

@@ -1,0 +1,97 @@
+#include "device/bridge/conditions.h"
+
+#include <map>
+
+#include "device/recipes/attention.h"
+#include "dispatch/catalogue.h"
+#include "ops/support/checks.h"
+#include "ops/support/formats.h"
+#include "ops/support/fractal_nz.h"
+#include "rules/aten.h"
+
+namespace npu_emu::device {
+namespace {
+
+// A move from or to the host converts on the host.
+void check_cast(Call& call, const Boxed& copy) {
+  static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
+  static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
+  const Tensor& target = copy[0].toTensor();
+  const Tensor& source = copy[1].toTensor();
+  if (target.dtype() == source.dtype() || target.is_cpu() || source.is_cpu()) return;
+  if (source.scalar_type() == at::kBFloat16)
+    call.check_dtypes(from.rules, at::kBFloat16, kEveryProduct);
+  if (target.scalar_type() == at::kBFloat16)
+    call.check_dtypes(to.rules, at::kBFloat16, kEveryProduct);
+}
+
+template <size_t Position>
+void check_weight(Call& call, const Boxed& matmul) {
+  static const AtenRow& row = *new AtenRow(bfloat16_row("mat2", "aclnnMatmulWeightNz"));
+  const Tensor& weight = matmul[Position].toTensor();
+  if (!is_too_narrow_for_fractal_nz(weight) || !is_fractal_nz(weight)) return;
+  call.refuse(row.rules, refusing_fractal_nz(kA2, kTooNarrowForFractalNz), kTooNarrowForFractalNz);
+}
+
+// The rules of dropout_do_mask, except that 310P takes 910's dtypes.
+const Rules& rules_of_dropout() {
+  static const Rules& rules = *[] {
+    const Rules& masking = rules_of("dropout_do_mask");
+    auto* made = new Rules;
+    made->name = "aten::native_dropout";
+    made->device_call = masking.device_call;
+    made->accept(kA2, {{"self", masking.supported(0, kA2)}});
+    made->accept(k310P | k910, {{"self", masking.supported(0, k910)}});
+    made->advice = {use_float16("self")};
+    return made;
+  }();
+  return rules;
+}
+
+void check_dropout(Call& call, const Boxed& dropout) {
+  const IValue* is_training = dropout.find("train");
+  if (is_training != nullptr && !is_training->toOptional<bool>().value_or(true)) return;
+  const Tensor& x = dropout[0].toTensor();
+  call.count_as_checked(kEveryProduct);
+  call.check_dtypes(rules_of_dropout(), x.scalar_type(), kEveryProduct);
+  if (x.dim() > kMaxRank) {
+    call.refuse(rules_of_dropout(), kEveryProduct, "self has rank ", x.dim(), ", expected 0 to ",
+                kMaxRank);
+  }
+  if (x.scalar_type() == at::kHalf || x.scalar_type() == at::kFloat) doubt_dropout(call);
+}
+
+}  // namespace
+
+Condition condition_of(std::string_view family) {
+  static const auto& conditions = *new std::map<std::string_view, Condition>{
+      {"copy_", check_cast},
+      {"mm", check_weight<1>},
+      {"matmul", check_weight<1>},
+      {"addmm", check_weight<2>},
+      {"native_dropout", check_dropout},
+      {"native_dropout_backward", check_dropout},
+      {"scaled_dot_product_attention", check_attention},
+  };
+  const auto found = conditions.find(family);
+  return found == conditions.end() ? nullptr : found->second;
+}
+
+void doubt_dropout(Call& call) {
+  call.doubt(products_without(Capability::kDropout), [](Product /*product*/) {
+    return Reason::plain(
+        "Newer pages of the dropout kernels list this card, and older ones do not.",
+        "Try it on a card. A model in eval mode drops nothing.");
+  });
+}
+
+void refuse_call(const char* op, Products products, const std::string& reason) {
+  Rules rules;
+  rules.name = op;
+  Call call(rules, /*only_forwards=*/false);
+  call.can_run_anyway();
+  call.limit(products, false, reason);
+  call.conclude();
+}
+
+}  // namespace npu_emu::device

@@ -1,0 +1,19 @@
+// What the device asks of an ATen call that a row of dtypes and ranks cannot state.
+#pragma once
+
+#include "device/bridge/boxed.h"
+
+namespace npu_emu::device {
+
+using Condition = void (*)(Call& call, const Boxed& arguments);
+
+// Returns null if the operator family has no condition.
+Condition condition_of(std::string_view family);
+
+// For any call that drops elements on 310P.
+void doubt_dropout(Call& call);
+
+// A whole call that these products refuse. A run that keeps going makes it all the same.
+void refuse_call(const char* op, Products products, const std::string& reason);
+
+}  // namespace npu_emu::device

@@ -1,0 +1,36 @@
+// The elementwise operators whose formula or rounding differs on the device.
+#include <ATen/ops/result_type.h>
+
+#include "device/recipes/recipes.h"
+#include "device/recipes/widening.h"
+#include "rules/options.h"
+
+namespace npu_emu::device {
+namespace {
+
+void gelu(const HostCall& call) {
+  IValue& formula = call.named("approximate");
+  if (products_with(Option::kCompatibleImpl).empty() && formula == "none") formula = "tanh";
+  call.run_cpu_kernel();
+}
+
+// The CPU rounds alpha, and then its product, to 16 bits.
+void scaled_sum(const HostCall& call) {
+  const IValue& other = call.named("other");
+  if (call.named("alpha").toScalar().equal(1)) return widen_if_cpu_lacks_dtype(call);
+  const Dtype dtype = other.isTensor() ? at::result_type(call[0].toTensor(), other.toTensor())
+                                       : at::result_type(call[0].toTensor(), other.toScalar());
+  if (!is_16_bit(dtype)) return widen_if_cpu_lacks_dtype(call);
+  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+}
+
+}  // namespace
+
+std::vector<FamilyRecipe> elementwise_recipes() {
+  return {
+      {{"gelu", "gelu_", "gelu_backward"}, {gelu}},
+      {{"add", "add_", "sub", "sub_", "rsub"}, {scaled_sum}},
+  };
+}
+
+}  // namespace npu_emu::device

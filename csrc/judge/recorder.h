@@ -1,0 +1,104 @@
+// The one recorder, behind `npu-emu on`, npu_emu.check and pytest. It counts the calls that are
+// judged, and hands each finding to Python before the call writes anything.
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "rules/verdict.h"
+
+namespace npu_emu {
+
+// One call, and what each product said to it.
+struct JudgedCall {
+  std::string_view op;
+  c10::ArrayRef<Dtype> dtypes;  // of the call's tensors
+  const Verdict& verdict;
+  const Verdict& doubts;  // see Call::doubt
+  Products checked;       // the other products had no rule for the call
+  bool in_gradient;       // the call is the backward of one of our operators
+  bool raises;
+};
+
+// A finding that is not a verdict on a call's arguments, such as a fallback to the host.
+struct Notice {
+  Kind kind;
+  std::string_view op;
+  Reason reason;
+  c10::ArrayRef<Dtype> dtypes = {};
+  bool raises = false;
+  double peak = 0;  // the largest value, for Kind::kFloat16
+};
+
+// One occurrence of a finding, as Python gets it.
+struct Occurrence {
+  Kind kind;
+  std::string_view op;
+  c10::ArrayRef<Dtype> dtypes;
+  std::vector<std::pair<Product, Reason>> reasons;
+  bool raises = false;
+  bool in_gradient = false;
+  double peak = 0;
+};
+
+struct CallCounts {
+  void add(bool has_rule) { ++(has_rule ? judged : unchecked); }
+
+  std::atomic<int64_t> judged;
+  std::atomic<int64_t> unchecked;
+};
+
+struct Counts {
+  CallCounts for_any;
+  std::array<CallCounts, kCards.size()> by_product;
+  std::atomic<int64_t> peak_memory;
+};
+
+// The processes of a run share their counts in this file, where the counts outlive a crash. With an
+// empty path, the counts are private.
+C10_EXPORT std::shared_ptr<Counts> counts_in(const std::string& path);
+
+class C10_EXPORT Recorder {
+ public:
+  struct Settings {
+    Products products;
+    bool keeps_going;        // a refused call runs all the same, if it can
+    EnumSet<Kind> searches;  // the costly kinds of finding to look for
+  };
+
+  // `end_run` may be empty. Otherwise it throws whatever ends a run that cannot keep going.
+  Recorder(std::shared_ptr<Counts> counts, Settings settings,
+           std::function<void(const Occurrence&)> on_finding, std::function<void()> end_run)
+      : counts_(std::move(counts)),
+        settings_(settings),
+        on_finding_(std::move(on_finding)),
+        end_run_(std::move(end_run)) {}
+
+  const Counts& counts() const { return *counts_; }
+  Products products() const { return settings_.products; }
+  bool searches_for(Kind kind) const { return settings_.searches.contains(kind); }
+  bool keeps_going() const;
+
+  // Both overloads record only the findings of `products`.
+  void record(const JudgedCall& call, Products products);
+  void record(const Notice& notice, Products products) const;
+
+  void record_memory(int64_t bytes_in_use);
+
+  // Called before an objection is raised.
+  void give_up() const;
+
+ private:
+  std::shared_ptr<Counts> counts_;
+  Settings settings_;
+  std::function<void(const Occurrence&)> on_finding_;
+  std::function<void()> end_run_;
+  pid_t process_ = getpid();
+};
+
+}  // namespace npu_emu

@@ -1,2 +1,0 @@
-// What every kernel needs of torch. setup.py compiles it once for each instruction set.
-#include <ATen/cpu/vec/vec.h>

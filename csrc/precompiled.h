@@ -1,4 +1,0 @@
-// The headers of torch that most files need. setup.py compiles them once.
-#include <ATen/core/Tensor.h>
-#include <ATen/core/dispatch/Dispatcher.h>
-#include <torch/library.h>

@@ -1,0 +1,93 @@
+// Hands the recorder's findings and counts to Python, as data. _report/collector.py takes them.
+#include "judge/recorder.h"
+
+#include <pybind11/stl.h>
+
+#include "judge/scope.h"
+#include "python/bindings.h"
+#include "rules/contains.h"
+
+namespace npu_emu {
+namespace {
+
+namespace py = pybind11;
+using py::arg;
+
+// In the order of Kind.
+constexpr std::array<std::string_view, 7> kKindNames{
+    "refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "in_doubt"};
+
+py::dict fields_of(const Reason& reason) {
+  return py::dict(arg("message") = reason.message, arg("complaint") = reason.complaint,
+                  arg("cause") = reason.cause, arg("advice") = reason.advice,
+                  arg("argument") = reason.argument,
+                  arg("dtype") = reason.dtype ? torch_name(*reason.dtype) : "");
+}
+
+void hand_over(py::handle on_finding, const Occurrence& occurrence) {
+  std::string dtypes;
+  for (const Dtype dtype : occurrence.dtypes)
+    dtypes += (dtypes.empty() ? "" : ", ") + torch_name(dtype);
+  const py::gil_scoped_acquire python;
+  py::dict reasons;
+  for (const auto& [product, reason] : occurrence.reasons)
+    reasons[py::cast(name_of(product))] = fields_of(reason);
+  on_finding(kKindNames.at(static_cast<size_t>(occurrence.kind)), occurrence.op, dtypes, reasons,
+             occurrence.raises, occurrence.in_gradient, occurrence.peak);
+}
+
+// The recorder may be destroyed on a thread without Python, so it only borrows the Python objects.
+std::shared_ptr<Recorder> make_recorder(const std::string& counts_file,
+                                        const std::vector<std::string>& products, bool keeps_going,
+                                        const std::vector<std::string>& searches,
+                                        py::handle on_finding, py::handle end_run) {
+  Recorder::Settings settings{{}, keeps_going, {}};
+  for (const std::string& name : products) settings.products |= {parse_product(name)};
+  for (size_t kind = 0; kind < kKindNames.size(); ++kind) {
+    if (contains(searches, kKindNames[kind])) settings.searches |= {static_cast<Kind>(kind)};
+  }
+  const std::function<void()> end_in_python = [end_run] {
+    const py::gil_scoped_acquire python;
+    end_run();
+  };
+  return std::make_shared<Recorder>(
+      counts_in(counts_file), settings,
+      [on_finding](const Occurrence& occurrence) { hand_over(on_finding, occurrence); },
+      end_run.is_none() ? nullptr : end_in_python);
+}
+
+// No interrupt can come between this guard and its undoing, as one could in Python.
+void record_call(const std::shared_ptr<Recorder>& recorder, const py::function& function) {
+  Scope scope = current_scope();
+  scope.recorders.push_back(recorder);
+  const ScopeGuard guard(std::move(scope));
+  function();
+}
+
+py::dict fields_of(const CallCounts& calls) {
+  return py::dict(arg("judged") = calls.judged.load(), arg("unchecked") = calls.unchecked.load());
+}
+
+py::dict fields_of(const Counts& counts) {
+  py::dict by_product;
+  for (const Product product : kEveryProduct.members())
+    by_product[py::cast(name_of(product))] =
+        fields_of(counts.by_product.at(static_cast<size_t>(product)));
+  return py::dict(arg("for_any") = fields_of(counts.for_any), arg("by_product") = by_product,
+                  arg("peak_memory") = counts.peak_memory.load());
+}
+
+}  // namespace
+
+void bind_recorder(py::module_& module) {
+  py::class_<Recorder, std::shared_ptr<Recorder>>(module, "Recorder")
+      .def(py::init(&make_recorder), py::keep_alive<1, 6>(), py::keep_alive<1, 7>())
+      .def("record_call", record_call)
+      .def("record_process",
+           [](py::object self) { set_process_recorder(self.release().cast<Recorder*>()); })
+      .def("counts", [](const Recorder& recorder) { return fields_of(recorder.counts()); });
+  module.def("counts_in", [](const std::string& path) { return fields_of(*counts_in(path)); });
+  module.attr("COUNTS_BYTES") = sizeof(Counts);
+}
+
+}  // namespace npu_emu

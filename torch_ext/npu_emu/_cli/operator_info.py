@@ -1,0 +1,62 @@
+"""``npu-emu info OPERATOR``."""
+
+from difflib import get_close_matches
+
+import torch
+
+from .._core.native import _C
+from ..torch_npu._functions import FUNCTIONS
+from .tables import format_table, support_table
+
+# Each name uses the rules of one of our operators. torch's names do so only on the device.
+_OURS = {
+    "dropout": "dropout_do_mask",
+    "native_dropout": "dropout_do_mask",
+    "fill_": "fill_",
+    "quantize_per_channel": "quantize_per_channel",
+    "_npu_dropout": "dropout_do_mask",
+    "npu_dropout_do_mask": "dropout_do_mask",
+    "npu_dropout_gen_mask": "dropout_gen_mask",
+    "fast_gelu": "npu_fast_gelu",
+    "npu_scatter_nd_update_": "npu_scatter_nd_update",
+    "_npu_flash_attention_unpad": "_npu_flash_attention",
+}
+_COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
+_LEGEND = (
+    "A column also holds for the cards with the same rules, as a2 does for a3. rank is the largest "
+    "one, and ? is unchecked. 310p and 910 compute nothing in bfloat16, whatever a row says."
+)
+_DROPOUT_ON_310P = (
+    " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."
+)
+_UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
+_JIT = (
+    "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
+    "bfloat16."
+)
+
+
+def describe_operator(op: str) -> str:
+    """Return what each product accepts. An operator that does not exist raises ``ValueError``."""
+    name, _, overload = op.removeprefix("aten::").partition(".")
+    ours = op if op in _C.operator_arguments() else _OURS.get(name)
+    if ours:
+        on_310p = _DROPOUT_ON_310P if name in ("dropout", "native_dropout") else ""
+        return f"{support_table([ours])}\n\nA product in no row lacks the operator.{on_310p}"
+    if op in FUNCTIONS:
+        return _UNCHECKED.format(op)
+    packet = getattr(torch.ops.aten, name, None)
+    overloads: list[str] = getattr(packet, "overloads", list)()
+    if not overloads or (overload and overload not in overloads):
+        closest = "".join(f"{one}, " for one in get_close_matches(op, FUNCTIONS, n=1))
+        raise ValueError(f"unknown operator '{op}'; name one as in {closest}mm or aten::add.Tensor")
+
+    paragraphs = []
+    if rows := _C.aten_rows(op):
+        table = format_table(_COLUMNS, [[row[column] for column in _COLUMNS] for row in rows])
+        paragraphs += [table, _LEGEND]
+        if any(row["jit"] == "jit" for row in rows):
+            paragraphs.append(_JIT)
+    if _C.falls_back(op):
+        paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
+    return "\n\n".join(paragraphs) or _UNCHECKED.format(op)

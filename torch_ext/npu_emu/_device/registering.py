@@ -1,0 +1,56 @@
+"""Registers the "npu" device with torch."""
+
+from functools import cache
+from types import ModuleType
+
+import torch
+
+from .._core.native import _C
+from .._report import recording
+from .._report.run import Run
+from .._torch import backend
+from .._torch.compiled_checkpoints import keep_random_state
+from .._torch.hccl import register_hccl
+from .._torch.namespaces import when_missing
+from .._torch.npu_compiler import route_npu_graphs
+from . import environment
+
+
+def require_free_slot() -> None:
+    if name := backend.other_backend():
+        raise RuntimeError(
+            f"torch has room for one PrivateUse1 backend, and {name!r} has taken it. "
+            "Turn npu_emu's device on in a process that does not load that backend"
+        )
+    if hasattr(torch.ops.npu, "npu_quantize"):
+        raise RuntimeError(
+            "the CPU stand-in for torch_npu is installed, and the device cannot replace it. "
+            "In a new process, call install_torch_npu(device=True) first"
+        )
+
+
+@cache
+def generators(cards: int = _C.device.MOST_CARDS) -> tuple[torch.Generator, ...]:
+    """Return the default generators of the first cards, whether those are visible or not."""
+    return tuple(map(torch.ops.npu_emu_device.default_generator, range(cards)))
+
+
+def turn_on(module: ModuleType) -> None:
+    """Register the device, with ``module`` as ``torch.npu``. Importing ``torch_npu`` calls this."""
+    require_free_slot()
+    cards, memory = environment.installed_cards(), environment.card_memory()
+    backend.name_device(module)
+    _C.device.turn_on(cards, memory)
+    module.default_generators.extend(generators(module.device_count()))
+    backend.add_methods()
+    backend.print_from_host()
+    backend.keep_formats_in_deep_copies()
+    backend.refuse_sharing()
+    backend.allow_flex_attention()
+    backend.give_hooks_frames()
+    route_npu_graphs()
+    keep_random_state()
+    register_hccl(_C.hccl_over)
+    if folder := environment.run_folder():
+        recording.join(Run(folder))
+        when_missing(torch.ops.npu, recording.note_missing)

@@ -1,0 +1,98 @@
+"""What :func:`npu_emu.check` returns: the report of ``npu-emu on``, as an object."""
+
+import os
+import textwrap
+from dataclasses import asdict, dataclass, replace
+
+from .._core.native import _C
+from .._core.products import PRODUCTS
+from .._emulation.replacements import EMULATED
+from .finding import Finding
+from .outcome import Outcome
+from .place import Line
+from .text import call_of, findings_text, verdicts_text
+
+_ON_CPU_TENSORS = (
+    f"Of the calls on CPU tensors, only these are judged: {EMULATED}, and the functions of npu_emu "
+    "and torch_npu. To judge torch's other operators, use npu tensors and `npu-emu on`."
+)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    product: str
+    op: str
+    message: str
+    location: str
+    """``file:line`` in the user's code."""
+
+
+class Report:
+    """Each product's verdict on every judged call of a run. Print it."""
+
+    def __init__(self, outcome: Outcome, root: str, ended_at: Line | None) -> None:
+        self._findings = outcome.findings
+        # A check keeps going, so a refusal is raised only where no product can go on. It counts.
+        counted = [replace(one, raised=False) for one in outcome.findings]
+        self._outcome = replace(outcome, findings=counted)
+        self._root = root
+        self._ended_at = ended_at
+
+    @property
+    def findings(self) -> list[Finding]:
+        """One for each cause and place, with the keys of ``npu-emu on``'s JSON as attributes."""
+        return list(self._findings)
+
+    @property
+    def calls(self) -> dict[str, int]:
+        """How many were ``"judged"``, and how many had no rule and went ``"unchecked"``."""
+        return asdict(self._outcome.counts.for_any)
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        """One for each place, product and cause, in the order of the run."""
+        by_call: dict[tuple[str, str], list[Refusal]] = {}
+        seen: dict[object, set[str]] = {}  # the locations of each cause
+        for finding in (one for one in self.findings if one.kind == "refused"):
+            is_file = not finding.file.startswith("<")
+            location = os.path.join(self._root if is_file else "", finding.location)
+            for product, reason in finding.reasons.items():
+                places = seen.setdefault((finding.operator, product, reason.cause), set())
+                repeats_forward = finding.in_gradient and places
+                if location not in places and not repeats_forward:
+                    refusal = Refusal(product, finding.operator, reason.message, location)
+                    by_call.setdefault((location, finding.operator), []).append(refusal)
+                places.add(location)
+        return [
+            refusal
+            for refusals in by_call.values()
+            for refusal in sorted(refusals, key=lambda one: PRODUCTS.index(one.product))
+        ]
+
+    def ok(self, product: str) -> bool:
+        """Whether the product accepts every call that was judged, also if there was none."""
+        return not self._outcome.failing(_C.canonical_name(product))
+
+    def __repr__(self) -> str:
+        """Short, because pytest cuts the middle out of a long text."""
+        by_verdict: dict[str, list[str]] = {}
+        for product in PRODUCTS:
+            by_verdict.setdefault(self._first_objection(product), []).append(product)
+        verdicts = (f"{', '.join(names)}: {verdict}" for verdict, names in by_verdict.items())
+        return f"<Report of {self.calls['judged']:,} calls; {'; '.join(verdicts)}>"
+
+    def _first_objection(self, product: str) -> str:
+        for finding in self._outcome.failing(product):
+            place = os.path.basename(finding.location)
+            return f"{call_of(finding)} {finding.kind.replace('_', ' ')} at {place}"
+        return "ok" if self._outcome.was_judged(product) else "nothing was judged"
+
+    def __str__(self) -> str:
+        notes = [] if self._outcome.counts.peak_memory else [textwrap.fill(_ON_CPU_TENSORS, 100)]
+        if self._ended_at:
+            file = self._ended_at.file.removeprefix(self._root + os.sep)
+            notes.append(
+                f"The run ended at {file}:{self._ended_at.number}, because no product accepts it, "
+                "or it is not emulated.\nLater calls were not checked."
+            )
+        return "\n\n".join([*findings_text(self._outcome), *notes, verdicts_text(self._outcome)])

@@ -1,1 +1,0 @@
-"""``check``, its report, and the command."""
