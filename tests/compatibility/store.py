@@ -1,6 +1,6 @@
-"""Stores what users keep: `PYTHONPATH=.. python store.py stored/RELEASE`, with that release.
+"""Stores what users keep: `python store.py stored/RELEASE`, with tests/ on the path.
 
-Run it once for each release whose operators or formats are new, and never edit what it wrote.
+Run it with each release whose operators or formats are new, and never edit what it wrote.
 """
 
 import subprocess

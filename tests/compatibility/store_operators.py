@@ -5,7 +5,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 from npu.fused_calls import sample
-from npu.moe_calls import grouped
 from opinfo import OPINFOS
 from opinfo.info import tensors_in
 
@@ -49,7 +48,6 @@ def public_calls():
     infer, paged = sample("npu_fused_infer_attention_score"), sample("_npu_paged_attention")
     return [
         *((info.op, *info.split(info.make(3, 8))) for info in OPINFOS),
-        (OURS.npu_grouped_matmul.default, (), grouped(torch.float16)),
         (OURS._npu_fused_infer_attention_score_get_max_workspace.default, (), infer),
         (OURS._npu_paged_attention_get_workspace.default, (), paged),
     ]
@@ -74,8 +72,7 @@ def private_calls():
             call = info.make(3, 8)
             tensors_in(call)[0].requires_grad_()
             info.run(call)[0].sum().backward()
-    cache = torch.randn(2, 3)
-    return [*recording.calls.values(), (OURS._written_cache.default, (cache, cache, cache), {})]
+    return [*recording.calls.values()]
 
 
 class Raising(torch.nn.Module):

@@ -5,6 +5,7 @@ import random
 import re
 from itertools import islice
 
+import numpy
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_map
@@ -19,10 +20,18 @@ HOST_ARGUMENTS = {"tensor_split": 1}
 DENSE_ENTRIES = [op for op in op_db if not LEFT_OUT.fullmatch(op.name)]
 
 
+def all_samples(op, dtype, needs_gradient):
+    """`op.sample_inputs` would inspect the whole stack at each call, which is slow."""
+    random.seed(0)
+    numpy.random.seed(0)
+    torch.manual_seed(0)
+    return op.sample_inputs_func(op, "cpu", dtype, needs_gradient)
+
+
 def samples_of(op, dtype):
     needs_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     is_real = dtype.is_floating_point or dtype.is_complex
-    samples = op.sample_inputs("cpu", dtype, requires_grad=needs_gradient and is_real)
+    samples = all_samples(op, dtype, needs_gradient and is_real)
     if IS_WHOLE:
         return list(samples)
     first = list(islice(samples, 20))

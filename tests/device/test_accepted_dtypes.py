@@ -10,7 +10,7 @@ from itertools import islice
 
 import pytest
 import torch
-from op_db_calls import DENSE_ENTRIES, call_on
+from op_db_calls import DENSE_ENTRIES, all_samples, call_on
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map, tree_map_only
 
@@ -146,7 +146,7 @@ def calls_by_family():
     for op in DENSE_ENTRIES:
         dtype = torch.float32 if op.supports_dtype(torch.float32, "cpu") else torch.int64
         needs_gradient = op.supports_autograd and dtype.is_floating_point
-        for sample in islice(op.sample_inputs("cpu", dtype, needs_gradient), 4):
+        for sample in islice(all_samples(op, dtype, needs_gradient), 4):
             with recording:
                 make_calls(op, sample)
     for op, *args in other_calls():

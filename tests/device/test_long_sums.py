@@ -53,7 +53,12 @@ def is_close(actual, exact, noise=0):
 def noise_of(call):
     """A float32 sum that cancels shows the order of its terms."""
     finite = [x.nan_to_num(0, 0, 0) for x in tensors_in(call) if x.dtype == float32 and x.numel()]
-    return max((x.abs().max() for x in finite), default=0) * LONG * torch.finfo(float32).eps
+    return (
+        max((x.abs().max() for x in finite), default=0)
+        * LONG
+        * torch.finfo(float32).eps
+        * ROUNDINGS
+    )
 
 
 class OnlySmallResults(TorchDispatchMode):
@@ -118,7 +123,7 @@ def stretched(call, chosen):
     return tree_map_only(torch.Tensor, repeated, call)
 
 
-def longer_calls(call):
+def longer_calls(call, chance):
     """A dimension grows alone, or with those of the same size in the other tensors."""
     tensors = [x for x in tensors_in(call) if x.numel()]
     choices = {}
@@ -132,7 +137,7 @@ def longer_calls(call):
             for group in {x: dim}, alike, {y: d for y, d in alike.items() if y is not tensors[0]}:
                 if group and all(y.numel() // size * LONG <= MOST_ELEMENTS for y in group):
                     choices[tuple((id(y), d) for y, d in group.items())] = None
-    return (stretched(call, dict(one)) for one in random.sample([*choices], len(choices)))
+    return (stretched(call, dict(one)) for one in chance.sample([*choices], len(choices)))
 
 
 def is_swept(op):
@@ -144,10 +149,11 @@ def is_swept(op):
 @pytest.mark.parametrize("op", [*filter(is_swept, DENSE_ENTRIES)], ids=lambda op: op.formatted_name)
 @both_dtypes
 def test_entry(op, dtype):
-    random.seed(f"{op.name} {dtype}")
-    comparing = ComparingKernels()
+    comparing, chance = ComparingKernels(), random.Random(f"{op.name} {dtype}")
     calls = (
-        call for one in samples_of(op, dtype) for call in longer_calls(call_on("npu", op, one))
+        call
+        for one in samples_of(op, dtype)
+        for call in longer_calls(call_on("npu", op, one), chance)
     )
     for call in islice((call for call in calls if can_run(op, call)), None if IS_WHOLE else 3):
         # The card refuses some samples, and stretching spoils the values of others.

@@ -2,13 +2,16 @@
 
 import random
 import re
+from collections import defaultdict
 from contextlib import suppress
+from functools import cache
 
 import pytest
 import torch
 from op_db_calls import DENSE_ENTRIES, IS_WHOLE, call_on, samples_of
 from torch.utils._pytree import tree_leaves, tree_map
 
+from npu_emu import _C
 from opinfo.info import tensors_in
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -33,10 +36,15 @@ WIDENED = re.compile(
     r"|einsum|inner|tensordot|cov|corrcoef|(masked\.)?prod|.*(nll|margin)_loss|.*cross_entropy.*"
     r"|.*(interpolate|upsample.*|affine_grid)"
     r"|.*(batch|layer|group|instance)_norm.*|.*(index|scatter)_(add|reduce|put)|scatter|put|__getitem__"
-    r"|.*pool.*|.*embedding.*|.*fold.*|.*pad|r?sub|add|__r(sub|add)__|renorm|(nan)?(sum|mean)|histc|take.*"
+    r"|.*pool.*|.*embedding.*|.*fold.*|.*pad|r?sub|add|__r(sub|add)__|renorm|(nan)?(sum|mean)|take.*"
     r"|gather|index_select|repeat_interleave|_segment_reduce|.*local_response_norm|_unsafe_masked_index.*"
 )
 KEEPS_FLOAT32_STATISTICS = re.compile(r"_?native_(layer|batch)_norm.*|_batch_norm_with_update")
+# The words of the table that include each dtype.
+WORDS_FOR = {"FLOAT": {"f32", "floats"}, "FLOAT16": {"f16", "floats"}, "DOUBLE": {"f64"}}
+WORDS_FOR |= {"BFLOAT16": {"bf16", "floats"}, "BOOL": {"bool"}, "UINT8": {"u8", "ints"}}
+WORDS_FOR |= {f"INT{bits}": {f"i{bits}", "ints"} for bits in (8, 16, 32, 64)}
+WORDS_FOR |= {f"COMPLEX{bits}": {f"c{bits}", "complex"} for bits in (64, 128)}
 GIVES_FLOAT32 = {"double", "to", "float_power"}
 GIVES_FLOAT32 |= {f"masked.{name}" for name in ("argmax", "argmin", "std", "var")}
 ALWAYS_REFUSED = {"nn_functional_softmin_with_dtype"}  # its gradient is float64
@@ -85,8 +93,8 @@ def compare(op, dtype, actual, expected):
         if ONLY_SHAPES.fullmatch(op.name):
             continue
         is_16_bit = dtype.is_floating_point and dtype.itemsize == 2 and ours.is_floating_point()
-        if is_16_bit and "grid_sample" in op.name:
-            continue  # the CPU's coordinates are too coarse; test_numbers.py has the exact result
+        if is_16_bit and re.search("grid_sample|histc", op.name):
+            continue  # the CPU's coordinates and bins are too coarse: see test_long_sums.py
         if dtype.is_complex and op.name == "stft":  # with a gradient, its two parts go apart
             torch.testing.assert_close(ours.cpu(), theirs, rtol=1e-4, atol=1e-4)
         elif is_16_bit and WIDENED.fullmatch(op.name):
@@ -95,6 +103,27 @@ def compare(op, dtype, actual, expected):
             torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=bound, equal_nan=True)
         else:
             torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=0, equal_nan=True)
+
+
+def is_by_the_table(error, dtype):
+    """A refusal must name a rank, or a dtype that the table lacks for that call of the device."""
+    if "cannot be larger than" in str(error):
+        return True
+    found = re.match(r"call (\w+) failed.*Tensor (\w+) not implemented for DT_(\w+)", str(error))
+    if not found or (dtype == torch.float32 and found[3] != "DOUBLE"):
+        return False
+    words = WORDS_FOR[found[3]]
+    rows = rows_by_call()[found[1], found[2]]
+    return any(not words.intersection(row["a2"].split()) and row["a2"] != "?" for row in rows)
+
+
+@cache
+def rows_by_call():
+    rows = defaultdict(list)
+    for name in torch._C._dispatch_get_all_op_names():
+        for row in _C.aten_rows(name):
+            rows[row["aclnn"], row["printed_as"] or row["argument"].partition("+")[0]].append(row)
+    return rows
 
 
 def check_entry(op, dtype):
@@ -114,11 +143,7 @@ def check_entry(op, dtype):
             try:
                 actual = [way(op, *call_on("npu", op, sample))]
             except RuntimeError as error:
-                is_refusal = "Emulating atlas_a2" in str(error)
-                is_limit = (
-                    re.search("larger than|for DT_DOUBLE", str(error)) or dtype != torch.float32
-                )
-                if not (DOCUMENTED.search(str(error)) or (is_refusal and is_limit)):
+                if not (DOCUMENTED.search(str(error)) or is_by_the_table(error, dtype)):
                     raise
             else:
                 compare(op, dtype, actual, expected)

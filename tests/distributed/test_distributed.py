@@ -1,12 +1,10 @@
-import pytest
-
 from helpers import ROOT, output_of, run_python, run_two_processes
 
 
-@pytest.mark.parametrize("scenario", ["data_parallel", "sharded_operators", "sharded_module"])
-def test_two_processes(scenario):
-    printed = output_of(run_two_processes(ROOT / "tests/distributed/worker.py", scenario))
-    assert printed.count("finished") == 2
+def test_two_processes():
+    scenarios = "data_parallel", "sharded_operators", "sharded_module"
+    printed = output_of(run_two_processes(ROOT / "tests/distributed/worker.py", *scenarios))
+    assert sorted(printed.split()) == sorted(2 * scenarios)
 
 
 def test_importing_loads_no_more_of_torch_and_starts_nothing():

@@ -108,9 +108,10 @@ def sharded_module():
 
 
 if __name__ == "__main__":
-    torch.manual_seed(0)
     dist.init_process_group("gloo")
-    globals()[sys.argv[1]]()
-    dist.barrier()
-    sys.stdout.write("finished\n")
+    for scenario in sys.argv[1:]:
+        torch.manual_seed(0)
+        globals()[scenario]()
+        dist.barrier()
+        sys.stdout.write(f"{scenario}\n")
     dist.destroy_process_group()

@@ -15,7 +15,7 @@ from helpers import assert_same
 from opinfo import OPINFOS, every_op
 from opinfo.chance import Chance
 
-pytestmark = [pytest.mark.kernel, pytest.mark.filterwarnings("ignore:Casting complex values")]
+pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values")
 
 CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // sum(not i.costly for i in OPINFOS))
 CLEAR = re.compile(
@@ -64,7 +64,7 @@ def try_call(info, seed):
     return is_legal
 
 
-@every_op()
+@every_op(on_every_build=True)
 def test_arbitrary_calls(info):
     legal, calls = 0, CALLS_EACH // (3 if info.costly else 1)
     for seed in range(calls):

@@ -1,6 +1,5 @@
 """Each operator has an OpInfo, gives its reference's result, and refuses its bad calls."""
 
-import pytest
 import torch
 
 import npu_emu
@@ -8,27 +7,18 @@ from helpers import accepts, assert_same, refused
 from opinfo import OPINFOS, every_op
 from opinfo.info import tensors_in
 
-# Only stored programs call these, and compatibility/test_stored.py runs them.
-RELEASED = {"_npu_anti_quant", "_npu_dynamic_quant", "_npu_format_cast", "_npu_quant_matmul"}
-RELEASED |= {"_npu_trans_quant_param", "_npu_weight_quant_batchmatmul"}
-
 # They are about an npu storage, and device/test_bridge.py tests them.
 FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}
 
-# npu/test_fused_*.py test these: an alias, an overload, workspaces, and what raises in backward.
+# npu/test_fused_*.py test these: an overload, workspaces, and what raises in backward.
 BESIDE_FUSED = {
-    "fast_gelu",
     "npu_fused_infer_attention_score.out",
     "_npu_fused_infer_attention_score_get_max_workspace",
     "_npu_paged_attention_get_workspace",
     "_no_gradient",
     "_npu_fusion_attention_pse_grad",
     "_opaque_copy",
-    "_written_cache",
 }
-
-# They take lists of tensors, and npu/test_grouped_matmul.py tests them.
-GROUPED = {"npu_grouped_matmul", "npu_grouped_matmul.List", "_grouped_matmul"}
 
 
 def test_every_operator_has_an_opinfo():
@@ -37,7 +27,7 @@ def test_every_operator_has_an_opinfo():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("npu_emu::") and not name.endswith(".self")
     }
-    assert registered - RELEASED - FORMATS - BESIDE_FUSED - GROUPED == {
+    assert registered - FORMATS - BESIDE_FUSED == {
         n for info in OPINFOS for n in (info.name, *info.through)
     }
 
@@ -54,8 +44,7 @@ def test_the_parts_are_reached(info):
     assert {event.name for event in profile.events()} >= {f"npu_emu::{n}" for n in info.through}
 
 
-@pytest.mark.kernel
-@every_op()
+@every_op(on_every_build=True)
 def test_the_sample(info):
     for pair in zip(info.run(info.make()), info.expect(info.make()), strict=True):
         info.compare(*pair)
@@ -65,8 +54,12 @@ def test_the_sample(info):
 def test_bad_calls(info):
     for pattern, replacements in info.bad_calls.items():
         call = info.make() | replacements
-        with refused(pattern, *tensors_in(call), error=Exception):
+        with refused(
+            pattern, *tensors_in(call), error=(RuntimeError, ValueError, TypeError, IndexError)
+        ) as caught:
             info.run(call)
+        assert "INTERNAL ASSERT" not in str(caught.value)
+        assert (caught.type is NotImplementedError) == ("not emulated" in str(caught.value))
 
 
 @every_op(lambda info: set(info.products) != set(npu_emu.PRODUCTS))

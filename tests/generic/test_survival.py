@@ -58,8 +58,7 @@ def test_out_overlaps_the_parameters_or_its_own_transpose():
         assert_same(npu_emu.dropout_do_mask(source, mask, 0.5, out=x), expected)
 
 
-@pytest.mark.kernel
-@every_op()
+@every_op(on_every_build=True)
 def test_lazily_negated_arguments(info):
     def lazy(tensor):
         return tensor if tensor.dtype == torch.bool else (-tensor)._neg_view()
@@ -120,7 +119,10 @@ def has_float_result(info):
 
 
 @every_op(
-    lambda info: not info.name.startswith(("_channel", "npu_format")) and has_float_result(info)
+    lambda info: (
+        not info.name.startswith(("_channel", "npu_format", "_npu_format"))
+        and has_float_result(info)
+    )
 )
 def test_a_forward_mode_tangent_is_not_dropped(info):
     call = info.make()

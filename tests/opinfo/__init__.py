@@ -2,13 +2,26 @@
 
 import pytest
 
-from . import attention, core, mobile, moe, npu, transformer
+from . import attention, core, mobile, moe, npu, transformer, variants
 
 OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS]
-OPINFOS += moe.OPINFOS
+OPINFOS += moe.OPINFOS + variants.OPINFOS
 
 
-def every_op(where=lambda info: True):
-    """Runs a test once for each `info`."""
-    chosen = [info for info in OPINFOS if where(info)]
-    return pytest.mark.parametrize("info", chosen, ids=lambda info: info.name)
+# The other fused operators are made of ATen's, and launch no kernel of ours.
+QUANTIZE_ROWS = {"npu_add_rms_norm_dynamic_quant", "npu_moe_init_routing_v2"}
+QUANTIZE_ROWS |= {"npu_dequant_swiglu_quant", "npu_grouped_matmul_swiglu_quant"}
+WITH_KERNELS = QUANTIZE_ROWS | {
+    info.name for info in (*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS)
+}
+
+
+def every_op(where=lambda info: True, on_every_build=False):
+    """Runs a test once for each `info`. `on_every_build` repeats it for each instruction set, for
+    the operators that launch a kernel."""
+
+    def marks_of(info):
+        return [pytest.mark.kernel] * (on_every_build and info.name in WITH_KERNELS)
+
+    chosen = [pytest.param(one, id=one.name, marks=marks_of(one)) for one in OPINFOS if where(one)]
+    return pytest.mark.parametrize("info", chosen)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from helpers import assert_same, random_values
 
@@ -80,8 +80,10 @@ class Calls(torch.nn.Module):
 
     def forward(self, tensors):
         remaining = list(tensors)
-        arguments = [remaining.pop(0) if value is ... else value for value in self.arguments]
-        keywords = {n: remaining.pop(0) if v is ... else v for n, v in self.keywords.items()}
+        arguments, keywords = tree_map(
+            lambda value: remaining.pop(0) if value is ... else value,
+            (self.arguments, self.keywords),
+        )
         return self.op(*arguments, **keywords)
 
 

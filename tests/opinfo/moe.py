@@ -1,4 +1,4 @@
-"""The mixture-of-experts operators, but for the grouped product, which takes lists."""
+"""The mixture-of-experts operators. The grouped product is in variants.py."""
 
 import torch
 from torch import float32, int8, int32, int64
