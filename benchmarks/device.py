@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import npu_emu
-from npu_emu._report import listening
+from npu_emu._report import recording
 from npu_emu._report.run import Run, Settings
 
 from .method import Case, Work
@@ -73,6 +73,6 @@ def device() -> Iterator[Case]:
     with tempfile.TemporaryDirectory() as folder:
         run = Run(Path(folder))
         run.start(Settings(list(npu_emu.PRODUCTS)))
-        listening.join(run)
+        recording.join(run)
         name = "device: training step of 4 transformer layers, under `npu-emu on all`"
         yield beside_cpu(name, training_step, transformer, tokens, 0)
