@@ -24,6 +24,8 @@ collect_ignore = [] if hasattr(torch, "npu") else ["device"]
 
 pytest.register_assert_rewrite("helpers")
 
+from helpers import reseed  # noqa: E402
+
 # Programs that tests start may use the helpers too.
 os.environ["PYTHONPATH"] = os.pathsep.join(
     filter(None, [os.environ.get("PYTHONPATH"), os.path.dirname(__file__)])
@@ -57,7 +59,7 @@ def fresh_inductor_cache():
 
 @pytest.fixture(autouse=True)
 def known_state():
-    torch.manual_seed(0)
+    reseed(0)
     npu_emu.set_product("atlas_a2")
 
 

@@ -42,6 +42,13 @@ CHANNEL_LAYOUTS = [
 TRACES_OUR_AUTOCAST = torch.__version__ >= "2.13"
 
 
+def reseed(seed):
+    """As torch.manual_seed, which would also format the whole stack for each absent device."""
+    torch.default_generator.manual_seed(seed)
+    if hasattr(torch, "npu"):
+        torch.npu.manual_seed_all(seed)
+
+
 def as_bytes(tensor):
     plain = torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach())
     return plain.reshape(-1).view(torch.uint8).view(tensor.numel(), tensor.element_size())

@@ -10,6 +10,8 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_map
 
+from helpers import reseed
+
 IS_WHOLE = bool(os.environ.get("WHOLE_OP_DB"))
 # These need sparse tensors, memory beyond their arguments, a CPU-only library or CUDA.
 LEFT_OUT = re.compile(
@@ -24,7 +26,7 @@ def all_samples(op, dtype, needs_gradient):
     """`op.sample_inputs` would inspect the whole stack at each call, which is slow."""
     random.seed(0)
     numpy.random.seed(0)
-    torch.manual_seed(0)
+    reseed(0)
     return op.sample_inputs_func(op, "cpu", dtype, needs_gradient)
 
 

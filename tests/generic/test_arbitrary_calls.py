@@ -11,7 +11,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 import npu_emu
-from helpers import assert_same
+from helpers import assert_same, reseed
 from opinfo import OPINFOS, every_op
 from opinfo.chance import Chance
 
@@ -24,7 +24,7 @@ CLEAR = re.compile(
 
 
 def outcome(info, call, seed):
-    torch.manual_seed(seed)
+    reseed(seed)
     try:
         return info.run(call)
     except (RuntimeError, ValueError, TypeError) as error:
@@ -41,7 +41,7 @@ def on_meta(call):
 
 def try_call(info, seed):
     """Whether it was meant to be legal."""
-    torch.manual_seed(seed)
+    reseed(seed)
     chance = Chance(seed)
     call = info.draw(chance)
     is_legal = chance.product in info.products and not chance.spoiled
@@ -54,7 +54,7 @@ def try_call(info, seed):
             assert CLEAR.fullmatch(results)
             assert vetted == results or info.checks_values
         else:
-            torch.manual_seed(seed)
+            reseed(seed)
             for result, meta, expected in zip(results, vetted, info.expect(before), strict=True):
                 info.compare(result, expected)
                 assert (meta.shape, meta.dtype) == (result.shape, result.dtype)

@@ -5,7 +5,7 @@ from itertools import takewhile
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from helpers import assert_same, random_values
+from helpers import assert_same, random_values, reseed
 
 A2 = ("atlas_a2", "atlas_a3")
 INFERENCE = ("atlas_inference",)
@@ -50,7 +50,7 @@ class OpInfo:
 
     def make(self, rows=5, columns=24):
         """The same values every time."""
-        torch.manual_seed(0)
+        reseed(0)
         return self.sample(rows, columns)
 
     def split(self, call):
