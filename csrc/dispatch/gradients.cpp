@@ -236,7 +236,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor")
                 .gradient(Gradient::kNone));
 
-  define(m, declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor").gradient(Gradient::kNone));
+  define(
+      m,
+      declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor").gradient(Gradient::kDetached));
 }
 
 }  // namespace npu_emu

@@ -4,7 +4,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from npu.fused_calls import sample
 from opinfo import OPINFOS
 from opinfo.info import tensors_in
 
@@ -45,12 +44,7 @@ class Recording(TorchDispatchMode):
 
 
 def public_calls():
-    infer, paged = sample("npu_fused_infer_attention_score"), sample("_npu_paged_attention")
-    return [
-        *((info.op, *info.split(info.make(3, 8))) for info in OPINFOS),
-        (OURS._npu_fused_infer_attention_score_get_max_workspace.default, (), infer),
-        (OURS._npu_paged_attention_get_workspace.default, (), paged),
-    ]
+    return [(info.op, *info.split(info.make(3, 8))) for info in OPINFOS]
 
 
 def calls_of_aliases():

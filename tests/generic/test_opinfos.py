@@ -10,14 +10,11 @@ from opinfo.info import tensors_in
 # They are about an npu storage, and device/test_bridge.py tests them.
 FORMATS = {"empty_with_format", "get_npu_format", "npu_format_cast_", "npu_format_cast_.Tensor"}
 
-# npu/test_fused_*.py test these: an overload, workspaces, and what raises in backward.
+# npu/test_fused_*.py test these: an overload that writes to a list, and two parts of backward.
 BESIDE_FUSED = {
     "npu_fused_infer_attention_score.out",
-    "_npu_fused_infer_attention_score_get_max_workspace",
-    "_npu_paged_attention_get_workspace",
     "_no_gradient",
     "_npu_fusion_attention_pse_grad",
-    "_opaque_copy",
 }
 
 

@@ -1,14 +1,15 @@
 """Operators that are another form of one that has a reference, and the grouped product."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import torch
 
+from helpers import assert_same
 from reference import moe as reference
 
 from . import attention, npu, transformer
 from .fused import Fused, assert_close, draw_exactly, draw_half, draw_values, normal
-from .info import A2, INFERENCE, OpInfo, matrix
+from .info import A2, ALL, INFERENCE, OpInfo, matrix
 from .moe import draw_groups
 
 WHOLES = {info.name: info for info in (*npu.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS)}
@@ -44,6 +45,17 @@ def variant(name, of, respelled=(), **extras):
     own = {"name": name, "sample": sample, "draw": draw, "reference": as_whole}
     shared = {field.name: getattr(whole, field.name) for field in fields(OpInfo)}
     return Variant(**shared | own | {"through": ()})
+
+
+def workspace(name, of):
+    """It takes the call of the other operator, checks nothing, and returns a token."""
+    return replace(
+        variant(name, of),
+        reference=lambda _: [torch.zeros(1, dtype=torch.uint8)],
+        compare=assert_same,
+        bad_calls={},
+        products=ALL,
+    )
 
 
 def grouped_sample(rows, columns):
@@ -134,5 +146,10 @@ OPINFOS = [
             group_list=torch.tensor(group_list), **call
         ),
     ),
+    workspace(
+        "_npu_fused_infer_attention_score_get_max_workspace", "npu_fused_infer_attention_score"
+    ),
+    workspace("_npu_paged_attention_get_workspace", "_npu_paged_attention"),
+    copy("_opaque_copy", "x"),
     copy("_written_cache", "written", "cache", "tokens"),
 ]
