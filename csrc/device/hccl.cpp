@@ -118,7 +118,7 @@ class Hccl : public c10d::Backend {
 
   Work broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override {
     Collective call("broadcast", tensors);
-    launch_fill(call.bytes(tensors.at(0)), options.rootRank);
+    spread(call.bytes(tensors.at(0)), options.rootRank);
     return finished(tensors);
   }
 
@@ -266,7 +266,7 @@ class Hccl : public c10d::Backend {
                 " ranks, and this rank's must have the size of its own");
   }
 
-  void launch_fill(const Tensor& bytes, int64_t root) {
+  void spread(const Tensor& bytes, int64_t root) {
     Tensors tensors{bytes};
     c10d::BroadcastOptions options;
     options.rootRank = root;
@@ -277,7 +277,7 @@ class Hccl : public c10d::Backend {
   void gather_everywhere(const Tensors& parts, const Tensor& own) {
     check_parts(parts, own.numel());
     if (parts[rank_].const_data_ptr() != own.const_data_ptr()) parts[rank_].copy_(own);
-    for (int rank = 0; rank < size_; ++rank) launch_fill(parts[rank], rank);
+    for (int rank = 0; rank < size_; ++rank) spread(parts[rank], rank);
   }
 
   // gloo has no int16, would let bools count past 1, and does not average.

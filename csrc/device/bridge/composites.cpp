@@ -84,7 +84,7 @@ void register_wide_gradients() {
                    return record();
                  (*judge)(call);
                  const Unjudged parts;
-                 run_widened(call, {{dtype}, at::kFloat, dtype}, record);
+                 run_rounding_once(call, dtype, record);
                });
   }
 }

@@ -1,5 +1,4 @@
-// What autograd is running. It has a file of its own, because autograd's headers are slow to
-// compile.
+// What autograd is running.
 #pragma once
 
 #include <string>

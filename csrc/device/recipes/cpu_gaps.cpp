@@ -78,7 +78,7 @@ void softmax(const HostCall& call) {
 void softmax_backward(const HostCall& call) {
   const Dtype input = call.named("input_dtype").toScalarType();
   if (input == leading_dtype(call)) return call.run_cpu_kernel();
-  run_widened(call, {{input}, at::kFloat, input}, [&] { call.run_cpu_kernel(); });
+  run_rounding_once(call, input, [&] { call.run_cpu_kernel(); });
 }
 
 }  // namespace

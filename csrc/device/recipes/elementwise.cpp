@@ -21,7 +21,7 @@ void scaled_sum(const HostCall& call) {
   const Dtype dtype = other.isTensor() ? at::result_type(call[0].toTensor(), other.toTensor())
                                        : at::result_type(call[0].toTensor(), other.toScalar());
   if (!is_16_bit(dtype)) return widen_if_cpu_lacks_dtype(call);
-  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+  run_rounding_once(call, dtype, [&] { call.run_cpu_kernel(); });
 }
 
 }  // namespace

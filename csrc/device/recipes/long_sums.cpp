@@ -35,7 +35,7 @@ void norm_backward(const HostCall& call) {
 void distance_backward(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_all_16_bit(call)) return call.run_cpu_kernel();
-  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] {
+  run_rounding_once(call, dtype, [&] {
     constexpr int64_t kWithoutProducts = 2;
     const double p = call.named("p").toDouble();
     if (IValue* distances = call.find("cdist")) {
@@ -65,7 +65,7 @@ void linear_gradient(const HostCall& call) {
 void attention_backward(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_16_bit(dtype)) return call.run_cpu_kernel();
-  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+  run_rounding_once(call, dtype, [&] { call.run_cpu_kernel(); });
 }
 
 void write_or_accumulate(const HostCall& call) {

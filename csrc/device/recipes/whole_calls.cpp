@@ -29,7 +29,7 @@ void run_in_float32(const OperatorHandle& op, Stack& stack) {
   const Boxed call(op, stack);
   const Dtype dtype = leading_dtype(call);
   if (!is_all_16_bit(call)) return run_composite(op, stack);
-  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { run_composite(op, stack); });
+  run_rounding_once(call, dtype, [&] { run_composite(op, stack); });
 }
 
 // The parts of torch's backward take no complex signal on the device, but stft's own does.
@@ -52,14 +52,12 @@ void run_stft(const OperatorHandle& op, Stack& stack) {
 
 // torch's dropout_ would draw its mask in another way than dropout does.
 void register_dropout_in_place() {
-  add_kernel(find_operator("aten::dropout_"), kWithAutograd,
-             [](const OperatorHandle& op, Stack& stack) {
-               const Boxed call(op, stack);
-               const Tensor x = call[0].toTensor();
-               const Tensor dropped = at::dropout(x, call[1].toDouble(), call[2].toBool());
-               const Unjudged part;
-               call.give(dropped.is_same(x) ? x : x.copy_(dropped));
-             });
+  add_kernel("aten::dropout_", kWithAutograd, [](const Boxed& call) {
+    const Tensor x = call[0].toTensor();
+    const Tensor dropped = at::dropout(x, call[1].toDouble(), call[2].toBool());
+    const Unjudged part;
+    call.give(dropped.is_same(x) ? x : x.copy_(dropped));
+  });
 }
 
 }  // namespace npu_emu::device

@@ -108,7 +108,7 @@ void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()>
 void widen_16_bits(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_all_16_bit(call)) return widen_if_cpu_lacks_dtype(call);
-  run_widened(call, {{dtype}, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
+  run_rounding_once(call, dtype, [&] { call.run_cpu_kernel(); });
 }
 
 void widen_int32_indices(const Boxed& call) {
@@ -142,9 +142,9 @@ void widen_if_cpu_lacks_dtype(const HostCall& call) {
   // tried once.
   thread_local std::map<const c10::FunctionSchema*, std::set<std::string>> lacking;
   std::set<std::string>& lacked = lacking[&call.op.schema()];
-  const bool is_known = !lacked.empty() && lacked.count(kind_of_call(call)) > 0;
-  if (!is_known && try_cpu_kernel(call)) return;
-  const std::string kind = kind_of_call(call);
+  std::string kind = lacked.empty() ? "" : kind_of_call(call);  // most operators lack nothing
+  if (lacked.count(kind) == 0 && try_cpu_kernel(call)) return;
+  if (kind.empty()) kind = kind_of_call(call);
   if (!is_16_bit(dtype) && !fits_float64(call)) return call.run_cpu_kernel();  // for torch's error
   run_widened(call, {{dtype}, is_16_bit(dtype) ? at::kFloat : at::kDouble, dtype},
               [&] { call.run_cpu_kernel(); });

@@ -26,6 +26,11 @@ struct Widening {
 // `run` makes the call. Whatever it writes to a widened argument is copied back.
 void run_widened(const Boxed& call, Widening widening, c10::function_ref<void()> run);
 
+// The usual widening: `dtype` becomes float32, and the results become `dtype` again.
+inline void run_rounding_once(const Boxed& call, Dtype dtype, c10::function_ref<void()> run) {
+  run_widened(call, {{dtype}, at::kFloat, dtype}, run);
+}
+
 // Recipes.
 void widen_16_bits(const HostCall& call);
 void widen_if_cpu_lacks_dtype(const HostCall& call);

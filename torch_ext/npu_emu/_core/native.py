@@ -37,7 +37,9 @@ from .. import _C  # noqa: E402
 _C.current_product()
 
 # DTensor is slow to import, and most programs never use it.
-when_imported("torch.distributed.tensor", lambda: importlib.import_module("npu_emu._torch.dtensor"))
+when_imported(
+    "torch.distributed.tensor", lambda _: importlib.import_module("npu_emu._torch.dtensor")
+)
 save_symbolic_results()
 
 __all__ = ["PACKAGE", "TORCH_RELEASE", "_C"]

@@ -30,9 +30,9 @@ def require_free_slot() -> None:
 
 
 @cache
-def generators(cards: int = _C.device.MOST_CARDS) -> tuple[torch.Generator, ...]:
-    """Return the default generators of the first cards, whether those are visible or not."""
-    return tuple(map(torch.ops.npu_emu_device.default_generator, range(cards)))
+def generators() -> tuple[torch.Generator, ...]:
+    """Return the default generator of every card, whether it is visible or not."""
+    return tuple(map(torch.ops.npu_emu_device.default_generator, range(_C.device.MOST_CARDS)))
 
 
 def turn_on(module: ModuleType) -> None:
@@ -41,7 +41,7 @@ def turn_on(module: ModuleType) -> None:
     cards, memory = environment.installed_cards(), environment.card_memory()
     backend.name_device(module)
     _C.device.turn_on(cards, memory)
-    module.default_generators.extend(generators(module.device_count()))
+    module.default_generators.extend(generators()[: module.device_count()])
     backend.add_methods()
     backend.print_from_host()
     backend.keep_formats_in_deep_copies()

@@ -49,15 +49,17 @@ class _Emulation(TorchFunctionMode):
         """A block that is running already will start the emulation itself when it is rerun."""
         if not torch.compiler.is_compiling():
             self._started = moment()
-            self._settled_blocks = WeakSet(filter(None, running_blocks()))
+            self._settled_blocks = WeakSet(running_blocks())
 
     def _follow_checkpoints(self) -> None:
         """Compiled code cannot do this, and reads the flag that was set last."""
         if torch.compiler.is_compiling():
             return
         self._keeps_torchs_dropout = is_rerun_from_before(self._started)
+        if self._keeps_torchs_dropout:
+            return
         product = get_product()
-        for block in () if self._keeps_torchs_dropout else filter(None, running_blocks()):
+        for block in running_blocks():
             if block not in self._settled_blocks:
                 self._settled_blocks.add(block)
                 rerun_inside(block, lambda: _Emulating(product))

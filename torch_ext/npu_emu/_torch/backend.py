@@ -83,10 +83,8 @@ def refuse_sharing() -> None:
 
 def allow_flex_attention() -> None:
     """torch has a fixed list of the devices that may call it."""
-    name = "torch.nn.attention.flex_attention"
 
-    def widen_list() -> None:
-        module: Any = sys.modules[name]
+    def widen_list(module: Any) -> None:
         validate = module._validate_device
 
         def unless_npu(query: torch.Tensor, *others: torch.Tensor) -> None:
@@ -95,7 +93,7 @@ def allow_flex_attention() -> None:
 
         module._validate_device = unless_npu
 
-    when_imported(name, widen_list)
+    when_imported("torch.nn.attention.flex_attention", widen_list)
 
 
 def give_hooks_frames() -> None:

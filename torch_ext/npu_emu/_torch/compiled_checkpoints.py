@@ -1,6 +1,5 @@
 """Has a compiled checkpoint rerun its block with the random numbers of its forward."""
 
-import sys
 from functools import wraps
 from typing import Any
 
@@ -12,11 +11,11 @@ from torch.utils.checkpoint import CheckpointPolicy, checkpoint, noop_context_fn
 from .import_hook import when_imported
 
 
-def _checkpoint_when_run() -> None:
+def _checkpoint_when_run(module: Any) -> None:
     """torch's operator drops the random state and counts on AOTAutograd, which may never come."""
     from torch._subclasses.fake_tensor import is_fake
 
-    operator: Any = sys.modules["torch._higher_order_ops.wrap"].TagActivationCheckpoint
+    operator = module.TagActivationCheckpoint
     tag = operator.__call__
 
     @wraps(tag)
@@ -37,9 +36,8 @@ def _draws_on_npu(node: torch.fx.Node) -> bool:
     )
 
 
-def _save_random_results() -> None:
+def _save_random_results(partitioners: Any) -> None:
     """AOTAutograd cannot replay this device's generator, so it keeps what the forward drew."""
-    partitioners: Any = sys.modules["torch._functorch.partitioners"]
     reruns_random_calls = partitioners.has_recomputable_rng_ops
 
     @wraps(reruns_random_calls)

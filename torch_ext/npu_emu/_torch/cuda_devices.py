@@ -3,7 +3,6 @@
 It replaces torch's functions. A function mode would reach only one thread, and slow every call.
 """
 
-import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import isroutine
@@ -145,10 +144,9 @@ def _hide_triton() -> None:
     vars(_triton).update(has_triton_package=lambda: False)
 
 
-def _hide_from_inductor() -> None:
+def _hide_from_inductor(codecache: Any) -> None:
     """It compiles graphs of CPU tensors, and would name its cache after a GPU's properties."""
-    cache: Any = sys.modules["torch._inductor.codecache"].CacheBase
-    cache.get_system = staticmethod(lambda: {"hash": "npu_emu"})
+    codecache.CacheBase.get_system = staticmethod(lambda: {"hash": "npu_emu"})
 
 
 def _redirect_distributed() -> None:

@@ -1,6 +1,5 @@
 """Lets ``torch.export.save`` store the symbolic numbers that attention returns."""
 
-import sys
 from functools import wraps
 from typing import Any
 
@@ -9,9 +8,9 @@ from torch.fx import Node
 from .import_hook import when_imported
 
 
-def _serialize_numbers() -> None:
+def _serialize_numbers(module: Any) -> None:
     """torch saves and loads such a number, but overlooks one among several results."""
-    serializer: Any = sys.modules["torch._export.serde.serialize"].GraphModuleSerializer
+    serializer = module.GraphModuleSerializer
     serialize_outputs = serializer.serialize_outputs
 
     @wraps(serialize_outputs)

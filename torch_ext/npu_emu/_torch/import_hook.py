@@ -11,7 +11,7 @@ from typing import Any
 class _Watcher:
     """Lends itself as the loader of one module, and then steps aside."""
 
-    def __init__(self, name: str, callback: Callable[[], object]) -> None:
+    def __init__(self, name: str, callback: Callable[[Any], object]) -> None:
         self._name = name
         self._callback = callback
         self._searching = False
@@ -36,12 +36,12 @@ class _Watcher:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
         sys.meta_path.remove(self)
-        self._callback()
+        self._callback(module)
 
 
-def when_imported(name: str, callback: Callable[[], object]) -> None:
-    """Call ``callback`` once the module has been imported, without importing it."""
+def when_imported(name: str, callback: Callable[[Any], object]) -> None:
+    """Give the module to ``callback`` once it has been imported, without importing it."""
     if name in sys.modules:
-        callback()
+        callback(sys.modules[name])
     else:
         sys.meta_path.insert(0, _Watcher(name, callback))

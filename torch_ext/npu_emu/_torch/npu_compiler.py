@@ -33,9 +33,9 @@ def npu_backend(graph: GraphModule, inputs: list[Any], **ignored: Any) -> Callab
     return _run_with("eager" if _has_npu_tensors(graph, inputs) else "inductor", graph, inputs)
 
 
-def _register_backends() -> None:
+def _register_backends(dynamo: Any) -> None:
     for name in BACKENDS:
-        torch._dynamo.register_backend(npu_backend, name)
+        dynamo.register_backend(npu_backend, name)
 
 
 def route_npu_graphs() -> None:

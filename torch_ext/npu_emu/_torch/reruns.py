@@ -38,7 +38,8 @@ def running_blocks() -> Iterator[Any]:
     frame: FrameType = sys._getframe()
     while caller := frame.f_back:
         if caller.f_code is _CHECKPOINT and (steps := caller.f_locals.get("gen")):
-            yield steps.gi_frame.f_locals.get("new_frame")
+            if block := steps.gi_frame.f_locals.get("new_frame"):
+                yield block
         elif caller.f_code is _CALLS_A_FUNCTION:
             given = inspect.getargvalues(frame)  # a decorator of forward may take *args
             values = [

@@ -22,10 +22,11 @@ class _Fused(torch.optim.Optimizer):
             raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
         super().__init__(*args, **options)
 
-    def _init_group(self, *args: Any) -> Any:
-        """A step calls this after its closure, and before it writes."""
-        _check_dtypes(self)
-        return super()._init_group(*args)  # type: ignore[misc]
+    def _init_group(self, group: dict[str, Any], *args: Any) -> Any:
+        """A step calls this for each group, after its closure and before it writes."""
+        if group is self.param_groups[0]:
+            _check_dtypes(self)
+        return super()._init_group(group, *args)  # type: ignore[misc]
 
     def zero_grad(self, set_to_none: bool = False) -> None:
         """Fill the gradients with zeros. On a card they are parts of one buffer, and must stay."""

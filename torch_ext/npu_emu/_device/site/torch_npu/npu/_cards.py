@@ -42,7 +42,7 @@ def _lazy_init() -> None:
     global _is_used
     _is_used = True
     _C.device.settle_card_count()
-    default_generators[:] = generators(device_count())
+    default_generators[:] = generators()[: device_count()]
 
 
 def _is_in_bad_fork() -> bool:

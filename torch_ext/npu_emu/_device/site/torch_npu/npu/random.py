@@ -45,7 +45,7 @@ def get_rng_state(device: Device = "npu") -> Tensor:
 
 def get_rng_state_all() -> list[Tensor]:
     """Return every card's state."""
-    return [generator.get_state() for generator in generators(device_count())]
+    return [generator.get_state() for generator in generators()[: device_count()]]
 
 
 def set_rng_state(new_state: Tensor, device: Device = "npu") -> None:
