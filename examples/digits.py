@@ -46,13 +46,8 @@ def run_with_int8_weights(model: nn.Sequential, x: Tensor) -> Tensor:
     return x
 
 
-def accepts(product: str, weight: Tensor) -> bool:
-    try:
-        with npu_emu.product(product):
-            quantize_rows(weight)
-    except RuntimeError:
-        return False
-    return True
+def products_that_quantize(dtype: torch.dtype) -> list[str]:
+    return [p for p in npu_emu.PRODUCTS if dtype in npu_emu.supported_dtypes("quantize", "x", p)]
 
 
 def print_speed() -> None:
@@ -90,8 +85,7 @@ def main() -> None:
 
     print("\nProducts that quantize these weights")
     for dtype in DTYPES:
-        weight = next(model.parameters()).cpu().to(getattr(torch, dtype))
-        print(f"  {dtype:8}", ", ".join(p for p in npu_emu.PRODUCTS if accepts(p, weight)))
+        print(f"  {dtype:8}", ", ".join(products_that_quantize(getattr(torch, dtype))))
     print_speed()
 
 

@@ -1,7 +1,10 @@
 import gc
+import json
 import os
 import sys
 import tempfile
+from pathlib import Path
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
@@ -74,6 +77,23 @@ def command(monkeypatch, capfd):
         except SystemExit as request:
             status = request.code
         return status, *capfd.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def judge(command, tmp_path, monkeypatch):
+    """Runs a program as main.py under `npu-emu on`, with a launcher in front if one is given."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(products, source, *options, through=()):
+        Path("main.py").write_text(source)
+        words = "--report=npu.json", *options, *through, sys.executable, "main.py"
+        status, out, err = command("on", products, *words)
+        report = json.loads(Path("npu.json").read_bytes())
+        verdicts = [one["verdict"] for one in report["verdicts"].values()]
+        text = " ".join(err.split())
+        return SimpleNamespace(status=status, out=out, text=text, report=report, verdicts=verdicts)
 
     return run
 

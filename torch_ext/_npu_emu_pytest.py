@@ -3,12 +3,16 @@
 Every pytest run loads it, so it lives outside the package, whose import loads torch.
 """
 
+import argparse
 import os
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 
 import pytest
 
 _SELECTION = "_npu_selection"
+_STARTED = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,7 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default=[],
         metavar="NAME",
         help="run the npu_product fixture on this Atlas product only, and with --npu-device "
-        "every test; may be repeated",
+        "or --npu-emulate every test; may be repeated",
     )
     group.addoption(
         "--npu-emulate",
@@ -31,37 +35,72 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help='turn the "npu" device on before collection, and show its findings in the summary',
     )
+    group.addoption(
+        "--npu-allow-empty",
+        action="store_true",
+        help="with --npu-device, accept a session that judged no call",
+    )
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """This early, because a conftest.py may import torch_npu."""
-    options = early_config.known_args_namespace
-    if options.npu_device:
-        _turn_device_on(early_config, options.npu_product)
-    elif options.npu_emulate:
-        import npu_emu
-
-        npu_emu.install_torch_npu()
-
-
-def _turn_device_on(config: pytest.Config, names: list[str]) -> None:
-    if names:  # for collection, wider fixtures, threads and children
-        os.environ.setdefault("NPU_EMU_PRODUCT", names[0])
-    try:
-        from npu_emu._cli.pytest_session import DeviceSession
-
-        config.pluginmanager.register(DeviceSession(config, _canonical(names)))
-    except (ValueError, RuntimeError) as error:
-        raise pytest.UsageError(f"--npu-device: {error}") from None
+    _start(early_config, early_config.known_args_namespace)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "npu_products(*names): run on these Atlas products only")
-    if names := config.getoption("npu_product"):
-        try:
-            _canonical(names)
-        except ValueError as error:
-            raise pytest.UsageError(f"--npu-product: {error}") from None
+    config.pluginmanager.register(_ExpectedErrors())
+    _start(config, config.option)  # a plugin that a conftest.py names has missed the earlier hook
+
+
+def _start(config: pytest.Config, options: argparse.Namespace) -> None:
+    if config.stash.get(_STARTED, False):
+        return
+    config.stash[_STARTED] = True
+    try:
+        products = _canonical(options.npu_product) if options.npu_product else []
+        if products and (options.npu_device or options.npu_emulate):
+            _start_on(products[0])
+        if options.npu_device:
+            from npu_emu._cli.pytest_session import DeviceSession
+
+            config.pluginmanager.register(DeviceSession(config, products))
+        elif options.npu_emulate:
+            import npu_emu
+
+            npu_emu.install_torch_npu()
+    except (ValueError, RuntimeError) as error:
+        raise pytest.UsageError(f"npu_emu: {error}") from None
+
+
+def _start_on(product: str) -> None:
+    """For collection, and for the fixtures that several tests share."""
+    from npu_emu._core.native import _C
+
+    _C.exchange_starting_product(product)
+    os.environ["NPU_EMU_PRODUCT"] = product
+
+
+class _ExpectedErrors:
+    """A test that passes has expected the refusals that were raised on its own thread."""
+
+    def __init__(self) -> None:
+        self._passes = False
+
+    def pytest_runtest_logstart(self) -> None:
+        self._settle(are_handled=False)  # these were raised before the test
+        self._passes = True
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._passes &= report.passed
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._settle(are_handled=self._passes)
+
+    @staticmethod
+    def _settle(are_handled: bool) -> None:
+        if recording := sys.modules.get("npu_emu._report.recording"):
+            recording.settle_raised(are_handled)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -78,8 +117,10 @@ def _npu_selection(request: pytest.FixtureRequest) -> Iterator[None]:
         yield
         return
     import npu_emu
+    from npu_emu._device.environment import starting_on
 
-    with npu_emu.product(products[0]):
+    everywhere = starting_on(products[0]) if _selects_always(request.config) else nullcontext()
+    with npu_emu.product(products[0]), everywhere:
         yield
 
 
@@ -105,11 +146,15 @@ def _unrepeated_products(request: pytest.FixtureRequest) -> list[str] | None:
     return products
 
 
+def _selects_always(config: pytest.Config) -> bool:
+    options = config.option
+    return bool(options.npu_product) and (options.npu_device or options.npu_emulate)
+
+
 def _products_of(test: pytest.Item, fixtures: Iterable[str]) -> list[str] | None:
     """Return ``None`` for a test that selects no product."""
     marker, named = test.get_closest_marker("npu_products"), test.config.getoption("npu_product")
-    is_every_test = named and test.config.getoption("npu_device")
-    if marker is None and "npu_product" not in fixtures and not is_every_test:
+    if marker is None and "npu_product" not in fixtures and not _selects_always(test.config):
         return None
     from npu_emu import PRODUCTS
 

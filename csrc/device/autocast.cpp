@@ -41,7 +41,8 @@ std::optional<Dtype> refused_as_unsafe(const Boxed& call) {
   if (!is_wrapper(call[0].toTensor())) {
     refuse_call("aten::binary_cross_entropy", kEveryProduct,
                 "binary_cross_entropy and BCELoss are unsafe to autocast. Pass the logits to "
-                "binary_cross_entropy_with_logits or BCEWithLogitsLoss");
+                "binary_cross_entropy_with_logits or BCEWithLogitsLoss",
+                "Drop the sigmoid, and use binary_cross_entropy_with_logits.");
   }
   return at::kFloat;
 }

@@ -2,11 +2,13 @@
 #include "device/hccl.h"
 
 #include <ATen/ops/cat.h>
+#include <c10/util/env.h>
 #include <torch/csrc/distributed/c10d/reducer_timer.hpp>
 
 #include "device/bridge/bridge.h"
 #include "device/bridge/crossing.h"
 #include "device/graph.h"
+#include "device/runtime/cards.h"
 
 namespace npu_emu::device {
 namespace {
@@ -21,27 +23,56 @@ constexpr Dtypes kReducible = kFloats | kI8 | kI32 | kI64 | Dtypes{Dtype::Short}
 constexpr std::array kReductionNames{"SUM",  "AVG", "PRODUCT", "MIN",       "MAX",
                                      "BAND", "BOR", "BXOR",    "PREMUL_SUM"};
 
+// Which rank of a group uses which card. A real group needs a card for each rank.
+class Seats {
+ public:
+  Seats(c10::intrusive_ptr<c10d::Store> store, int rank)
+      : store_(std::move(store)), rank_(std::to_string(rank)) {}
+
+  void take(c10::DeviceIndex card) {
+    if (last_card_.exchange(card) == card) return;
+    // torchrun's nodes stand for machines of their own.
+    const std::string node = c10::utils::get_env("GROUP_RANK").value_or("0");
+    const std::string key = c10::str("npu_emu/", node, "/", number_in_machine(card));
+    if (store_->compareSet(key, std::string(), rank_) == rank_) return;
+    ActiveRecorders().record(
+        {Kind::kSharedCard, "HCCL",
+         Reason::plain(
+             "Two ranks of a group use one card, where HCCL expects a card for each.",
+             "Call torch.npu.set_device(local_rank) in each rank, before it makes tensors.")});
+  }
+
+ private:
+  c10::intrusive_ptr<c10d::Store> store_;
+  std::string rank_;
+  std::atomic<c10::DeviceIndex> last_card_{-1};
+};
+
 // One call: its checks, and then its way to the host.
 class Collective {
  public:
-  Collective(const char* name, const Tensors& tensors, std::optional<ReduceOp> reduction = {},
-             Dtypes more = {}) {
+  Collective(Seats& seats, const char* name, const Tensors& tensors,
+             std::optional<ReduceOp> reduction = {}, Dtypes more = {}) {
     Rules rules;
     rules.name = std::string("HCCL ") + name;
     rules.accept(kEveryProduct, {});
     Call call(rules, /*only_forwards=*/false);
     for (const Tensor& tensor : tensors) {
-      TORCH_CHECK(tensor.is_privateuseone(), rules.name, ": tensors must be on the npu, not on ",
-                  tensor.device());
-      TORCH_CHECK(tensor.is_contiguous(), rules.name, ": tensors must be contiguous");
+      call.limit(kEveryProduct, tensor.is_privateuseone(), "tensors must be on the npu, not on ",
+                 tensor.device(), Fix{"Move the tensor with .npu() first."});
+      call.limit(kEveryProduct, tensor.is_contiguous(), "tensors must be contiguous",
+                 Fix{"Pass tensor.contiguous()."});
+    }
+    if (!tensors.empty()) seats.take(tensors.front().device().index());
+    if (reduction && reduction->op_ > ReduceOp::MAX) {
+      call.limit(kEveryProduct, false, "Cannot use ReduceOp.", kReductionNames.at(reduction->op_),
+                 " with HCCL", Fix{"Gather the tensors, and reduce them on each rank."});
     }
     call.emulate_only_if(kEveryProduct, !is_capturing(), rules.name,
                          " inside an NPUGraph is not emulated");
     call.can_run_anyway();
     if (reduction) {
       const Dtype dtype = tensors.front().scalar_type();
-      TORCH_CHECK(reduction->op_ <= ReduceOp::MAX, "Cannot use ReduceOp.",
-                  kReductionNames.at(reduction->op_), " with HCCL");
       if (!(kReducible | more).contains(dtype)) {
         call.refuse(kEveryProduct,
                     Reason::plain(c10::str(rules.name, ": Unsupported data type at::k",
@@ -100,8 +131,10 @@ std::vector<int64_t> lengths_of(const Tensors& parts) {
 
 class Hccl : public c10d::Backend {
  public:
-  explicit Hccl(c10::intrusive_ptr<c10d::Backend> gloo)
-      : Backend(gloo->getRank(), gloo->getSize()), gloo_(std::move(gloo)) {}
+  Hccl(c10::intrusive_ptr<c10d::Backend> gloo, c10::intrusive_ptr<c10d::Store> store)
+      : Backend(gloo->getRank(), gloo->getSize()),
+        gloo_(std::move(gloo)),
+        seats_(std::move(store), rank_) {}
 
   const std::string getBackendName() const override { return "hccl"; }
   c10::intrusive_ptr<Options> getBackendOptions() override { return gloo_->getBackendOptions(); }
@@ -117,13 +150,13 @@ class Hccl : public c10d::Backend {
   }
 
   Work broadcast(Tensors& tensors, const c10d::BroadcastOptions& options) override {
-    Collective call("broadcast", tensors);
+    Collective call(seats_, "broadcast", tensors);
     spread(call.bytes(tensors.at(0)), options.rootRank);
     return finished(tensors);
   }
 
   Work allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) override {
-    Collective call("allreduce", tensors, options.reduceOp, kU8 | kBool);
+    Collective call(seats_, "allreduce", tensors, options.reduceOp, kU8 | kBool);
     for (const Tensor& tensor : tensors) reduce_everywhere(call.values(tensor), options.reduceOp);
     return finished(tensors);
   }
@@ -134,7 +167,7 @@ class Hccl : public c10d::Backend {
   }
 
   Work reduce(Tensors& tensors, const c10d::ReduceOptions& options) override {
-    Collective call("reduce", tensors, options.reduceOp, kU8 | kBool);
+    Collective call(seats_, "reduce", tensors, options.reduceOp, kU8 | kBool);
     const Tensor values = call.values(tensors.at(0));
     reduce_everywhere(rank_ == options.rootRank ? values : values.clone(), options.reduceOp);
     return finished(tensors);
@@ -142,14 +175,14 @@ class Hccl : public c10d::Backend {
 
   Work allgather(std::vector<Tensors>& outputs, Tensors& inputs,
                  const c10d::AllgatherOptions& /*options*/) override {
-    Collective call("allgather", joined(inputs, outputs.at(0)));
+    Collective call(seats_, "allgather", joined(inputs, outputs.at(0)));
     gather_everywhere(call.bytes(outputs[0]), call.bytes(inputs.at(0)));
     return finished(outputs[0]);
   }
 
   Work _allgather_base(Tensor& output, Tensor& input,
                        const c10d::AllgatherOptions& /*options*/) override {
-    Collective call("allgather", {input, output});
+    Collective call(seats_, "allgather", {input, output});
     check_whole(output, input);
     gather_everywhere(call.bytes(output).tensor_split(size_), call.bytes(input));
     return finished({output});
@@ -163,7 +196,7 @@ class Hccl : public c10d::Backend {
 
   Work reduce_scatter(Tensors& outputs, std::vector<Tensors>& inputs,
                       const c10d::ReduceScatterOptions& options) override {
-    Collective call("reduce_scatter", joined(outputs, inputs.at(0)), options.reduceOp);
+    Collective call(seats_, "reduce_scatter", joined(outputs, inputs.at(0)), options.reduceOp);
     Tensors parts;
     for (const Tensor& input : inputs[0]) parts.push_back(call.values(input));
     check_parts(parts, outputs.at(0).numel());
@@ -175,7 +208,7 @@ class Hccl : public c10d::Backend {
 
   Work _reduce_scatter_base(Tensor& output, Tensor& input,
                             const c10d::ReduceScatterOptions& options) override {
-    Collective call("reduce_scatter", {input, output}, options.reduceOp);
+    Collective call(seats_, "reduce_scatter", {input, output}, options.reduceOp);
     check_whole(input, output);
     const Tensor all = call.values(input).clone();
     reduce_everywhere(all, options.reduceOp);
@@ -193,7 +226,7 @@ class Hccl : public c10d::Backend {
   Work gather(std::vector<Tensors>& outputs, Tensors& inputs,
               const c10d::GatherOptions& options) override {
     const Tensors results = outputs.empty() ? Tensors() : outputs[0];
-    Collective call("gather", joined(inputs, results));
+    Collective call(seats_, "gather", joined(inputs, results));
     std::vector<Tensors> parts(results.empty() ? 0 : 1, call.bytes(results));
     Tensors own = call.bytes(inputs);
     gloo_->gather(parts, own, options)->wait();
@@ -203,7 +236,7 @@ class Hccl : public c10d::Backend {
   Work scatter(Tensors& outputs, std::vector<Tensors>& inputs,
                const c10d::ScatterOptions& options) override {
     const Tensors given = inputs.empty() ? Tensors() : inputs[0];
-    Collective call("scatter", joined(outputs, given));
+    Collective call(seats_, "scatter", joined(outputs, given));
     std::vector<Tensors> parts(given.empty() ? 0 : 1, call.bytes(given));
     Tensors own = call.bytes(outputs);
     gloo_->scatter(own, parts, options)->wait();
@@ -213,7 +246,7 @@ class Hccl : public c10d::Backend {
   Work alltoall_base(Tensor& output, Tensor& input, std::vector<int64_t>& output_sizes,
                      std::vector<int64_t>& input_sizes,
                      const c10d::AllToAllOptions& options) override {
-    Collective call("alltoall", {input, output});
+    Collective call(seats_, "alltoall", {input, output});
     const auto rows_of_bytes = [&](const Tensor& tensor) {
       return call.bytes(tensor).view(
           {tensor.size(0),
@@ -226,7 +259,7 @@ class Hccl : public c10d::Backend {
   }
 
   Work alltoall(Tensors& outputs, Tensors& inputs, const c10d::AllToAllOptions& options) override {
-    Collective call("alltoall", joined(inputs, outputs));
+    Collective call(seats_, "alltoall", joined(inputs, outputs));
     const Tensors targets = call.bytes(outputs);
     std::vector<int64_t> output_sizes = lengths_of(targets);
     std::vector<int64_t> input_sizes = lengths_of(call.bytes(inputs));
@@ -239,12 +272,12 @@ class Hccl : public c10d::Backend {
   }
 
   Work send(Tensors& tensors, int target, int tag) override {
-    Tensors bytes = Collective("send", tensors).bytes(tensors);
+    Tensors bytes = Collective(seats_, "send", tensors).bytes(tensors);
     return gloo_->send(bytes, target, tag);
   }
 
   Work recv(Tensors& tensors, int source, int tag) override {
-    Tensors bytes = Collective("recv", tensors).bytes(tensors);
+    Tensors bytes = Collective(seats_, "recv", tensors).bytes(tensors);
     return gloo_->recv(bytes, source, tag);
   }
 
@@ -295,18 +328,20 @@ class Hccl : public c10d::Backend {
   }
 
   c10::intrusive_ptr<c10d::Backend> gloo_;
+  Seats seats_;
 };
 
 }  // namespace
 
-c10::intrusive_ptr<c10d::Backend> hccl_over(c10::intrusive_ptr<c10d::Backend> gloo) {
+c10::intrusive_ptr<c10d::Backend> hccl_over(c10::intrusive_ptr<c10d::Backend> gloo,
+                                            c10::intrusive_ptr<c10d::Store> store) {
   // DDP warns if it cannot time a device. Ours keeps the host's time.
   if (!c10d::TimerRegistry()->Has(at::kPrivateUse1)) {
     c10d::TimerRegistry()->Register(at::kPrivateUse1, [](at::Device /*card*/) {
       return c10d::TimerRegistry()->Create(at::kCPU, at::Device(at::kCPU));
     });
   }
-  return c10::make_intrusive<Hccl>(std::move(gloo));
+  return c10::make_intrusive<Hccl>(std::move(gloo), std::move(store));
 }
 
 }  // namespace npu_emu::device

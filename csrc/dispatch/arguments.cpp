@@ -182,7 +182,7 @@ void Arguments::read_dtype_numbers(Call& call, c10::IValue* values) const {
   for (const Slot& slot : torch_npu_dtypes_) {
     c10::IValue& value = values[slot.position];
     const auto dtype = value.isInt() ? dtype_numbered(value.toInt()) : dtype_of(value);
-    if (!dtype || c10::isFloat8Type(*dtype) || dtype == Dtype::Float4_e2m1fn_x2) {
+    if (!dtype || is_narrow_float(*dtype)) {
       call.emulate_only_if(kEveryProduct, false, slot.name,
                            " is a float8 or float4 type, which is not emulated");
     } else if (value.isInt()) {

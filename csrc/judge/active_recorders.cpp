@@ -49,4 +49,9 @@ void ActiveRecorders::give_up() const {
   if (!empty()) recorders_.back()->give_up();
 }
 
+void raise_not_emulated(std::string_view op, const std::string& message) {
+  ActiveRecorders().record({Kind::kNotEmulated, op, Reason::plain(message), {}, Raised::kAlways});
+  C10_THROW_ERROR(NotImplementedError, message);
+}
+
 }  // namespace npu_emu

@@ -10,7 +10,7 @@ namespace npu_emu {
 // thread's scope. The last is the innermost, and decides whether a refused call goes on.
 class ActiveRecorders {
  public:
-  ActiveRecorders();
+  C10_EXPORT ActiveRecorders();
 
   // No recorders: the operators inside a judged call are not judged again.
   static ActiveRecorders none() { return ActiveRecorders({Product::kDefault, {}}, nullptr); }
@@ -24,7 +24,7 @@ class ActiveRecorders {
   bool searches_for(Kind kind) const;
 
   void record(const JudgedCall& call) const;
-  void record(const Notice& notice, Products products = kEveryProduct) const;
+  C10_EXPORT void record(const Notice& notice, Products products = kEveryProduct) const;
   void record_memory(int64_t bytes_in_use) const;
   void give_up() const;
 
@@ -39,8 +39,11 @@ class ActiveRecorders {
 // For a refusal that no run can go past.
 template <typename Error = c10::Error>
 [[noreturn]] void raise_everywhere(std::string_view op, const Reason& reason) {
-  ActiveRecorders().record({Kind::kRefused, op, reason, {}, /*raises=*/true});
+  ActiveRecorders().record({Kind::kRefused, op, reason, {}, Raised::kAlways});
   throw Error({__func__, __FILE__, __LINE__}, reason.message);
 }
+
+// For what we lack, where no Call is being judged.
+[[noreturn]] void raise_not_emulated(std::string_view op, const std::string& message);
 
 }  // namespace npu_emu

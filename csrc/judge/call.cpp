@@ -23,7 +23,7 @@ Call::Call(const Rules& rules, bool only_forwards)
       running_(recorders_.scope().running()),
       verdict_(recorders_.judged_products()),
       doubts_(recorders_.empty() ? Products{} : verdict_.accepting()),
-      only_forwards_(only_forwards),
+      needs_rule_(!only_forwards),
       checked_(rules.rows.empty() ? Products{} : kEveryProduct) {
   if (checked_.empty()) return;
   verdict_.check_presence(rules_);
@@ -47,13 +47,16 @@ bool Call::computes(const at::Tensor& result) {
 void Call::conclude() {
   if (std::exchange(concluded_, true)) return;
   for (const Objection& objection : verdict_.objections()) checked_ |= {objection.product};
-  if (checked_.empty() && only_forwards_) return;
+  if (checked_.empty() && !needs_rule_) return;
 
   const Objection* objection = verdict_.objection_of(running_);
   const bool can_run = can_run_anyway_ || !verdict_.accepting().empty();
   const bool raises = objection != nullptr && !(can_run && recorders_.keeps_going());
+  const Raised raised = !raises   ? Raised::kNo
+                        : can_run ? Raised::kUnlessKeepGoing
+                                  : Raised::kAlways;
   recorders_.record(
-      {rules_.name, dtypes_, verdict_, doubts_, checked_, recorders_.scope().in_gradient, raises});
+      {rules_.name, dtypes_, verdict_, doubts_, checked_, recorders_.scope().in_gradient, raised});
   if (raises) {
     recorders_.give_up();
     objection->raise();
@@ -69,13 +72,14 @@ void Call::refuse(Products products, const Reason& reason) {
 void Call::object(const Rules& rules, Products products, Ground ground, const Sentence& sentence) {
   const Products others = rules.owners - products;
   const auto reason_for = [&](Product product) -> Reason {
-    if (ground == Ground::kGap) return {sentence.text + ".", sentence.text + ".", sentence.cause};
+    if (ground == Ground::kGap)
+      return {sentence.text + ".", sentence.text + ".", sentence.cause, sentence.advice};
     const std::string complaint =
         ground == Ground::kDevice
             ? invalid_parameter(rules, sentence.text, rules.code_of_shape_errors)
             : own_limit(rules, sentence.text);
     return {complaint + (others.empty() ? "" : accepted_elsewhere(product, others)), complaint,
-            sentence.cause};
+            sentence.cause, sentence.advice};
   };
   verdict_.object(products, ground == Ground::kGap ? Kind::kNotEmulated : Kind::kRefused,
                   reason_for);

@@ -17,6 +17,15 @@ using DtypeList = c10::SmallVector<Dtype, 8>;
 // The dtypes of the tensors among the values. A list counts by its first member.
 DtypeList dtypes_of(c10::ArrayRef<c10::IValue> values);
 
+// A piece of a reason that says what to do. It goes to the report, and not into the message.
+struct Fix {
+  std::string_view text;
+};
+
+inline std::ostream& operator<<(std::ostream& message, const Fix& /*fix*/) {
+  return message;
+}
+
 // One call on its way to a verdict. Each check narrows the products that accept it, and the call
 // ends in an exception as soon as none is left. With no active recorder, only the running
 // product is judged. The pieces of a reason are formatted only if the check fails.
@@ -42,9 +51,12 @@ class Call {
   }
 
   // For a rule that may not bind these products. A doubt raises nothing, and only recorders see it.
-  void doubt(Products products, c10::function_ref<Reason(Product)> reason_for) {
-    doubts_.object(products, Kind::kRefused, reason_for);
+  void doubt(Products products, Kind doubt, c10::function_ref<Reason(Product)> reason_for) {
+    doubts_.object(products, doubt, reason_for);
   }
+
+  // Any card runs this call, so it is not counted among the calls that had no rule.
+  void needs_no_rule() { needs_rule_ = false; }
 
   // The device refuses the call unless this holds.
   template <typename... Pieces>
@@ -89,15 +101,17 @@ class Call {
   struct Sentence {
     std::string text;
     std::string cause;
+    std::string advice;
   };
 
   // The cause is the sentence without its figures.
   template <typename... Pieces>
   static Sentence sentence_of(const Pieces&... pieces) {
-    Sentence sentence{c10::str(pieces...), {}};
+    Sentence sentence{c10::str(pieces...), {}, {}};
     const auto add_words = [&](const auto& piece) {
       if constexpr (std::is_convertible_v<decltype(piece), std::string_view>)
         sentence.cause += piece;
+      if constexpr (std::is_same_v<decltype(piece), const Fix&>) sentence.advice = piece.text;
     };
     (add_words(pieces), ...);
     return sentence;
@@ -115,7 +129,7 @@ class Call {
   Product running_;
   Verdict verdict_;
   Verdict doubts_;
-  bool only_forwards_;
+  bool needs_rule_;
   Products checked_;  // the products for which a rule was applied
   bool can_run_anyway_ = false;
   bool concluded_ = false;

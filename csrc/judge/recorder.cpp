@@ -17,34 +17,58 @@ bool Recorder::keeps_going() const {
   return settings_.keeps_going && (!end_run_ || getpid() == process_);
 }
 
+void CallCounts::add(const JudgedCall& call, Products products) {
+  const Products doubted = call.verdict.accepting() - call.doubts.accepting();
+  if (!(products & (call.checked - doubted)).empty()) {
+    ++judged;
+  } else {
+    ++((products & doubted).empty() ? unchecked : in_doubt);
+  }
+}
+
 void Recorder::record(const JudgedCall& call, Products products) {
-  counts_->for_any.add(!(call.checked & products).empty());
+  counts_->for_any.add(call, products);
   for (size_t i = 0; i < kCards.size(); ++i) {
     const auto product = static_cast<Product>(i);
-    if (products.contains(product)) counts_->by_product.at(i).add(call.checked.contains(product));
+    if (products.contains(product)) counts_->by_product.at(i).add(call, {product});
   }
-  const auto report = [&](Kind kind, const Verdict& verdict, Kind of_objection, Products wanted) {
-    Occurrence occurrence{
-        kind, call.op, call.dtypes, {}, call.raises && kind != Kind::kInDoubt, call.in_gradient};
+  const auto report = [&](Kind kind, const Verdict& verdict, Products wanted, Raised raised) {
+    Occurrence occurrence{kind, call.op, call.dtypes, {}, raised, call.in_gradient};
+    if (raised != Raised::kNo) occurrence.cut_short = products & call.verdict.accepting();
     for (const Objection& objection : verdict.objections()) {
-      if (objection.kind == of_objection && wanted.contains(objection.product))
+      if (objection.kind == kind && wanted.contains(objection.product))
         occurrence.reasons.emplace_back(objection.product, objection.reason);
     }
-    if (!occurrence.reasons.empty()) on_finding_(occurrence);
+    hand_over(occurrence);
   };
-  report(Kind::kRefused, call.verdict, Kind::kRefused, products);
-  report(Kind::kNotEmulated, call.verdict, Kind::kNotEmulated, products);
-  report(Kind::kInDoubt, call.doubts, Kind::kRefused, products & call.verdict.accepting());
+  for (const Kind kind : {Kind::kRefused, Kind::kNotEmulated})
+    report(kind, call.verdict, products, call.raised);
+  for (const Kind doubt : {Kind::kJitCompile, Kind::kSourcesDisagree})
+    report(doubt, call.doubts, products & call.verdict.accepting(), Raised::kNo);
+  const Products unchecked = (products - call.checked) & call.doubts.accepting();
+  if (!unchecked.empty()) record({Kind::kNoRule, call.op, {}, call.dtypes}, unchecked);
 }
 
 void Recorder::record(const Notice& notice, Products products) const {
   if ((notice.kind == Kind::kSync || notice.kind == Kind::kFloat16) && !searches_for(notice.kind))
     return;
-  Occurrence occurrence{notice.kind,           notice.op,  notice.dtypes, {}, notice.raises,
+  Occurrence occurrence{notice.kind,           notice.op,  notice.dtypes, {}, notice.raised,
                         /*in_gradient=*/false, notice.peak};
   for (const Product product : products.members())
     occurrence.reasons.emplace_back(product, notice.reason);
-  on_finding_(occurrence);
+  hand_over(occurrence);
+}
+
+// The program may swallow an error of the receiver, such as a RecursionError.
+void Recorder::hand_over(const Occurrence& occurrence) const {
+  if (occurrence.reasons.empty()) return;
+  try {
+    on_finding_(occurrence);
+  } catch (...) {
+    if (occurrence.kind == Kind::kRefused || occurrence.kind == Kind::kNotEmulated)
+      expect_finding();
+    throw;
+  }
 }
 
 void Recorder::record_memory(int64_t bytes_in_use) {

@@ -14,6 +14,9 @@
 
 namespace npu_emu {
 
+// Whether the program got an exception for a finding.
+enum class Raised : uint8_t { kNo, kUnlessKeepGoing, kAlways };
+
 // One call, and what each product said to it.
 struct JudgedCall {
   std::string_view op;
@@ -22,7 +25,7 @@ struct JudgedCall {
   const Verdict& doubts;  // see Call::doubt
   Products checked;       // the other products had no rule for the call
   bool in_gradient;       // the call is the backward of one of our operators
-  bool raises;
+  Raised raised;
 };
 
 // A finding that is not a verdict on a call's arguments, such as a fallback to the host.
@@ -31,7 +34,7 @@ struct Notice {
   std::string_view op;
   Reason reason;
   c10::ArrayRef<Dtype> dtypes = {};
-  bool raises = false;
+  Raised raised = Raised::kNo;
   double peak = 0;  // the largest value, for Kind::kFloat16
 };
 
@@ -41,15 +44,17 @@ struct Occurrence {
   std::string_view op;
   c10::ArrayRef<Dtype> dtypes;
   std::vector<std::pair<Product, Reason>> reasons;
-  bool raises = false;
+  Raised raised = Raised::kNo;
   bool in_gradient = false;
   double peak = 0;
+  Products cut_short = {};  // they accept the call, but the program got an error for it
 };
 
 struct CallCounts {
-  void add(bool has_rule) { ++(has_rule ? judged : unchecked); }
+  void add(const JudgedCall& call, Products products);
 
   std::atomic<int64_t> judged;
+  std::atomic<int64_t> in_doubt;
   std::atomic<int64_t> unchecked;
 };
 
@@ -57,6 +62,7 @@ struct Counts {
   CallCounts for_any;
   std::array<CallCounts, kCards.size()> by_product;
   std::atomic<int64_t> peak_memory;
+  std::atomic<int64_t> expected_findings;  // a report that has fewer has lost some
 };
 
 // The processes of a run share their counts in this file, where the counts outlive a crash. With an
@@ -90,10 +96,15 @@ class C10_EXPORT Recorder {
 
   void record_memory(int64_t bytes_in_use);
 
+  // Called before a finding is stored, and for a finding that could not be.
+  void expect_finding() const { ++counts_->expected_findings; }
+
   // Called before an objection is raised.
   void give_up() const;
 
  private:
+  void hand_over(const Occurrence& occurrence) const;
+
   std::shared_ptr<Counts> counts_;
   Settings settings_;
   std::function<void(const Occurrence&)> on_finding_;

@@ -68,6 +68,10 @@ void set_default_product(Product product) {
   default_was_set = true;
 }
 
+Product exchange_starting_product(Product product) {
+  return default_product().exchange(product);
+}
+
 std::optional<Product> exchange_thread_product(std::optional<Product> product) {
   Scope scope = current_scope();
   std::swap(scope.product, product);

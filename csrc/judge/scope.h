@@ -28,6 +28,9 @@ C10_EXPORT Scope current_scope();
 
 C10_EXPORT void set_default_product(Product product);
 
+// Replaces the default as NPU_EMU_PRODUCT would have set it, so it is not the program's choice.
+C10_EXPORT Product exchange_starting_product(Product product);
+
 // Sets or clears this thread's override, and returns the one that it replaces.
 C10_EXPORT std::optional<Product> exchange_thread_product(std::optional<Product> product);
 

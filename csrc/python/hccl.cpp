@@ -13,8 +13,9 @@ namespace npu_emu {
 void bind_hccl(pybind11::module_& module) {
   module.def(
       "hccl_over",
-      [](c10d::Backend* gloo) {
-        return device::hccl_over(c10::intrusive_ptr<c10d::Backend>::reclaim_copy(gloo));
+      [](c10d::Backend* gloo, c10d::Store* store) {
+        return device::hccl_over(c10::intrusive_ptr<c10d::Backend>::reclaim_copy(gloo),
+                                 c10::intrusive_ptr<c10d::Store>::reclaim_copy(store));
       },
       pybind11::keep_alive<0, 1>());
 }

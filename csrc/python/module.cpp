@@ -46,6 +46,9 @@ void bind_products(py::module_& module) {
   module.def("current_product", [] { return name_of(current_scope().running()); });
   module.def("set_default_product",
              [](std::string_view name) { set_default_product(parse_product(name)); });
+  module.def("exchange_starting_product", [](std::string_view name) {
+    return name_of(exchange_starting_product(parse_product(name)));
+  });
   module.def("exchange_thread_product", exchange_by_name);
   module.def("card", properties_of_card);
 }
@@ -71,6 +74,7 @@ void bind_catalogue(py::module_& module) {
     return arguments;
   });
   module.def("supported_dtypes", supported_dtypes);
+  module.def("needs_no_rule", [](std::string_view op) { return needs_no_rule(AtenName(op)); });
   module.def("aten_rows", [](std::string_view op) {
     py::list rows;
     for (const AtenRow* row : rows_named(AtenName(op))) {

@@ -3,9 +3,9 @@
 
 #include <pybind11/stl.h>
 
-#include "judge/scope.h"
+#include "judge/active_recorders.h"
 #include "python/bindings.h"
-#include "rules/contains.h"
+#include "rules/prose.h"
 
 namespace npu_emu {
 namespace {
@@ -14,8 +14,16 @@ namespace py = pybind11;
 using py::arg;
 
 // In the order of Kind.
-constexpr std::array<std::string_view, 7> kKindNames{
-    "refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "in_doubt"};
+constexpr std::array<std::string_view, 15> kKindNames{
+    "refused",    "not_emulated", "cpu_fallback",     "float64",      "sync",
+    "float16",    "numbers",      "unfused",          "unknown_name", "no_rule",
+    "card_query", "jit_compile",  "sources_disagree", "missing_name", "shared_card"};
+
+Kind kind_named(std::string_view name) {
+  const auto* found = std::find(kKindNames.begin(), kKindNames.end(), name);
+  if (found == kKindNames.end()) throw py::value_error(joined("unknown kind of finding: ", name));
+  return static_cast<Kind>(found - kKindNames.begin());
+}
 
 py::dict fields_of(const Reason& reason) {
   return py::dict(arg("message") = reason.message, arg("complaint") = reason.complaint,
@@ -32,8 +40,22 @@ void hand_over(py::handle on_finding, const Occurrence& occurrence) {
   py::dict reasons;
   for (const auto& [product, reason] : occurrence.reasons)
     reasons[py::cast(name_of(product))] = fields_of(reason);
+  py::list cut_short;
+  for (const Product product : occurrence.cut_short.members()) cut_short.append(name_of(product));
   on_finding(kKindNames.at(static_cast<size_t>(occurrence.kind)), occurrence.op, dtypes, reasons,
-             occurrence.raises, occurrence.in_gradient, occurrence.peak);
+             arg("raised") = occurrence.raised != Raised::kNo, arg("peak") = occurrence.peak,
+             arg("can_keep_going") = occurrence.raised == Raised::kUnlessKeepGoing,
+             arg("in_gradient") = occurrence.in_gradient, arg("cut_short") = cut_short);
+}
+
+// For the findings that arise in Python.
+void record_notice(std::string_view kind, std::string_view op, const std::string& message,
+                   const std::string& advice, bool is_raised) {
+  ActiveRecorders().record({kind_named(kind),
+                            op,
+                            Reason::plain(message, advice),
+                            {},
+                            is_raised ? Raised::kAlways : Raised::kNo});
 }
 
 // The recorder may be destroyed on a thread without Python, so it only borrows the Python objects.
@@ -43,9 +65,7 @@ std::shared_ptr<Recorder> make_recorder(const std::string& counts_file,
                                         py::handle on_finding, py::handle end_run) {
   Recorder::Settings settings{{}, keeps_going, {}};
   for (const std::string& name : products) settings.products |= {parse_product(name)};
-  for (size_t kind = 0; kind < kKindNames.size(); ++kind) {
-    if (contains(searches, kKindNames[kind])) settings.searches |= {static_cast<Kind>(kind)};
-  }
+  for (const std::string& name : searches) settings.searches |= {kind_named(name)};
   const std::function<void()> end_in_python = [end_run] {
     const py::gil_scoped_acquire python;
     end_run();
@@ -65,7 +85,8 @@ void record_call(const std::shared_ptr<Recorder>& recorder, const py::function& 
 }
 
 py::dict fields_of(const CallCounts& calls) {
-  return py::dict(arg("judged") = calls.judged.load(), arg("unchecked") = calls.unchecked.load());
+  return py::dict(arg("judged") = calls.judged.load(), arg("in_doubt") = calls.in_doubt.load(),
+                  arg("unchecked") = calls.unchecked.load());
 }
 
 py::dict fields_of(const Counts& counts) {
@@ -74,7 +95,8 @@ py::dict fields_of(const Counts& counts) {
     by_product[py::cast(name_of(product))] =
         fields_of(counts.by_product.at(static_cast<size_t>(product)));
   return py::dict(arg("for_any") = fields_of(counts.for_any), arg("by_product") = by_product,
-                  arg("peak_memory") = counts.peak_memory.load());
+                  arg("peak_memory") = counts.peak_memory.load(),
+                  arg("expected_findings") = counts.expected_findings.load());
 }
 
 }  // namespace
@@ -85,7 +107,9 @@ void bind_recorder(py::module_& module) {
       .def("record_call", record_call)
       .def("record_process",
            [](py::object self) { set_process_recorder(self.release().cast<Recorder*>()); })
+      .def("expect_finding", &Recorder::expect_finding)
       .def("counts", [](const Recorder& recorder) { return fields_of(recorder.counts()); });
+  module.def("record_notice", record_notice);
   module.def("counts_in", [](const std::string& path) { return fields_of(*counts_in(path)); });
   module.attr("COUNTS_BYTES") = sizeof(Counts);
 }

@@ -35,6 +35,7 @@ constexpr std::string_view kMovingData =
     "replication_pad2d replication_pad3d roll "
     "scatter select_scatter slice_scatter split_with_sizes_copy stack take tril triu "
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d where zero";
+constexpr std::string_view kForAnyDtype = "_local_scalar_dense _to_copy clone copy_";
 
 enum Column : uint8_t {
   kOperator,
@@ -122,7 +123,7 @@ AtenRow::AtenRow(const Cells& cells)
   if (!only_moves_data(AtenName(cells[kOperator])))
     rules.withdraw(kBF16, products_without(Capability::kBFloat16));
   rules.advice = {use_float16(printed),
-                  {printed, kEveryProduct, "Use float32: call .float() on it first", kF64}};
+                  {printed, kEveryProduct, "Use float32: call .float() on it first", kF64, kF32}};
   if (!cells[kRank].empty()) rank = std::stoi(std::string(cells[kRank]));
 }
 
@@ -188,6 +189,11 @@ bool is_judged_whole(const AtenName& name) {
 bool only_moves_data(const AtenName& name) {
   static const auto& listed = *new std::vector(split(kMovingData, ' '));
   return contains(listed, name.family.substr(0, name.family.find_last_not_of('_') + 1));
+}
+
+bool needs_no_rule(const AtenName& name) {
+  static const auto& listed = *new std::vector(split(kForAnyDtype, ' '));
+  return contains(listed, name.family);
 }
 
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {

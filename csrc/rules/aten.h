@@ -56,6 +56,9 @@ bool is_judged_whole(const AtenName& name);
 // bfloat16, whatever its row says.
 bool only_moves_data(const AtenName& name);
 
+// Whether it only copies, which any card does for any dtype.
+C10_EXPORT bool needs_no_rule(const AtenName& name);
+
 // A row that only refuses bfloat16, on the products that have none.
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call = {});
 

@@ -51,6 +51,11 @@ inline Dtype meaning_of(Dtype given, c10::ArrayRef<Alias> aliases) {
   return given;
 }
 
+// float8 and float4.
+inline bool is_narrow_float(Dtype dtype) {
+  return c10::isFloat8Type(dtype) || dtype == Dtype::Float4_e2m1fn_x2;
+}
+
 // Every spelling of one dtype.
 struct DtypeNames {
   std::string_view name;          // in torch_npu, which also has a constant of this name

@@ -18,14 +18,45 @@ std::string emulating(Product product, Products others, std::string_view verb,
                 members.size() > 1 ? " " : "s ", object, ".");
 }
 
-std::string advice_on(const Rules& rules, size_t index, Product product, Dtype given) {
+bool applies(const Advice& advice, Product product, Dtype given, Dtypes supported) {
+  return advice.products.contains(product) && advice.given.contains(given) &&
+         (advice.offered - supported).empty();
+}
+
+std::string declared_advice(const Rules& rules, size_t index, Product product, Dtype given,
+                            Dtypes supported) {
   for (const Advice& advice : rules.advice) {
-    if (advice.argument == rules.arguments[index] && advice.products.contains(product) &&
-        advice.given.contains(given)) {
+    if (advice.argument == rules.arguments[index] && applies(advice, product, given, supported))
       return joined(advice.text, ".");
-    }
   }
   return {};
+}
+
+// One of the same kind, integer or not, is nearer than a wide one.
+Dtype nearest_dtype(Dtype given, const std::vector<Dtype>& supported) {
+  const auto rank = [&](Dtype dtype) {
+    const auto is_whole = [](Dtype one) { return c10::isIntegralType(one, /*includeBool=*/true); };
+    return std::pair(is_whole(dtype) != is_whole(given),
+                     dtype != Dtype::Float && dtype != Dtype::Int);
+  };
+  return *std::min_element(supported.begin(), supported.end(),
+                           [&](Dtype a, Dtype b) { return rank(a) < rank(b); });
+}
+
+std::string usual_advice(std::string_view argument, Product product, Dtype given,
+                         Dtypes supported) {
+  const std::vector<Dtype> taken = listed(supported);
+  if (taken.empty()) return joined("Leave ", argument, " out.");
+  const std::string nearest = torch_name(nearest_dtype(given, taken));
+  if (given == kOmitted) return joined("Pass ", argument, ", in ", nearest, ".");
+  if (const Advice advice = use_float16(argument); applies(advice, product, given, supported))
+    return joined(advice.text, ".");
+  if (c10::isComplexType(given)) {
+    return joined("Compute the real and the imaginary part apart, in ", nearest,
+                  ", or do this step on the CPU.");
+  }
+  return joined("Use ", nearest, " in place of ", torch_name(given), " there, as in x.to(torch.",
+                nearest, ").");
 }
 
 std::string refused_dtype(std::string_view argument, Dtype given, Dtypes supported) {
@@ -50,14 +81,18 @@ Reason completed(Reason reason, const std::string& elsewhere) {
 
 // `condition` names the other arguments, if the dtype is refused only beside them.
 Reason dtype_reason(const Rules& rules, size_t index, Product product, Dtype given,
-                    Dtypes supported, const std::string& condition) {
+                    Dtypes supported, const std::string& condition, const std::string& elsewhere) {
   const std::string refused = refused_dtype(rules.arguments[index], given, supported);
   Reason reason;
   reason.complaint = invalid_parameter(rules, refused + support_list(supported) + condition);
   reason.cause = invalid_parameter(rules, refused + condition);
-  reason.advice = advice_on(rules, index, product, given);
+  reason.advice = declared_advice(rules, index, product, given, supported);
   reason.argument = rules.arguments[index];
   if (condition.empty() && given != kOmitted && !listed(supported).empty()) reason.dtype = given;
+  reason = completed(reason, elsewhere);
+  // The message lists the dtypes already, so only the report gets this advice.
+  if (reason.advice.empty())
+    reason.advice = usual_advice(reason.argument, product, given, supported);
   return reason;
 }
 
@@ -120,8 +155,8 @@ Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> gi
     for (const Product other : kEveryProduct.members()) {
       if (rules.supported(i, other).contains(given[i])) takers |= {other};
     }
-    return completed(dtype_reason(rules, i, product, given[i], supported, ""),
-                     accepted_elsewhere(product, takers, torch_name(given[i]) + " here"));
+    return dtype_reason(rules, i, product, given[i], supported, "",
+                        accepted_elsewhere(product, takers, torch_name(given[i]) + " here"));
   }
 
   // Each dtype is legal alone. Later arguments are the lesser ones, so ask to change the last.
@@ -129,8 +164,8 @@ Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> gi
     const Dtypes alternatives = closest_alternatives(rules, product, given, i);
     if (alternatives.empty()) continue;
     const std::string condition = " when " + other_arguments(rules, given, i);
-    return completed(dtype_reason(rules, i, product, given[i], alternatives, condition),
-                     accepted_elsewhere(product, rules.accepting(given), "this combination"));
+    return dtype_reason(rules, i, product, given[i], alternatives, condition,
+                        accepted_elsewhere(product, rules.accepting(given), "this combination"));
   }
   throw std::logic_error("a refused call must differ from its closest row");
 }

@@ -8,7 +8,7 @@
 
 namespace npu_emu {
 
-// The kinds of finding. Only the first two make a call fail.
+// The kinds of finding. Only the first two make a call fail. _report/kinds.py describes them.
 enum class Kind : uint8_t {
   kRefused,
   kNotEmulated,
@@ -16,7 +16,16 @@ enum class Kind : uint8_t {
   kFloat64,
   kSync,
   kFloat16,
-  kInDoubt
+  kNumbers,
+  kUnfused,
+  kUnknownName,
+  kNoRule,
+  kCardQuery,
+  // The doubts: each is one reason why a card may differ.
+  kJitCompile,
+  kSourcesDisagree,
+  kMissingName,
+  kSharedCard,
 };
 
 struct Reason {
@@ -27,7 +36,7 @@ struct Reason {
 
   std::string message;        // the whole text of the error or the warning
   std::string complaint;      // the start of the message: what is wrong, without who accepts it
-  std::string cause;          // equal for calls that fail alike, whatever their sizes and products
+  std::string cause;          // equal for calls that fail alike. Baselines store it: keep its words
   std::string advice = {};    // what to do about it, if we know
   std::string argument = {};  // the argument whose dtype is refused
   std::optional<Dtype> dtype = {};  // that dtype, if it is refused whatever the other arguments are

@@ -47,13 +47,14 @@ struct Advice {
   Products products;
   std::string_view text;
   Dtypes given = Dtypes::all();  // the dtypes that it speaks of
+  Dtypes offered = {};           // it applies only where the product takes these
 };
 
 inline Advice use_float16(std::string_view argument) {
   return {
       argument, products_without(Capability::kBFloat16),
       "This card has no bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)",
-      kBF16};
+      kBF16, kF16};
 }
 
 // A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.

@@ -109,4 +109,4 @@ def test_what_a_schema_may_become(today, is_served):
 def test_everything_else_is_private():
     modules = (module.name for module in pkgutil.iter_modules(npu_emu.__path__))
     names = {name for name in (*vars(npu_emu), *modules) if not name.startswith("_")}
-    assert names - {"libnpu_emu"} == set(npu_emu.__all__)
+    assert names - {"libnpu_emu", "pytest_plugins"} == set(npu_emu.__all__)

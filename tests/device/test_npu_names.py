@@ -49,10 +49,20 @@ def test_a_module_has_two_names(suffix):
     assert module is importlib.import_module(f"torch_npu.npu{suffix}")
 
 
-@pytest.mark.parametrize("module", [torch_npu, torch.npu, amp, torch.npu.utils])
-def test_a_missing_name(module):
-    with refused("absent is not emulated", error=AttributeError):
-        _ = module.absent
+@pytest.mark.parametrize(
+    ("module", "name", "message"),
+    [
+        (torch_npu, "crop_and_resize", "torch_npu.crop_and_resize is not emulated"),
+        (torch_npu, "npu_swigl", "The nearest real name is torch_npu.npu_swiglu"),
+        (torch.npu, "stress_detect", "torch.npu.stress_detect is not emulated"),
+        (torch.npu, "synchronise", "The nearest real name is torch.npu.synchronize"),
+        (amp, "absent", "absent is not emulated"),
+        (torch.npu.utils, "absent", "absent is not emulated"),
+    ],
+)
+def test_a_missing_name(module, name, message):
+    with refused(message, error=AttributeError):
+        getattr(module, name)
 
 
 def test_the_functions_are_those_of_the_stand_in():

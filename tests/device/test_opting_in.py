@@ -12,7 +12,7 @@ from npu_emu._device import environment
 
 
 def run_without_device(source, **variables):
-    clean = {"PYTHONPATH": "", environment.COUNTS: "", environment.CARDS: ""}
+    clean = {"PYTHONPATH": "", environment.PATH: "", environment.CARDS: ""}
     return output_of(run_python("-c", textwrap.dedent(source), **clean | variables))
 
 

@@ -107,7 +107,7 @@ COMPUTING = {
 @pytest.mark.parametrize("name", COMPUTING)
 def test_the_older_cards_compute_nothing_in_bfloat16(name):
     report = npu_emu.check(COMPUTING[name], ones(2, 2, dtype=bfloat16))
-    assert [*filter(report.ok, npu_emu.PRODUCTS)] == ["atlas_a2", "atlas_a3"]
+    assert {one.product for one in report.refusals} == {"atlas_inference", "atlas_training"}
 
 
 def test_moving_bfloat16_follows_its_row():

@@ -118,7 +118,9 @@ def test_installing(torch_npu):
     x, module = torch.ones(1), torch.nn.Linear(1, 1)
     assert x.npu(0, non_blocking=True) is x
     assert module.npu() is module
-    with refused("npu_rms_nrom is not emulated; .* npu_rms_norm", error=AttributeError):
+    with refused(
+        "'npu_rms_nrom'.* nearest real name is torch_npu.npu_rms_norm", error=AttributeError
+    ):
         _ = torch_npu.npu_rms_nrom
 
 

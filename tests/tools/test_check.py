@@ -59,6 +59,9 @@ def test_verdicts_are_those_of_real_calls(info, mode):
         except RuntimeError as error:
             messages[product] = str(error)
     assert {refusal.product: refusal.message for refusal in report.refusals[::-1]} == messages
+    # Where a product lacks the operator, the report names its plain form.
+    reasons = [why for one in report.findings for why in one.reasons.values()]
+    assert all(why.advice for why in reasons if "lacks this operator" in why.message)
 
 
 def test_a_call_that_no_product_accepts_ends_the_run():
@@ -86,7 +89,9 @@ def test_other_errors_pass_through():
 
 
 def test_the_report_says_what_it_covered():
-    assert "nothing was judged" in str(npu_emu.check(torch.ones, 2))
+    empty = npu_emu.check(torch.ones, 2)
+    assert (empty.ok("a2"), empty.verdict("a2")) == (False, "not judged")
+    assert "nothing was judged" in str(empty)
     report = str(npu_emu.check(torch.ones(2).fill_, 1))
     assert "on CPU tensors, only these are judged" in report
     assert "atlas_a2: ok; calls judged: 1," in report

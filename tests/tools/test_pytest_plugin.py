@@ -1,6 +1,9 @@
 """The plugin as another project meets it: found by its entry point, in a process of its own."""
 
+import json
 import re
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -92,7 +95,7 @@ def test_the_device_under_xdist(pytester):
             "Refused on atlas_inference: bfloat16 (1 call, raised)",
             "  test_it.py:9 in test_product: aten::mm(bfloat16, bfloat16)",
             "    hit by test_it.py::test_product[[]atlas_inference]",
-            "npu-emu: atlas_inference: the command failed*",
+            "npu-emu: atlas_inference: REFUSED (1 cause), and the command failed*",
         ]
     )
 
@@ -103,6 +106,93 @@ def test_a_refusal_outside_the_tests_fails_the_session(pytester):
     result.assert_outcomes(passed=2)
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     result.stdout.fnmatch_lines(["npu-emu: atlas_training: REFUSED*"])
+
+
+def test_a_session_that_judges_nothing_fails(pytester):
+    pytester.makepyfile("import torch\ndef test(): torch.ones(2).exp()")
+    result = pytester.runpytest_subprocess("--npu-device")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["*--npu-allow-empty*", "npu-emu: atlas_a2: not judged*"])
+    for option in "--npu-allow-empty", "--collect-only":
+        assert pytester.runpytest_subprocess("--npu-device", option).ret == pytest.ExitCode.OK
+
+
+EXPECTING = """
+import contextlib, os, threading, pytest, torch
+from unittest import mock
+
+x = torch.ones(2).bfloat16().npu()
+with contextlib.suppress(RuntimeError):
+    x.sin()
+
+def refused(name):
+    with pytest.raises(RuntimeError):
+        getattr(x, name)()
+
+def test_own_thread():
+    with mock.patch.dict(os.environ, clear=True):
+        refused("exp")
+    refused("cos")
+
+def test_backward():
+    y = torch.ones(2).npu().requires_grad_()
+    y.register_hook(lambda _: x.log())
+    with pytest.raises(RuntimeError):
+        y.sum().backward()
+
+def test_other_thread():
+    thread = threading.Thread(target=refused, args=["tan"])
+    thread.start()
+    thread.join()
+
+def test_skipped():
+    refused("cos")
+    pytest.skip()
+
+@pytest.mark.xfail
+def test_known():
+    x.sqrt()
+"""
+
+
+def test_only_a_passed_tests_own_refusals_are_expected(pytester, command):
+    pytester.makepyfile(test_it=EXPECTING)
+    status, _, _ = command("on", "310p", "--report=npu.json", sys.executable, "-m", "pytest")
+    findings = json.loads(Path("npu.json").read_bytes())["findings"]
+    assert status == 3
+    assert [(one["operator"].removeprefix("aten::"), one["fails"]) for one in findings] == [
+        ("sin", True),
+        ("exp", False),
+        ("cos", False),
+        ("log", False),
+        ("tan", True),
+        ("cos", True),
+        ("sqrt", True),
+    ]
+
+
+EVERYWHERE = """
+import concurrent.futures, os, npu_emu, torch_npu
+
+def test(request):
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        on_a_thread = pool.submit(npu_emu.get_product).result()
+    assert request.node.name == f"test[{npu_emu.get_product()}]" == f"test[{on_a_thread}]"
+    assert os.environ["NPU_EMU_PRODUCT"] == on_a_thread
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "autoloads"),
+    [("npu_emu", False), ("_npu_emu_pytest", False), ("_npu_emu_pytest", True)],
+)
+def test_a_conftest_may_name_it(pytester, monkeypatch, name, autoloads):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "" if autoloads else "1")
+    monkeypatch.setenv("NPU_EMU_PRODUCT", "a3")
+    pytester.makeconftest(f"pytest_plugins = [{name!r}]")
+    pytester.makepyfile(EVERYWHERE)
+    options = "--npu-emulate", "--npu-product=310p", "--npu-product=910"
+    pytester.runpytest_subprocess(*options).assert_outcomes(passed=2)
 
 
 def test_an_unknown_product(pytester):

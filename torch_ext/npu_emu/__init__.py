@@ -13,6 +13,9 @@ from ._device.stand_in import install_torch_npu
 from ._emulation.emulate import emulate
 from ._report.check import check
 
+# For a conftest.py that says pytest_plugins = ["npu_emu"].
+pytest_plugins = ["_npu_emu_pytest"]
+
 __all__ = [
     "PRODUCTS",
     "check",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/bridge/other_numbers.h"
 #include "device/bridge/running_node.h"
 #include "judge/warnings.h"
 #include "ops/support/formats.h"
@@ -22,9 +23,10 @@ constexpr std::array<std::string_view, 5> kGradientsOnDevice{
 
 // Turns what a card says with jit_compile=False into a doubt about its default route.
 Reason without_jit(Reason reason) {
-  reason.advice =
-      "That is the answer with jit_compile=False. The rules for True, this card's default, are not "
-      "published: avoid the call, or try it on a card.";
+  reason.complaint +=
+      " That is the answer with jit_compile=False. The rules for True, this card's default, are "
+      "not "
+      "published.";
   return reason;
 }
 
@@ -48,7 +50,7 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
   if (!by_jit.empty()) {
-    call.doubt(by_jit - row.rules.accepting(dtype), [&](Product product) {
+    call.doubt(by_jit - row.rules.accepting(dtype), Kind::kJitCompile, [&](Product product) {
       return without_jit(wrong_dtypes(row.rules, product, dtype));
     });
   }
@@ -56,9 +58,9 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   const std::string reason =
       c10::str("The ", row.rules.arguments.front(), " tensor cannot be larger than ",
                row.rank.value_or(0), " dimensions");
-  call.refuse(row.rules, kEveryProduct - by_jit, reason);
-  call.doubt(by_jit, [&](Product /*product*/) {
-    return without_jit(Reason::plain(invalid_parameter(row.rules, reason)));
+  call.refuse(row.rules, kEveryProduct - by_jit, reason, Fix{kMergeDimensions});
+  call.doubt(by_jit, Kind::kJitCompile, [&](Product /*product*/) {
+    return without_jit(Reason::plain(invalid_parameter(row.rules, reason), kMergeDimensions));
   });
 }
 
@@ -98,6 +100,23 @@ bool holds_bfloat16(const IValue& value) {
   return found;
 }
 
+// No rule is known for float8 and float4, so these calls run without a verdict.
+void note_narrow_floats(Call& call, const Boxed& boxed) {
+  for (const IValue& value : boxed.values()) {
+    std::optional<Dtype> found;
+    for_each_tensor(value, [&](const Tensor& tensor) {
+      if (is_narrow_float(tensor.scalar_type())) found = tensor.scalar_type();
+    });
+    if (!found) continue;
+    Reason reason =
+        Reason::plain(joined("Arithmetic in ", torch_name(*found), " is not emulated."));
+    reason.dtype = found;
+    call.count_as_checked(kEveryProduct);
+    return ActiveRecorders().record(
+        {Kind::kNotEmulated, boxed.op.schema().name(), reason, dtypes_of(boxed.values())});
+  }
+}
+
 bool takes_dtype_or_tensors(const c10::Argument& argument) {
   const std::string type = argument.real_type()->str();
   return type.rfind("Tensor", 0) == 0 || type.rfind("ScalarType", 0) == 0;
@@ -113,6 +132,8 @@ AtenJudge::AtenJudge(const c10::FunctionSchema& schema)
   if (runs_on_host_) return;
   condition_ = condition_of(name.family);
   only_moves_data_ = only_moves_data(name);
+  only_copies_ = needs_no_rule(name);
+  uses_matrix_unit_ = uses_matrix_unit(name.family);
   bind(rows_of_overload(name), schema);
   if (!has_rules() && is_judged_whole(name)) bind(rows_of_family(name), schema);
   bind_bfloat16(schema);
@@ -172,7 +193,10 @@ void AtenJudge::operator()(const Boxed& boxed) const {
   Call call(named_, /*only_forwards=*/false);
   call.describe(boxed.values());
   call.can_run_anyway();
-  if (!has_empty_input(boxed)) {
+  const bool is_empty = has_empty_input(boxed);
+  if (is_empty || only_copies_) call.needs_no_rule();
+  if (!is_empty) {
+    if (!only_copies_ || casts_on_device(boxed)) note_narrow_floats(call, boxed);
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
         apply(call, *row, boxed[positions[0]]);
@@ -184,14 +208,20 @@ void AtenJudge::operator()(const Boxed& boxed) const {
     refuse_bfloat16(call, boxed);
   }
   call.conclude();
+  if (uses_matrix_unit_) note_rounded_operands(boxed);
 }
 
 void AtenJudge::warn_of_fallback(const Boxed& call) const {
   if (contains(kGradientsOnDevice, running_node())) return;
   const std::string lack =
       joined("The operator '", overload_, "' is not currently supported on the NPU backend");
-  TORCH_CHECK(c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") != "1", lack,
-              ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.");
+  if (c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") == "1") {
+    raise_everywhere(
+        named_.name,
+        Reason::plain(
+            lack + ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.",
+            "Call it on CPU tensors, or unset the variable."));
+  }
   const std::string message = joined("CAUTION: ", lack, " and will fall back to run on the CPU.");
   ActiveRecorders().record(
       {Kind::kCpuFallback, named_.name, Reason::plain(message), dtypes_of(call.values())});

@@ -40,6 +40,8 @@ class AtenJudge {
   Condition condition_ = nullptr;
   bool runs_on_host_;
   bool only_moves_data_ = false;
+  bool only_copies_ = false;
+  bool uses_matrix_unit_ = false;
 };
 
 }  // namespace npu_emu::device

@@ -99,7 +99,8 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
       raise_everywhere(
           name,
           Reason::plain(name + " makes the host wait for the card, which is not permitted while "
-                               "a stream is capturing"));
+                               "a stream is capturing",
+                        "Keep the value on the card, or read it before or after the capture."));
     }
     recorders.record({Kind::kSync, name, Reason::plain("The host waits for the card."),
                       dtypes_of(call.values())});

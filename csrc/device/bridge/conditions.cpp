@@ -12,13 +12,12 @@
 namespace npu_emu::device {
 namespace {
 
-// A move from or to the host converts on the host.
 void check_cast(Call& call, const Boxed& copy) {
   static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
   static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
   const Tensor& target = copy[0].toTensor();
   const Tensor& source = copy[1].toTensor();
-  if (target.dtype() == source.dtype() || target.is_cpu() || source.is_cpu()) return;
+  if (!casts_on_device(copy)) return;
   if (source.scalar_type() == at::kBFloat16)
     call.check_dtypes(from.rules, at::kBFloat16, kEveryProduct);
   if (target.scalar_type() == at::kBFloat16)
@@ -30,7 +29,8 @@ void check_weight(Call& call, const Boxed& matmul) {
   static const AtenRow& row = *new AtenRow(bfloat16_row("mat2", "aclnnMatmulWeightNz"));
   const Tensor& weight = matmul[Position].toTensor();
   if (!is_too_narrow_for_fractal_nz(weight) || !is_fractal_nz(weight)) return;
-  call.refuse(row.rules, refusing_fractal_nz(kA2, kTooNarrowForFractalNz), kTooNarrowForFractalNz);
+  call.refuse(row.rules, refusing_fractal_nz(kA2, kTooNarrowForFractalNz), kTooNarrowForFractalNz,
+              Fix{"Keep this weight in the ND format."});
 }
 
 // The rules of dropout_do_mask, except that 310P takes 910's dtypes.
@@ -56,12 +56,20 @@ void check_dropout(Call& call, const Boxed& dropout) {
   call.check_dtypes(rules_of_dropout(), x.scalar_type(), kEveryProduct);
   if (x.dim() > kMaxRank) {
     call.refuse(rules_of_dropout(), kEveryProduct, "self has rank ", x.dim(), ", expected 0 to ",
-                kMaxRank);
+                kMaxRank, Fix{kMergeDimensions});
   }
   if (x.scalar_type() == at::kHalf || x.scalar_type() == at::kFloat) doubt_dropout(call);
 }
 
 }  // namespace
+
+// A move from or to the host converts on the host.
+bool casts_on_device(const Boxed& call) {
+  if (call.op.schema().name() != "aten::copy_") return false;
+  const Tensor& target = call[0].toTensor();
+  const Tensor& source = call[1].toTensor();
+  return target.dtype() != source.dtype() && !target.is_cpu() && !source.is_cpu();
+}
 
 Condition condition_of(std::string_view family) {
   static const auto& conditions = *new std::map<std::string_view, Condition>{
@@ -78,19 +86,21 @@ Condition condition_of(std::string_view family) {
 }
 
 void doubt_dropout(Call& call) {
-  call.doubt(products_without(Capability::kDropout), [](Product /*product*/) {
-    return Reason::plain(
-        "Newer pages of the dropout kernels list this card, and older ones do not.",
-        "Try it on a card. A model in eval mode drops nothing.");
-  });
+  call.doubt(products_without(Capability::kDropout), Kind::kSourcesDisagree,
+             [](Product /*product*/) {
+               return Reason::plain(
+                   "Newer pages of the dropout kernels list this card, and older ones do not.",
+                   "Try it on a card. A model in eval mode drops nothing.");
+             });
 }
 
-void refuse_call(const char* op, Products products, const std::string& reason) {
+void refuse_call(const char* op, Products products, const std::string& reason,
+                 const std::string& advice) {
   Rules rules;
   rules.name = op;
   Call call(rules, /*only_forwards=*/false);
   call.can_run_anyway();
-  call.limit(products, false, reason);
+  call.limit(products, false, reason, Fix{advice});
   call.conclude();
 }
 

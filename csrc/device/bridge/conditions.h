@@ -14,6 +14,12 @@ Condition condition_of(std::string_view family);
 void doubt_dropout(Call& call);
 
 // A whole call that these products refuse. A run that keeps going makes it all the same.
-void refuse_call(const char* op, Products products, const std::string& reason);
+void refuse_call(const char* op, Products products, const std::string& reason,
+                 const std::string& advice);
+
+bool casts_on_device(const Boxed& call);
+
+inline constexpr const char* kMergeDimensions =
+    "Merge dimensions with reshape or flatten before the call, and split them again after it.";
 
 }  // namespace npu_emu::device

@@ -5,6 +5,7 @@
 
 #include "device/runtime/memory.h"
 #include "dispatch/arguments.h"
+#include "judge/active_recorders.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
@@ -24,13 +25,17 @@ c10::DataPtr& memory_of(const c10::Storage& storage) {
 }
 
 void check_is_dense(const Tensor& result) {
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      !result.is_nested(),
-      "nested tensors on the npu device are not emulated. If a TransformerEncoder made this one, "
-      "construct it with enable_nested_tensor=False, or call "
-      "torch.backends.mha.set_fastpath_enabled(False)");
-  TORCH_CHECK_NOT_IMPLEMENTED(result.layout() == at::kStrided, result.layout(),
-                              " tensors on the npu device are not emulated");
+  if (result.is_nested()) {
+    raise_not_emulated(
+        "nested tensors",
+        "nested tensors on the npu device are not emulated. If a TransformerEncoder made this one, "
+        "construct it with enable_nested_tensor=False, or call "
+        "torch.backends.mha.set_fastpath_enabled(False)");
+  }
+  if (result.layout() != at::kStrided) {
+    raise_not_emulated("sparse tensors",
+                       c10::str(result.layout(), " tensors on the npu device are not emulated"));
+  }
 }
 
 // Nothing else holds the tensor or its storage.

@@ -61,9 +61,10 @@ void bridge_any(const OperatorHandle& op, Stack& stack) {
 }
 
 void refuse_layout(const OperatorHandle& op, Stack& /*stack*/) {
-  TORCH_CHECK_NOT_IMPLEMENTED(false,
-                              "sparse and nested tensors on the npu device are not emulated, but ",
-                              op.schema().name(), " met one");
+  const std::string& name = op.schema().name();
+  raise_not_emulated(
+      name, c10::str("sparse and nested tensors on the npu device are not emulated, but ", name,
+                     " met one"));
 }
 
 std::map<std::string_view, Recipe> recipes_by_family() {

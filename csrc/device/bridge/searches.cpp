@@ -50,7 +50,7 @@ Float16Search::Float16Search(const Boxed& call) : dtypes_(dtypes_of(call.values(
 void Float16Search::look_at_results(const Boxed& call, const ActiveRecorders& recorders) const {
   const auto report = [&](const std::string& message, double peak) {
     recorders.record({Kind::kFloat16, call.op.schema().name(), Reason::plain(message), dtypes_,
-                      /*raises=*/false, peak});
+                      Raised::kNo, peak});
   };
   for (const IValue& result : call.values()) {
     for_each_tensor(result, [&](const Tensor& tensor) {

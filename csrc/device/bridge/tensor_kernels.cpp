@@ -22,7 +22,8 @@ void refuse_channels_last(const char* op, Format format, const char* message) {
   if (format != at::MemoryFormat::ChannelsLast && format != at::MemoryFormat::ChannelsLast3d)
     return;
   if (Unjudged::is_active() || is_autograds_own()) return;
-  refuse_call(op, kEveryProduct, c10::str(message, ". Leave memory_format out"));
+  refuse_call(op, kEveryProduct, c10::str(message, ". Leave memory_format out"),
+              "Do not ask for channels_last. The card chooses its own layouts.");
 }
 
 template <typename Make>

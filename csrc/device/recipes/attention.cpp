@@ -40,11 +40,16 @@ struct Attention {
            may_divide(heads, query.sym_size(kHeads));
   }
 
+  bool has_mask_of_numbers() const { return mask.defined() && mask.scalar_type() != at::kBool; }
+
   Products products_that_fuse() const {
+    return has_mask_of_numbers() ? Products{} : products_that_fuse_with_bool_mask();
+  }
+
+  Products products_that_fuse_with_bool_mask() const {
     if (query.dim() != 4 || key.dim() != 4 || value.dim() != 4) return {};
     const c10::SymInt head_size = query.sym_size(-1);
-    const bool fuses = (!mask.defined() || mask.scalar_type() == at::kBool) &&
-                       may_hold(head_size.sym_le(kLargestFusedHead)) &&
+    const bool fuses = may_hold(head_size.sym_le(kLargestFusedHead)) &&
                        (query.scalar_type() != at::kFloat || may_divide(4, head_size)) &&
                        may_hold(query.sym_size(kHeads).sym_le(kMostFusedHeads)) &&
                        may_divide(key.sym_size(kHeads), query.sym_size(kHeads));
@@ -72,6 +77,15 @@ struct Attention {
   bool is_causal;
 };
 
+void note_unfused(const Boxed& attention, Products products) {
+  const Reason reason = Reason::plain(
+      "With a mask of numbers the card does not fuse attention, and holds all of its scores.",
+      "If the mask only hides positions, pass it as bool, with True where a position takes part.");
+  ActiveRecorders().record(
+      {Kind::kUnfused, attention.op.schema().name(), reason, dtypes_of(attention.values())},
+      products);
+}
+
 }  // namespace
 
 void check_attention(Call& call, const Boxed& attention) {
@@ -82,13 +96,17 @@ void check_attention(Call& call, const Boxed& attention) {
   if (given.mask.defined()) {
     const Dtype of_mask = given.mask.scalar_type();
     call.limit(kEveryProduct, of_mask == at::kBool || of_mask == dtype, "attn_mask is ",
-               torch_name(of_mask), ", expected bool or the query's dtype, ", torch_name(dtype));
+               torch_name(of_mask), ", expected bool or the query's dtype, ", torch_name(dtype),
+               Fix{"Pass a bool mask, or mask.to(query.dtype)."});
     call.limit(kEveryProduct, !given.is_causal,
-               "attn_mask is given, expected None with is_causal=True");
+               "attn_mask is given, expected None with is_causal=True",
+               Fix{"Put the causal part into the mask, and leave is_causal out."});
+    if (of_mask == dtype) note_unfused(attention, given.products_that_fuse_with_bool_mask());
   }
   call.limit(kEveryProduct - given.products_that_fuse(),
              !given.has_grouped_heads() || attention.named("enable_gqa").toBool(),
-             "key has fewer heads than query, expected enable_gqa=True");
+             "key has fewer heads than query, expected enable_gqa=True",
+             Fix{"Pass enable_gqa=True."});
   if (given.dropout > 0 && dtype != at::kBFloat16) doubt_dropout(call);
 }
 

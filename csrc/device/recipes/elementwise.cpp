@@ -1,6 +1,7 @@
 // The elementwise operators whose formula or rounding differs on the device.
 #include <ATen/ops/result_type.h>
 
+#include "device/bridge/other_numbers.h"
 #include "device/recipes/recipes.h"
 #include "device/recipes/widening.h"
 #include "rules/options.h"
@@ -10,7 +11,13 @@ namespace {
 
 void gelu(const HostCall& call) {
   IValue& formula = call.named("approximate");
-  if (products_with(Option::kCompatibleImpl).empty() && formula == "none") formula = "tanh";
+  if (products_with(Option::kCompatibleImpl).empty() && formula == "none") {
+    note_other_numbers(
+        call, kEveryProduct,
+        "The card's gelu uses the tanh formula, also where the exact one is asked for.",
+        "Call torch.npu.use_compatible_impl(True), or set TORCH_NPU_USE_COMPATIBLE_IMPL=1.");
+    formula = "tanh";
+  }
   call.run_cpu_kernel();
 }
 

@@ -1,5 +1,6 @@
 // LSTM and GRU. On any device but the CPU, torch asks for fused cells.
 #include "device/bridge/conditions.h"
+#include "device/bridge/other_numbers.h"
 #include "device/bridge/registration.h"
 #include "device/recipes/whole_calls.h"
 #include "judge/warnings.h"
@@ -39,7 +40,8 @@ void gru_cell(const Boxed& call) {
 void judge_lstm_backward(const Tensor& /*gradient*/) {
   refuse_call("aten::lstm",
               products_without(Capability::kLstmBackward) - products_with(Option::kJitCompile),
-              "this card has no backward for an LSTM with jit_compile=False");
+              "this card has no backward for an LSTM with jit_compile=False",
+              "Train with torch.npu.set_compile_mode(jit_compile=True).");
 }
 
 }  // namespace
@@ -49,6 +51,8 @@ void run_lstm(const OperatorHandle& op, Stack& stack) {
   IValue& dropout = call.named("dropout");
   if (dropout.toDouble() > 0 && call.named("train").toBool() &&
       call.named("num_layers").toInt() > 1) {
+    note_other_numbers(call, kEveryProduct, "A stacked LSTM ignores its dropout on the card.",
+                       "Put a Dropout between LSTMs of one layer.");
     warn_once(
         "A stacked LSTM ignores its dropout on the NPU. Put a Dropout between LSTMs of one layer.");
   }

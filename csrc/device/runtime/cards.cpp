@@ -11,6 +11,8 @@
 #include <sstream>
 #include <utility>
 
+#include "judge/active_recorders.h"
+
 namespace npu_emu::device {
 namespace {
 
@@ -32,16 +34,23 @@ thread_local std::array<c10::StreamId, kMaxCards> current_streams{};
 
 // A launcher may show each of its workers fewer cards than there are. A list that is not one of
 // ascending numbers shows none.
-int visible_cards() {
+std::optional<std::vector<int>> listed_cards() {
   std::optional<std::string> list = c10::utils::get_env("ASCEND_RT_VISIBLE_DEVICES");
-  if (!list) return installed.value_or(kUsualCards);
+  if (!list) return std::nullopt;
   std::replace(list->begin(), list->end(), ',', ' ');
   std::istringstream numbers(*list);
-  int count = 0;
-  for (int card = 0, previous = -1; numbers >> card; previous = card, ++count) {
-    if (card <= previous) return 0;
+  std::vector<int> cards;
+  for (int card = 0, previous = -1; numbers >> card; previous = card) {
+    if (card <= previous) return std::vector<int>();
+    cards.push_back(card);
   }
-  return numbers.eof() ? std::min(count, installed.value_or(kMaxCards)) : 0;
+  return numbers.eof() ? cards : std::vector<int>();
+}
+
+int visible_cards() {
+  const auto listed = listed_cards();
+  if (!listed) return installed.value_or(kUsualCards);
+  return std::min(static_cast<int>(listed->size()), installed.value_or(kMaxCards));
 }
 
 Stream stream_of(Device device, c10::StreamId id) {
@@ -122,14 +131,24 @@ DeviceIndex checked_card(int card) {
   return card == -1 ? current_card : static_cast<DeviceIndex>(card);
 }
 
+int number_in_machine(DeviceIndex card) {
+  const std::vector<int> listed = listed_cards().value_or(std::vector<int>());
+  return static_cast<size_t>(card) < listed.size() ? listed[card] : card;
+}
+
 DeviceIndex exchange_card(DeviceIndex card) {
   return std::exchange(current_card, checked_card(card));
 }
 
 void note_use() {
-  TORCH_CHECK(!is_bad_fork,
-              "Cannot re-initialize NPU in forked subprocess. To use NPU with multiprocessing, you "
-              "must use the 'spawn' start method");
+  if (is_bad_fork) {
+    raise_everywhere(
+        "fork",
+        Reason::plain(
+            "Cannot re-initialize NPU in forked subprocess. To use NPU with multiprocessing, you "
+            "must use the 'spawn' start method",
+            "Start the process with 'spawn', or keep npu tensors out of it."));
+  }
   settle_card_count();
   was_used.store(true, std::memory_order_relaxed);
 }

@@ -14,6 +14,9 @@ void register_cards(std::optional<int> cards);
 // Throws for a card that does not exist. -1 means this thread's current one.
 c10::DeviceIndex checked_card(int card);
 
+// Each process numbers its visible cards from 0. This number is the same in all of them.
+int number_in_machine(c10::DeviceIndex card);
+
 // Returns the card that was current.
 c10::DeviceIndex exchange_card(c10::DeviceIndex card);
 

@@ -9,6 +9,7 @@
 
 #include "device/graph.h"
 #include "device/runtime/cards.h"
+#include "judge/active_recorders.h"
 
 namespace npu_emu::device {
 namespace {
@@ -40,9 +41,11 @@ struct CardGenerator : c10::GeneratorImpl {
     TORCH_CHECK(bytes.numel() == sizeof(Draw), "RNG state is wrong size");
     Draw given{};
     std::memcpy(&given, bytes.data(), sizeof given);
-    TORCH_CHECK_NOT_IMPLEMENTED(!is_capturing() || given.offset == state.offset,
-                                "restoring a random state while an NPUGraph captures, as a "
-                                "checkpoint with dropout does, is not emulated");
+    if (is_capturing() && given.offset != state.offset) {
+      raise_not_emulated("set_rng_state",
+                         "restoring a random state while an NPUGraph captures, as a "
+                         "checkpoint with dropout does, is not emulated");
+    }
     set_offset(given.offset);
     state.seed = given.seed;
   }

@@ -149,7 +149,7 @@ void define_rest_of_dropout(torch::Library& m) {
                 "offset=0, *, Device? device=None) -> Tensor")
                 .device_call("aclnnDropoutGenMask")
                 .accepts(kA2 | k910, {{"out", kNone | kU8}})
-                .advises_if_lacking("This card is for inference: call model.eval()")
+                .advises_if_lacking(kCallEval)
                 .gradient(Gradient::kNone));
 
   define(m, declare<dropout_gen_mask_from>(

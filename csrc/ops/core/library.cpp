@@ -32,6 +32,7 @@ TORCH_LIBRARY(npu_emu, m) {
           .accepts(
               k310P,
               {{"x", kF16}, {"scales", kF16}, {"zero_points", kNone | kCodes}, {"dtype", kCodes}})
+          .advises_if_lacking("Compute (x / scales + zero_points).round(), clamp it and cast it")
           .reads("dtype", kQuantizedNames)
           .gradient(Gradient::kNone));
 
@@ -51,6 +52,7 @@ TORCH_LIBRARY(npu_emu, m) {
              .device_call("aclnnDropoutDoMask")
              .accepts(kA2, {{"self", kFloats}, {"mask", kU8}, {"out", kNone | kFloats}})
              .accepts(k910, {{"self", kF32 | kF16}, {"mask", kU8}, {"out", kNone | kF32 | kF16}})
+             .advises_if_lacking(kCallEval)
              .advises(kEveryProduct, "mask", kUsePackMask)
              .gradient(Gradient::kSameOperator));
 

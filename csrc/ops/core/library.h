@@ -6,6 +6,7 @@
 namespace npu_emu {
 
 inline constexpr Dtypes kCodes = kI8 | kU8 | kI32;
+inline constexpr const char* kCallEval = "This card is for inference: call model.eval()";
 inline constexpr const char* kUsePackMask =
     "A mask holds one bit per element, not one bool or byte: make it with npu_emu.pack_mask";
 

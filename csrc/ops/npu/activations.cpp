@@ -78,6 +78,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<swiglu>("npu_swiglu(Tensor self, int dim=-1) -> Tensor")
                 .device_call("aclnnSwiGlu")
                 .accepts(kA2 | k310P, {{"self", kFloats}})
+                .advises_if_lacking("Compute silu(a) * b, where a, b = x.chunk(2, dim)")
                 .bfloat16_only_on_cards_that_have_it()
                 .differentiable<swiglu_formula>()
                 .in_torch_npu(

@@ -179,6 +179,8 @@ void reshape_and_cache(const Tensor& key, const Tensor& value, const Tensor& key
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  constexpr std::string_view kWriteByIndex =
+      "Write the rows by index, as in cache.flatten(0, 1)[slots] = key";
   define(m, declare<written_cache>(
                 "_written_cache(Tensor written, Tensor cache, Tensor tokens) -> Tensor")
                 .reported_as("a cache writer"));
@@ -192,6 +194,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"key_cache", same_as("key")},
                                {"value_cache", same_as("key")},
                                {"slot_mapping", kI32 | kI64}})
+                .advises_if_lacking(kWriteByIndex)
                 .reported_as("npu_scatter_pa_kv_cache")
                 .gradient(Gradient::kNone));
 
@@ -215,6 +218,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                        {"key_cache", same_as("key")},
                                        {"value_cache", same_as("key")},
                                        {"slot_indices", kI32}})
+                .advises_if_lacking(kWriteByIndex)
                 .bfloat16_only_on_cards_that_have_it()
                 .reported_as("_npu_reshape_and_cache")
                 .gradient(Gradient::kNone));

@@ -92,6 +92,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
          declare<pack_weight>(
              "npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
              .accepts(kA2, {{"weight", kI32}})
+             .advises_if_lacking("Keep the weight in int8")
              .gradient(Gradient::kNone)
              .in_torch_npu(
                  "Pack the low four bits of a contiguous int32 matrix, eight values to a word.\n\n"

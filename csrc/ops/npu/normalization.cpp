@@ -190,6 +190,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "npu_gemma_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
           .device_call("aclnnGemmaRmsNorm")
           .accepts(kA2, {{"self", kFloats}, {"gamma", same_as("self")}})
+          .advises_if_lacking("Call npu_rms_norm(x, 1 + gamma)")
           .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``."));
 
   define(
@@ -199,30 +200,33 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "Tensor, Tensor)")
           .device_call("aclnnAddRmsNorm")
           .accepts(kA2 | k310P, {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
+          .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma)")
           .bfloat16_only_on_cards_that_have_it()
           .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum."));
 
-  define(m,
-         declare<add_rms_norm_quant>(
-             "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
-             "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, "
-             "int "
-             "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
-             "(Tensor, "
-             "Tensor, Tensor)")
-             .device_call("aclnnAddRmsNormQuantV2")
-             .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
-                                    {"x2", same_as("x1")},
-                                    {"gamma", same_as("x1")},
-                                    {"scales1", same_as("x1") | kF32},
-                                    {"zero_points1", same_as("x1") | kI32 | kNone},
-                                    {"beta", same_as("x1") | kNone},
-                                    {"scales2", same_as("x1") | kF32 | kNone},
-                                    {"zero_points2", same_as("x1") | kI32 | kNone}})
-             .bfloat16_only_on_cards_that_have_it()
-             .in_torch_npu("Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. "
-                           "Return both, and the "
-                           "sum."));
+  define(
+      m,
+      declare<add_rms_norm_quant>(
+          "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
+          "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, "
+          "int "
+          "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
+          "(Tensor, "
+          "Tensor, Tensor)")
+          .device_call("aclnnAddRmsNormQuantV2")
+          .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
+                                 {"x2", same_as("x1")},
+                                 {"gamma", same_as("x1")},
+                                 {"scales1", same_as("x1") | kF32},
+                                 {"zero_points1", same_as("x1") | kI32 | kNone},
+                                 {"beta", same_as("x1") | kNone},
+                                 {"scales2", same_as("x1") | kF32 | kNone},
+                                 {"zero_points2", same_as("x1") | kI32 | kNone}})
+          .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma), and keep its result in float16")
+          .bfloat16_only_on_cards_that_have_it()
+          .in_torch_npu("Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. "
+                        "Return both, and the "
+                        "sum."));
 
   define(
       m,
@@ -239,6 +243,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"smooth_scale1", same_as("x1") | kNone},
                          {"smooth_scale2", same_as("x1") | kNone},
                          {"beta", same_as("x1") | kNone}})
+          .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma), and then npu_dynamic_quant")
           .in_torch_npu(
               "Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, "
               "scale2``."));

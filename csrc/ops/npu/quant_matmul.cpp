@@ -189,6 +189,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                             {"output_dtype", kI32},
                             {"scale", kF32 | kBF16},
                             {"bias", kNone | kI32}})
+             .advises_if_lacking("Scale the operands into float16, and use torch.matmul")
              .does_not_emulate(kA2, {{"x1", kI8}, {"x2", kI32}})
              .does_not_emulate(kA2, {{"x1", kI32}, {"x2", kI8}})
              .advises(kEveryProduct, "scale", "Pass scale.float(), which every output dtype takes")

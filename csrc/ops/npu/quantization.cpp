@@ -169,6 +169,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .accepts(
                  k310P,
                  {{"input", kF32}, {"scales", kF16}, {"zero_points", kF16 | kNone}, {"dtype", kI8}})
+             .advises_if_lacking("Scale, round and clamp x with torch's operators, and cast that")
              .reported_as("npu_quantize")
              .gradient(Gradient::kNone));
 
@@ -195,6 +196,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                             {"dst_dtype", kF16 | kBF16}})
              .accepts(k310P,
                       {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
+             .advises_if_lacking("Compute (x.half() + offset) * scale")
              .reads("dst_dtype", Alias{kOmitted, at::kHalf})
              .gradient(Gradient::kMissing)
              .in_torch_npu(
@@ -231,6 +233,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor")
           .device_call("aclnnTransQuantParamV2")
           .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
+          .advises_if_lacking("Keep the scale as it is, and multiply a float16 product by it")
           .gradient(Gradient::kNone)
           .in_torch_npu(
               "Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` "

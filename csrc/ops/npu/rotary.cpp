@@ -174,6 +174,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                        {"key", same_as("query")},
                                        {"cos", same_as("query")},
                                        {"sin", same_as("query")}})
+                .advises_if_lacking("Call npu_rotary_mul for the query and for the key")
                 .bfloat16_only_on_cards_that_have_it()
                 .reported_as("npu_apply_rotary_pos_emb"));
 
@@ -194,6 +195,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                     {"key", same_as("query")},
                                     {"cos_sin_cache", same_as("query") | kF32},
                                     {"positions", kI32 | kI64}})
+             .advises_if_lacking("Call npu_rotary_mul for the query and for the key")
              .bfloat16_only_on_cards_that_have_it()
              .reported_as("_npu_rotary_embedding"));
 

@@ -104,6 +104,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .device_call("aclnnApplyTopKTopP")
              .accepts(kA2,
                       {{"logits", kFloats}, {"p", same_as("logits") | kNone}, {"k", kI32 | kNone}})
+             .advises_if_lacking("Sort the logits, and use cumsum and masked_fill")
              .advises(kA2, "p", "p comes before k")
              .in_torch_npu("Return the logits, with -inf outside the top ``k`` and then outside "
                            "the top ``p``."));

@@ -164,6 +164,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"antiquant_scale", kBF16},
                          {"antiquant_offset", kNone | kBF16},
                          {"bias", kNone | kF32}})
+          .advises_if_lacking(
+              "Compute x @ ((weight + antiquant_offset) * antiquant_scale) in float16")
           .advises(kEveryProduct, "bias",
                    "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
           .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})

@@ -8,20 +8,25 @@ from pathlib import Path
 from .._core.native import _C
 from .._core.products import PRODUCTS
 from .._report.baseline import Baseline, read_baseline
+from .._report.terminal import printable
 from .operator_info import describe_operator
 
 SEARCHES = "sync", "float16"
 
 
+def _split(words: str) -> list[str]:
+    return [word.strip() for word in words.split(",")]
+
+
 def product(name: str) -> str:
     try:
-        return _C.canonical_name(name)
+        return _C.canonical_name(printable(name))
     except ValueError as error:
         raise ArgumentTypeError(error) from None
 
 
 def products(names: str) -> list[str]:
-    groups = (PRODUCTS if name == "all" else [product(name)] for name in names.split(","))
+    groups = (PRODUCTS if name.lower() == "all" else [product(name)] for name in _split(names))
     try:
         return list(dict.fromkeys(one for group in groups for one in group))
     except ArgumentTypeError as error:
@@ -29,10 +34,10 @@ def products(names: str) -> list[str]:
 
 
 def searches(names: str) -> list[str]:
-    for name in names.split(","):
+    for name in _split(names.lower()):
         if name not in SEARCHES:
             raise ArgumentTypeError(f"'{name}' is neither {' nor '.join(SEARCHES)}")
-    return names.split(",")
+    return _split(names.lower())
 
 
 def report(name: str) -> Path:
@@ -59,7 +64,7 @@ def baseline(name: str) -> Baseline:
 
 def operator(name: str) -> str:
     try:
-        return describe_operator(name)
+        return describe_operator(printable(name))
     except ValueError as error:
         raise ArgumentTypeError(error) from None
 
@@ -72,9 +77,10 @@ def cards(text: str) -> int:
 
 
 def size(text: str) -> int:
-    if parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?)B|B)?", text.upper()):
-        number, prefix, binary = parts.groups()
-        size = float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix or " ")
+    """32G is 32GiB, as for Docker. Only 32GB counts in thousands."""
+    if parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I?B?)|B)?", text.strip().upper()):
+        number, prefix, unit = parts.groups()
+        size = float(number) * (1000 if unit == "B" else 1024) ** " KMGT".index(prefix or " ")
         if 1 <= size < 2**63:
             return int(size)
     raise ArgumentTypeError(f"'{text}' is not a size such as 32GiB or 500MB")

@@ -5,14 +5,18 @@ import os
 import sys
 from contextlib import suppress
 from importlib.metadata import version
+from typing import NoReturn
 
 import torch
 
 from .._core.native import _C
 from .._core.products import PRODUCTS, get_product
+from .._device import environment
+from .._report.baseline import Baseline
 from .._report.run import Settings
+from .._report.terminal import printable
 from . import argument_types, flags
-from .on import Options, run_on
+from .on import BAD_USAGE, Options, run_on, tell
 from .tables import support_table
 
 
@@ -40,6 +44,7 @@ def _on(options: argparse.Namespace) -> int:
         options.baseline,
         options.report,
         options.allow_empty,
+        options.allow_handled,
     )
     return run_on(chosen, command)
 
@@ -58,8 +63,14 @@ def _check(options: argparse.Namespace) -> int:
     return _short_form(options, Settings(products, keeps_going=True), allows_empty=False)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """One line, since the usage would hide it."""
+        self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)}\n")
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="npu-emu", description="Ascend NPU operators on any CPU.")
+    parser = _Parser(prog="npu-emu", description="Ascend NPU operators on any CPU.")
     parser.add_argument("--cflags", action="store_true", help="compiler flags for the C interface")
     parser.add_argument("--ldflags", action="store_true", help="linker flags for the C interface")
     parser.add_argument("--version", action="store_true", help="show our version and torch's")
@@ -101,7 +112,7 @@ def _parser() -> argparse.ArgumentParser:
         "--baseline",
         metavar="FILE",
         type=argument_types.baseline,
-        default=frozenset(),
+        default=Baseline(),
         help="an earlier JSON report, whose findings do not count",
     )
     on.add_argument(
@@ -117,6 +128,11 @@ def _parser() -> argparse.ArgumentParser:
         "--memory", metavar="SIZE", type=argument_types.size, help="of each card, such as 32GiB"
     )
     on.add_argument("--allow-empty", action="store_true", help="accept a run that judged no call")
+    on.add_argument(
+        "--allow-handled",
+        action="store_true",
+        help="accept the refusals that were raised, for a program that probes the card on purpose",
+    )
     # Unlike REMAINDER, this leaves us the options that come before the command.
     on.add_argument("words", metavar="COMMAND", nargs=argparse.PARSER, help="with its arguments")
     on.set_defaults(command=_on)
@@ -128,8 +144,8 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="short for: on all --keep-going python SCRIPT")
     check.add_argument(
         "--product",
-        type=argument_types.product,
-        action="append",
+        type=argument_types.products,
+        action="extend",
         help="one or more (default: all)",
     )
     check.set_defaults(command=_check)
@@ -155,14 +171,15 @@ def _with_repeated_flags(words: list[str]) -> list[str]:
         if index > 0 and os.path.isfile(word):
             return spelled + words[index:]
         if spelled[-2:-1] == ["--product"] and words[0] == "check":
-            with suppress(ValueError):
-                _C.canonical_name(word)
+            with suppress(argparse.ArgumentTypeError):
+                argument_types.products(word)
                 spelled.append("--product")
         spelled.append(word)
     return spelled
 
 
-def main() -> int:
+def _main() -> int:
+    environment.installed_cards(), environment.card_memory()  # a bad variable stops us here
     options = _parser().parse_args(_with_repeated_flags(sys.argv[1:]))
     if options.version:
         print(_versions())
@@ -174,3 +191,13 @@ def main() -> int:
         )
         return 0
     return options.command(options)
+
+
+def main() -> int:
+    if sys.stderr is None:  # it is closed, and print would take stdout for it
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    try:
+        return _main()
+    except (OSError, ValueError) as error:
+        tell(printable(f"npu-emu: error: {error}"), sys.stderr)
+        return BAD_USAGE

@@ -4,20 +4,22 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TextIO
 
 from .._device import environment
-from .._report.baseline import Baseline, compared
-from .._report.outcome import NOTHING_JUDGED, Outcome
+from .._report.baseline import Baseline
+from .._report.outcome import Outcome
 from .._report.run import Run, Settings
 from .._report.sarif import as_sarif
-from .._report.text import findings_text, verdicts_text, wants_colour
-from .child import run_child, shared_folder
+from .._report.terminal import printable, wants_colour
+from .._report.text import report_text
+from . import leftovers
+from .child import held_signals, run_child, shared_folder
 
-CANNOT_WRITE = 2
+BAD_USAGE = 2
 CANNOT_START = 127
-_STDERR = 2
 
 
 @dataclass(frozen=True)
@@ -26,28 +28,50 @@ class Options:
     cards: int | None = None
     memory: int | None = None
     """``None`` keeps the default, as for ``cards``."""
-    baseline: Baseline = frozenset()
+    baseline: Baseline = field(default_factory=Baseline)
     reports: Sequence[Path] = ()
     allows_empty: bool = False
+    allows_handled: bool = False
     prints_json: bool = False
     """Then stdout holds only the report, and the command's own output goes to stderr."""
 
 
-def _run(options: Options, command: list[str], run: Run) -> int:
-    variables = {
-        environment.PRODUCT: options.settings.products[0],
-        environment.CARDS: options.cards,
-        environment.MEMORY: options.memory,
-        environment.COUNTS: run.counts_file,
-        "PYTHONPATH": environment.python_path(environment.publish_torch_npu(run.folder)),
-    }
-    given = {name: str(value) for name, value in variables.items() if value is not None}
+def tell(text: str, stream: TextIO) -> None:
+    """Print, unless nobody reads any more. That must not change the status."""
     try:
-        return run_child(command, os.environ | given, _STDERR if options.prints_json else None)
+        print(text, file=stream, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # Python flushes again at exit
+
+
+def _run(options: Options, command: list[str], run: Run, signals: list[int]) -> int:
+    variables = environment.start(run, options.settings, options.cards, options.memory)
+    stdout = sys.stderr if options.prints_json else None
+    try:
+        return run_child(command, os.environ | variables, stdout, signals)
     except OSError as error:
         hint = ". Put python in front of a script" if command[0].endswith(".py") else ""
-        print(f"npu-emu: cannot run {command[0]}: {error.strerror}{hint}", file=sys.stderr)
+        tell(printable(f"npu-emu: cannot run {command[0]}: {error.strerror}{hint}"), sys.stderr)
         return CANNOT_START
+
+
+def _judge(options: Options, command: list[str], root: str, signals: list[int]) -> Outcome:
+    with shared_folder() as folder:
+        run = Run(folder)
+        status = _run(options, command, run, signals)
+        outlived = leftovers.after_command(run)
+        outcome = run.outcome(options.settings.products, root)
+    findings = options.baseline.applied_to(outcome.findings)
+    if options.allows_handled:
+        findings = [replace(one, handled=one.raised) for one in findings]
+    return replace(
+        outcome,
+        findings=findings,
+        losses=outcome.losses + outlived,
+        status=status,
+        memory=options.memory or environment.card_memory(),
+        allows_empty=options.allows_empty,
+    )
 
 
 def _write(outcome: Outcome, root: str, path: Path) -> str | None:
@@ -61,37 +85,32 @@ def _write(outcome: Outcome, root: str, path: Path) -> str | None:
 
 
 def _hints(options: Options, outcome: Outcome) -> list[str]:
-    if outcome.exit_status() == NOTHING_JUDGED and outcome.status == 0:
-        return ['Move the model to "npu", or pass --allow-empty.']
-    was_stopped = any(one.raised and one.kind == "refused" for one in outcome.findings)
-    if outcome.status != 0 and was_stopped and not options.settings.keeps_going:
-        return [
-            "With --keep-going, a refusal does not stop the program, and one run lists them all."
-        ]
-    return []
+    hints = []
+    is_empty = all(map(outcome.is_empty, outcome.products)) and not outcome.findings
+    if is_empty and not (outcome.losses or options.allows_empty or outcome.status == CANNOT_START):
+        hints.append(
+            'No call was judged. Move the model to "npu", or pass --allow-empty. If torch_npu was '
+            "not found, the command replaced PYTHONPATH: add to it, as in PYTHONPATH=.:$PYTHONPATH."
+        )
+    raised = [one for one in outcome.findings if one.raised and one.fails]
+    if any(one.can_keep_going for one in raised) and not options.settings.keeps_going:
+        hints.append("With --keep-going, a refusal is not raised, and one run lists them all.")
+    if raised and outcome.status == 0:
+        hints.append(
+            "An error was raised, and the command succeeded all the same. If the program probes "
+            "the card on purpose, pass --allow-handled."
+        )
+    return hints
 
 
 def run_on(options: Options, command: list[str]) -> int:
     """Run the command, print the report to stderr, and return the exit status."""
     root = os.getcwd()
-    with shared_folder() as folder:
-        run = Run(folder)
-        run.start(options.settings)
-        status = _run(options, command, run)
-        outcome = Outcome.of(options.settings.products, run.findings(), run.counts(), root)
-    outcome = replace(
-        outcome,
-        findings=compared(outcome.findings, options.baseline),
-        status=status,
-        memory=options.memory or environment.card_memory(),
-        allows_empty=options.allows_empty,
-    )
-    # The files come first, because stderr may be a pipe that nobody reads any more.
-    errors = [error for path in options.reports if (error := _write(outcome, root, path))]
-    if options.prints_json:
-        print(json.dumps(outcome.as_json(), indent=2))
-    in_colour = wants_colour(sys.stderr)
-    paragraphs = findings_text(outcome, in_colour) + _hints(options, outcome) + errors
-    lead = "\n" if paragraphs else ""
-    print(lead + "\n\n".join([*paragraphs, verdicts_text(outcome, in_colour)]), file=sys.stderr)
-    return outcome.exit_status() or (CANNOT_WRITE if errors else 0)
+    with held_signals() as signals:
+        outcome = _judge(options, command, root, signals)
+        errors = [error for path in options.reports if (error := _write(outcome, root, path))]
+        if options.prints_json:
+            tell(json.dumps(outcome.as_json(), indent=2), sys.stdout)
+        text = report_text(outcome, _hints(options, outcome) + errors, wants_colour(sys.stderr))
+        tell(f"\n{text}" if "\n\n" in text else text, sys.stderr)
+    return outcome.exit_status() or (BAD_USAGE if errors else 0)

@@ -30,6 +30,7 @@ _DROPOUT_ON_310P = (
     " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."
 )
 _UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
+_ANY_DTYPE = "Every product has {}, and takes any dtype."
 _JIT = (
     "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
     "bfloat16."
@@ -40,6 +41,8 @@ def describe_operator(op: str) -> str:
     """Return what each product accepts. An operator that does not exist raises ``ValueError``."""
     name, _, overload = op.removeprefix("aten::").partition(".")
     ours = op if op in _C.operator_arguments() else _OURS.get(name)
+    if ours and not _C.operator_arguments()[ours]:
+        return _ANY_DTYPE.format(op)
     if ours:
         on_310p = _DROPOUT_ON_310P if name in ("dropout", "native_dropout") else ""
         return f"{support_table([ours])}\n\nA product in no row lacks the operator.{on_310p}"
@@ -59,4 +62,6 @@ def describe_operator(op: str) -> str:
             paragraphs.append(_JIT)
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
-    return "\n\n".join(paragraphs) or _UNCHECKED.format(op)
+    return "\n\n".join(paragraphs) or (_ANY_DTYPE if _C.needs_no_rule(op) else _UNCHECKED).format(
+        op
+    )

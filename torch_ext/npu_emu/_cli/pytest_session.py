@@ -13,8 +13,11 @@ from .._device.stand_in import install_torch_npu
 from .._report import recording
 from .._report.outcome import Outcome
 from .._report.run import Run, Settings
-from .._report.text import findings_text, verdicts_text
+from .._report.text import report_text
+from . import leftovers
 from .child import shared_folder
+
+_OPTIONS_THAT_RUN_NO_TEST = "collectonly", "setuponly", "setupplan"
 
 
 class DeviceSession:
@@ -24,39 +27,47 @@ class DeviceSession:
         self._root = str(config.invocation_params.dir)
         self._named = products
         self._outcome: Outcome | None = None
-        self._run = None if environment.run_folder() else self._start(config)
+        self._runs_tests = False
+        self._run = None if environment.current_run() else self._start(config)
         install_torch_npu(device=True)
 
     def _start(self, config: pytest.Config) -> Run:
         stack = ExitStack()
         config.add_cleanup(stack.close)
         run = Run(stack.enter_context(shared_folder()))
-        run.start(Settings(self._named or [get_product()]))
-        os.environ[environment.COUNTS] = str(run.counts_file)
+        os.environ.update(environment.start(run, Settings(self._named or [get_product()])))
         if _C.device.is_on():  # turning it on is what joins a run
             recording.join(run)
         return run
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        given = (session.config.getoption(name, False) for name in _OPTIONS_THAT_RUN_NO_TEST)
+        self._runs_tests = not any(given)
 
     @pytest.hookimpl(trylast=True)  # after the last fixtures, and the workers, have ended
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._run is None:
             return
-        outcome = Outcome.of(self._named, self._run.findings(), self._run.counts(), self._root)
-        judged = list(filter(outcome.was_judged, PRODUCTS))
+        outlived = leftovers.after_session(self._run)
+        outcome = self._run.outcome(self._named, self._root)
+        judged = [product for product in PRODUCTS if not outcome.is_empty(product)]
         self._outcome = replace(
             outcome,
             products=self._named or judged or [get_product()],
+            losses=outcome.losses + outlived,
             status=int(session.exitstatus),
             memory=environment.card_memory(),
+            allows_empty=session.config.getoption("npu_allow_empty") or not self._runs_tests,
         )
-        if session.exitstatus == pytest.ExitCode.OK and any(one.fails for one in outcome.findings):
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if session.exitstatus == pytest.ExitCode.OK and self._outcome.exit_status() != 0:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED  # 3 and 4 mean other things to pytest
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if self._outcome is not None:
-            in_colour = terminalreporter.hasmarkup
-            paragraphs = findings_text(self._outcome, in_colour)
-            terminalreporter.section("npu_emu")
-            terminalreporter.line(
-                "\n\n".join([*paragraphs, verdicts_text(self._outcome, in_colour)])
-            )
+        if (outcome := self._outcome) is None:
+            return
+        hints = []
+        if any(map(outcome.is_empty, outcome.products)) and not outcome.allows_empty:
+            hints.append('Move the tests\' tensors to "npu", or pass --npu-allow-empty.')
+        terminalreporter.section("npu_emu")
+        terminalreporter.line(report_text(outcome, hints, terminalreporter.hasmarkup))

@@ -1,6 +1,7 @@
 """Loads the compiled extension, which registers ``torch.ops.npu_emu``."""
 
 import importlib
+import sys
 from pathlib import Path
 
 import torch
@@ -29,12 +30,18 @@ def _require_matching_build() -> None:
         )
 
 
+def _is_our_command() -> bool:
+    program = sys.argv[0] if sys.argv else ""
+    return Path(program).name == "npu-emu" or (program == "-m" and "npu_emu" in sys.orig_argv[:3])
+
+
 _require_matching_build()
 
 from .. import _C  # noqa: E402
 
-# A bad NPU_EMU_PRODUCT fails the import, not the first operator.
-_C.current_product()
+# A bad NPU_EMU_PRODUCT fails the import, not the first operator. The command has a shorter error.
+if not _is_our_command():
+    _C.current_product()
 
 # DTensor is slow to import, and most programs never use it.
 when_imported(

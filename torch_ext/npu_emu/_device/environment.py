@@ -1,14 +1,20 @@
 """How the device reaches a Python process: by environment variables, which children inherit."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from .._core.native import PACKAGE, TORCH_RELEASE
+from .._core.native import _C, PACKAGE, TORCH_RELEASE
+from .._report.run import Run, Settings
 
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
 MEMORY = "NPU_EMU_MEMORY"  # in bytes
-COUNTS = "NPU_EMU_COUNTS"  # the file in which every process counts, in the folder of their run
+PATH = "NPU_EMU_PATH"  # a run's part of PYTHONPATH, for _npu_emu_entry_points.py
+
+FOLDER_PREFIX = "npu_emu-"
 
 
 def publish_torch_npu(folder: Path) -> list[str]:
@@ -35,24 +41,64 @@ def python_path(first: list[str]) -> str:
     return os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
 
 
-def _number(variable: str, default: int) -> int:
-    text = os.environ.get(variable) or str(default)
-    if not text.isdecimal():
-        raise ValueError(f"{variable} must be a whole number, not {text!r}")
+def _number(variable: str, lowest: int) -> int:
+    text = os.environ[variable]
+    if not (text.isdecimal() and lowest <= int(text) < 2**63):
+        raise ValueError(f"{variable} must be a whole number from {lowest}, not {text!r}")
     return int(text)
 
 
 def installed_cards() -> int | None:
     """Return the number of cards, of which some may not be visible, if the user gave one."""
-    return _number(CARDS, 0) if os.environ.get(CARDS) else None
+    return _number(CARDS, lowest=1) if os.environ.get(CARDS) else None
 
 
 def card_memory() -> int:
     """Return each card's bytes, or 0 for the product's own."""
-    return _number(MEMORY, 0)
+    return _number(MEMORY, lowest=0) if os.environ.get(MEMORY) else 0
 
 
-def run_folder() -> Path | None:
-    """Return the folder of the run that this process reports to. It may outlive that run."""
-    counts = os.environ.get(COUNTS, "")
-    return Path(counts).parent if os.path.exists(counts) else None
+def start(
+    run: Run, settings: Settings, cards: int | None = None, memory: int | None = None
+) -> dict[str, str]:
+    """Start a run, and return the variables under which a process joins it."""
+    paths = publish_torch_npu(run.folder)
+    values = {
+        PRODUCT: settings.products[0],
+        CARDS: cards or installed_cards(),
+        MEMORY: memory or card_memory(),
+        PATH: os.pathsep.join(paths),
+    }
+    variables = {name: str(value) for name, value in values.items() if value}
+    run.start(replace(settings, variables=variables))
+    return variables | {"PYTHONPATH": python_path(paths)}
+
+
+def current_run() -> Run | None:
+    """Return the run that this process reports to. Either variable is enough to find it."""
+    paths = os.pathsep.join(os.environ.get(name, "") for name in (PATH, "PYTHONPATH"))
+    folders = (Path(path) for path in paths.split(os.pathsep))
+    runs = (Run(folder) for folder in folders if folder.name.startswith(FOLDER_PREFIX))
+    return next(filter(Run.exists, runs), None)
+
+
+def restore_variables(run: Run) -> None:
+    """Bring back those of our variables that a launcher dropped, also for our own children."""
+    variables = run.settings().variables
+    if not os.environ.get(PRODUCT):
+        _C.exchange_starting_product(variables[PRODUCT])
+    os.environ.update({name: one for name, one in variables.items() if not os.environ.get(name)})
+    if variables[PATH] not in os.environ.get("PYTHONPATH", ""):
+        os.environ["PYTHONPATH"] = python_path([variables[PATH]])
+
+
+@contextmanager
+def starting_on(product: str) -> Iterator[None]:
+    """Make other threads and new processes run on this product, inside a ``with`` block."""
+    default = _C.exchange_starting_product(product)
+    variable, os.environ[PRODUCT] = os.environ.get(PRODUCT, default), product
+    try:
+        yield
+    finally:
+        _C.exchange_starting_product(default)
+        os.environ[PRODUCT] = variable

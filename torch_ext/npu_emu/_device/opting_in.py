@@ -13,7 +13,7 @@ from .registering import require_free_slot
 
 
 def _folder_of_this_process() -> Path:
-    folder, owner = tempfile.mkdtemp(prefix="npu_emu-"), os.getpid()
+    folder, owner = tempfile.mkdtemp(prefix=environment.FOLDER_PREFIX), os.getpid()
 
     @atexit.register
     def remove() -> None:

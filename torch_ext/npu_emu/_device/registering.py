@@ -1,18 +1,20 @@
 """Registers the "npu" device with torch."""
 
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 
 import torch
 
 from .._core.native import _C
+from .._core.notices import not_emulated
 from .._report import recording
-from .._report.run import Run
 from .._torch import backend
 from .._torch.compiled_checkpoints import keep_random_state
 from .._torch.hccl import register_hccl
+from .._torch.import_hook import when_not_found
 from .._torch.namespaces import when_missing
 from .._torch.npu_compiler import route_npu_graphs
+from ..torch_npu._missing import missing, note_missing_module
 from . import environment
 
 
@@ -38,6 +40,8 @@ def generators() -> tuple[torch.Generator, ...]:
 def turn_on(module: ModuleType) -> None:
     """Register the device, with ``module`` as ``torch.npu``. Importing ``torch_npu`` calls this."""
     require_free_slot()
+    if run := environment.current_run():
+        environment.restore_variables(run)
     cards, memory = environment.installed_cards(), environment.card_memory()
     backend.name_device(module)
     _C.device.turn_on(cards, memory)
@@ -45,12 +49,13 @@ def turn_on(module: ModuleType) -> None:
     backend.add_methods()
     backend.print_from_host()
     backend.keep_formats_in_deep_copies()
-    backend.refuse_sharing()
+    backend.refuse_sharing(not_emulated)
     backend.allow_flex_attention()
     backend.give_hooks_frames()
     route_npu_graphs()
     keep_random_state()
     register_hccl(_C.hccl_over)
-    if folder := environment.run_folder():
-        recording.join(Run(folder))
-        when_missing(torch.ops.npu, recording.note_missing)
+    when_missing(torch.ops.npu, partial(missing, "torch_npu"))
+    when_not_found(note_missing_module)
+    if run:
+        recording.join(run)

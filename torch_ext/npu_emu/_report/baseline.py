@@ -1,20 +1,71 @@
 """An earlier JSON report, whose findings do not count."""
 
 import json
-from dataclasses import replace
+import os
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._core.native import _C
 from .finding import Finding, Reason, as_text
 from .kinds import KINDS
 from .outcome import VERSION
 
-Baseline = frozenset[tuple[str, str, str, str, str]]
-"""Kinds, operators, products, files and functions. Lines move too often."""
+# A baseline without causes gives torch's dropout the names of our own operators.
+_DROPOUT = "aten::native_dropout", "aten::native_dropout_backward"
+_LATER_NAMES = {"dropout_do_mask": _DROPOUT, "dropout_gen_mask": _DROPOUT}
 
 
-def _entries(finding: Any) -> list[tuple[str, str, str, str, str]]:
+class _Site(NamedTuple):
+    """Where a finding is. Lines move too often to be a part of that."""
+
+    kind: str
+    operator: str
+    product: str
+    file: str
+    function: str
+
+
+class _Known(NamedTuple):
+    cause: str | None
+    dtypes: str | None
+
+    def covers(self, finding: Finding, reason: Reason) -> bool:
+        if self.cause is not None:
+            return self.cause == reason.stored_cause
+        # Without a cause, only a refused dtype that the stored call did not have is surely new.
+        if not reason.dtype or self.dtypes in (None, finding.dtypes):
+            return True
+        return reason.dtype in str(self.dtypes).split(", ")
+
+
+def _without_links(file: str) -> str:
+    return as_text(os.path.realpath(file))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    known: dict[_Site, list[_Known]] = field(default_factory=dict)
+
+    def _holds(self, finding: Finding, product: str) -> bool:
+        files = _without_links(finding.file), _without_links(as_text(finding.file))
+        function = as_text(finding.function)
+        sites = (_Site(finding.kind, finding.operator, product, one, function) for one in files)
+        known = (one for site in sites for one in self.known.get(site, []))
+        return any(one.covers(finding, finding.reasons[product]) for one in known)
+
+    def applied_to(self, findings: list[Finding]) -> list[Finding]:
+        """Mark what the baseline holds. A finding that is new for some products becomes two."""
+        marked = []
+        for one in findings:
+            parts: dict[bool, dict[str, Reason]] = {}
+            for product, reason in one.reasons.items():
+                parts.setdefault(self._holds(one, product), {})[product] = reason
+            marked += [replace(one, reasons=part, in_baseline=old) for old, part in parts.items()]
+        return marked
+
+
+def _sites(finding: Any) -> list[_Site]:
     if not isinstance(finding, dict):
         raise ValueError("it is not an object")
     for key in "kind", "operator", "location", "function":
@@ -28,9 +79,16 @@ def _entries(finding: Any) -> list[tuple[str, str, str, str, str]]:
     file, _, line = finding["location"].rpartition(":")
     if not (file and line.isdecimal()):
         raise ValueError(f'"location" is {finding["location"]!r}, and must be file:line')
+    for key in "cause", "dtypes":
+        if not isinstance(finding.get(key, ""), str):
+            raise ValueError(f'"{key}" is not a string')
+    operators = [finding["operator"]]
+    if "cause" not in finding:
+        operators += _LATER_NAMES.get(finding["operator"], ())
     return [
-        (finding["kind"], finding["operator"], _C.canonical_name(one), file, finding["function"])
-        for one in products
+        _Site(finding["kind"], operator, product, _without_links(file), finding["function"])
+        for operator in operators
+        for product in map(_C.canonical_name, products)
     ]
 
 
@@ -56,22 +114,13 @@ def read_baseline(path: Path) -> Baseline:
         raise ValueError(f"it has version {version}, and we read up to {VERSION}; upgrade npu_emu")
     if not isinstance(report.get("findings"), list):
         raise ValueError('it has no list of "findings"')
-    entries = []
+    baseline = Baseline()
     for number, finding in enumerate(report["findings"], start=1):
         try:
-            entries += _entries(finding)
+            sites = _sites(finding)
         except ValueError as error:
             raise ValueError(f"finding {number}: {error}") from None
-    return frozenset(entries)
-
-
-def compared(findings: list[Finding], baseline: Baseline) -> list[Finding]:
-    """Mark what the baseline holds. A finding that is new for some products becomes two."""
-    marked = []
-    for one in findings:
-        parts: dict[bool, dict[str, Reason]] = {}
-        for product, reason in one.reasons.items():
-            entry = one.kind, one.operator, product, as_text(one.file), one.function
-            parts.setdefault(entry in baseline, {})[product] = reason
-        marked += [replace(one, reasons=part, in_baseline=old) for old, part in parts.items()]
-    return marked
+        for site in sites:
+            known = _Known(finding.get("cause"), finding.get("dtypes"))
+            baseline.known.setdefault(site, []).append(known)
+    return baseline

@@ -12,9 +12,9 @@ from .._emulation.emulate import emulate
 from .._torch.compiler import run_eagerly
 from .check_report import Report
 from .collector import Collector
+from .counts import Counts
 from .outcome import Outcome
 from .place import Line, current_place
-from .run import Counts
 
 
 class _RunEnded(BaseException):
@@ -30,7 +30,8 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
     this thread and in its backward.
 
     Returns:
-        A report with ``ok(product)``, ``refusals``, ``findings`` and ``calls``. Print it.
+        A report with ``ok(product)``, ``verdict(product)``, ``refusals``, ``findings`` and
+        ``calls``. Print it.
     """
     root, collector = os.getcwd(), Collector()
     endings: list[Line] = []
@@ -49,5 +50,7 @@ def check(fn: Callable[..., object], /, *args: Any, **kwargs: Any) -> Report:
 
     recorder = _C.Recorder(b"", list(PRODUCTS), True, [], collector.add, end_run)
     run_eagerly(partial(recorder.record_call, run))
-    outcome = Outcome.of(list(PRODUCTS), collector.findings(), Counts.of(recorder.counts()), root)
+    counts = Counts.of(recorder.counts())
+    outcome = Outcome.of(list(PRODUCTS), collector.findings(), counts, root)
+    outcome.losses = counts.losses(stored_findings=0)
     return Report(outcome, root, next(iter(endings), None))

@@ -1,16 +1,17 @@
 """What :func:`npu_emu.check` returns: the report of ``npu-emu on``, as an object."""
 
 import os
-import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 
 from .._core.native import _C
 from .._core.products import PRODUCTS
 from .._emulation.replacements import EMULATED
 from .finding import Finding
 from .outcome import Outcome
+from .paragraphs import call_of
 from .place import Line
-from .text import call_of, findings_text, verdicts_text
+from .terminal import printable
+from .text import report_text, verdict_in_words
 
 _ON_CPU_TENSORS = (
     f"Of the calls on CPU tensors, only these are judged: {EMULATED}, and the functions of npu_emu "
@@ -31,22 +32,19 @@ class Report:
     """Each product's verdict on every judged call of a run. Print it."""
 
     def __init__(self, outcome: Outcome, root: str, ended_at: Line | None) -> None:
-        self._findings = outcome.findings
-        # A check keeps going, so a refusal is raised only where no product can go on. It counts.
-        counted = [replace(one, raised=False) for one in outcome.findings]
-        self._outcome = replace(outcome, findings=counted)
+        self._outcome = outcome
         self._root = root
         self._ended_at = ended_at
 
     @property
     def findings(self) -> list[Finding]:
         """One for each cause and place, with the keys of ``npu-emu on``'s JSON as attributes."""
-        return list(self._findings)
+        return list(self._outcome.findings)
 
     @property
     def calls(self) -> dict[str, int]:
         """How many were ``"judged"``, and how many had no rule and went ``"unchecked"``."""
-        return asdict(self._outcome.counts.for_any)
+        return self._outcome.counts.for_any.as_json()
 
     @property
     def refusals(self) -> list[Refusal]:
@@ -70,8 +68,12 @@ class Report:
         ]
 
     def ok(self, product: str) -> bool:
-        """Whether the product accepts every call that was judged, also if there was none."""
-        return not self._outcome.failing(_C.canonical_name(product))
+        """Whether the verdict is "ok" or "in doubt". It is neither if nothing was judged."""
+        return self._outcome.ok(_C.canonical_name(product))
+
+    def verdict(self, product: str) -> str:
+        """Return "REFUSED", "not judged", "not emulated", "in doubt" or "ok"."""
+        return self._outcome.verdict(_C.canonical_name(product)).value
 
     def __repr__(self) -> str:
         """Short, because pytest cuts the middle out of a long text."""
@@ -83,16 +85,16 @@ class Report:
 
     def _first_objection(self, product: str) -> str:
         for finding in self._outcome.failing(product):
-            place = os.path.basename(finding.location)
+            place = printable(os.path.basename(finding.location))
             return f"{call_of(finding)} {finding.kind.replace('_', ' ')} at {place}"
-        return "ok" if self._outcome.was_judged(product) else "nothing was judged"
+        return verdict_in_words(self._outcome, product)
 
     def __str__(self) -> str:
-        notes = [] if self._outcome.counts.peak_memory else [textwrap.fill(_ON_CPU_TENSORS, 100)]
+        notes = [] if self._outcome.counts.peak_memory else [_ON_CPU_TENSORS]
         if self._ended_at:
             file = self._ended_at.file.removeprefix(self._root + os.sep)
             notes.append(
                 f"The run ended at {file}:{self._ended_at.number}, because no product accepts it, "
-                "or it is not emulated.\nLater calls were not checked."
+                "or it is not emulated. Later calls were not checked."
             )
-        return "\n\n".join([*findings_text(self._outcome), *notes, verdicts_text(self._outcome)])
+        return report_text(self._outcome, notes)

@@ -4,9 +4,11 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
+from .._torch.frames import served_thread
 from .finding import Finding, Reason
-from .place import Place, calling_step, current_place, library_line, running_module, steps_of
+from .place import Place, current_place, library_line, running_module
 
 Fields = dict[str, dict[str, str]]
 """The fields of each product's :class:`Reason`."""
@@ -21,7 +23,7 @@ def _by_cause(reasons: Fields) -> list[dict[str, Reason]]:
 
 
 def _finding_at(place: Place, kind: str, operator: str, dtypes: str, raised: bool) -> Finding:
-    library, (module, module_type) = library_line(place), running_module()
+    library, module = library_line(place), running_module()
     return Finding(
         kind=kind,
         operator=operator,
@@ -33,8 +35,9 @@ def _finding_at(place: Place, kind: str, operator: str, dtypes: str, raised: boo
         function=place.user.function,
         package=library if place.package else None,
         library=library,
-        module=module,
-        module_type=module_type,
+        module=module.path,
+        module_type=module.type,
+        model_type=module.outermost_type,
         test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
     )
 
@@ -48,12 +51,13 @@ class Collector:
 
     def clear(self) -> None:
         self._lock = threading.RLock()  # a signal handler may make a call too
-        self._known: dict[object, list[Finding]] = {}
-        self._this_thread = threading.local()
+        # By the thread that got the error, or by None for what was not raised.
+        self._known: dict[int | None, dict[object, list[Finding]]] = {None: {}}
 
     def findings(self) -> list[Finding]:
         with self._lock:
-            return [finding for findings in self._known.values() for finding in findings]
+            by_call = (alike for known in self._known.values() for alike in known.values())
+            return [finding for alike in by_call for finding in alike]
 
     def add(
         self,
@@ -61,35 +65,28 @@ class Collector:
         operator: str,
         dtypes: str,
         reasons: Fields,
+        *,
         raised: bool,
-        in_gradient: bool,
         peak: float,
+        **details: Any,
     ) -> None:
+        """``details`` are further fields of :class:`Finding`."""
         place = current_place()
-        key = (
-            kind,
-            operator,
-            raised,
-            place,
-            *((name, one["cause"]) for name, one in reasons.items()),
-        )
+        key = kind, operator, place, *((name, one["cause"]) for name, one in reasons.items())
         with self._lock:
-            if key not in self._known:
+            known = self._known.setdefault(served_thread() if raised else None, {})
+            if key not in known:
                 first = _finding_at(place, kind, operator, dtypes, raised)
-                self._known[key] = [
-                    replace(first, reasons=group, in_gradient=in_gradient)
-                    for group in _by_cause(reasons)
-                ]
-            for finding in self._known[key]:
+                known[key] = [replace(first, reasons=one, **details) for one in _by_cause(reasons)]
+            for finding in known[key]:
                 finding.count += 1
                 finding.peak = max(finding.peak, peak)
                 self._changed(finding)
-            if raised:
-                self._this_thread.last_raised = calling_step(), self._known[key]
 
-    def thread_ended_by(self, error: BaseException | None) -> None:
-        """A refusal that ends a thread fails the run: nobody handled it, yet Python goes on."""
-        step, findings = getattr(self._this_thread, "last_raised", (None, []))
-        if step in steps_of(error):
-            for finding in findings:
-                self._changed(replace(finding, raised=False, count=1))
+    def settle_raised(self, are_handled: bool) -> None:
+        """Decide on what was raised on this thread since the last time, as a test ends."""
+        with self._lock:
+            for alike in self._known.pop(threading.get_ident(), {}).values():
+                for finding in alike:
+                    finding.handled = are_handled
+                    self._changed(finding)

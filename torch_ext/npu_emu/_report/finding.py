@@ -3,16 +3,12 @@
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 from .._core.products import PRODUCTS
-from .kinds import usual_advice
-
-# These two kinds are recorded as findings, but a report lists them apart.
-QUERY = "card_query"  # the program asked which card it is on
-IN_DOUBT = "in_doubt"  # the sources do not say whether the card takes a call
+from .kinds import FAILING_KINDS, KINDS
 
 
 def as_text(name: str) -> str:
@@ -30,6 +26,11 @@ class Reason:
     advice: str = ""
     argument: str = ""
     dtype: str = ""
+
+    @property
+    def stored_cause(self) -> str:
+        """As a baseline holds it. The words of a refused dtype may then change freely."""
+        return f"{self.argument} is {self.dtype}" if self.dtype else as_text(self.cause)
 
 
 @dataclass
@@ -52,10 +53,18 @@ class Finding:
     module: str | None
     """The path that ``named_modules`` gives, which is empty for the outermost module."""
     module_type: str | None
+    model_type: str | None
+    """The class of the outermost module."""
     test: str | None
+    cut_short: list[str] = field(default_factory=list)
+    """The products that accept the call, and were judged on a program that got its error."""
+    can_keep_going: bool = False
+    """Whether ``--keep-going`` would have run the call that raised."""
     in_gradient: bool = False
     count: int = 0
     peak: float = 0
+    handled: bool = False
+    """Whether it was raised where a program may expect that. Then it does not fail the run."""
     in_baseline: bool = False
 
     @property
@@ -76,21 +85,21 @@ class Finding:
 
     @property
     def advice(self) -> str:
-        return self.reason.advice or usual_advice(self.kind, self.operator)
+        return self.reason.advice or KINDS[self.kind].advice
 
     @property
     def fails(self) -> bool:
-        """Whether it fails the run. A raised refusal was handled, or gave the program's status."""
-        return self.kind in ("refused", "not_emulated") and not (self.raised or self.in_baseline)
+        return self.kind in FAILING_KINDS and not (self.handled or self.in_baseline)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "kind": self.kind,
             "products": self.products,
             "operator": self.operator,
+            "cause": self.reason.stored_cause,
             "dtypes": self.dtypes,
             "location": self.location,
-            "function": self.function,
+            "function": as_text(self.function),
             "library": self.library and as_text(self.library),
             "module": self.module and as_text(self.module),
             "module_type": self.module_type,
@@ -106,8 +115,11 @@ class Finding:
 
 
 def _relative(file: str, root: str) -> str:
-    path = PurePath(os.path.normpath(file))
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+    """The root has no symbolic link in it, but the way to a file under it may have."""
+    paths = [PurePath(os.path.normpath(file))]
+    if paths[0].is_absolute():
+        paths.append(PurePath(os.path.realpath(file)))
+    return str(next((one.relative_to(root) for one in paths if one.is_relative_to(root)), paths[0]))
 
 
 def merged(findings: Iterable[Finding], root: str) -> list[Finding]:
@@ -115,9 +127,20 @@ def merged(findings: Iterable[Finding], root: str) -> list[Finding]:
     joined: dict[object, Finding] = {}
     for one in findings:
         file = _relative(one.file, root)
-        key = one.kind, one.operator, one.reason.cause, one.raised, file, one.line, one.package
+        place = file, one.line, one.package
+        key: tuple[object, ...] = (
+            one.kind,
+            one.operator,
+            one.reason.cause,
+            one.raised,
+            one.handled,
+            place,
+        )
+        if one.kind not in KINDS:  # its count serves each product's line
+            key += tuple(one.products)
         first = joined.setdefault(key, replace(one, file=file, reasons={}, count=0))
         first.count += one.count
+        first.cut_short = sorted({*first.cut_short, *one.cut_short})
         first.peak = max(first.peak, one.peak)
         for product, reason in one.reasons.items():
             first.reasons.setdefault(product, reason)

@@ -1,24 +1,89 @@
-"""The kinds of finding, and what to do about each."""
+"""The kinds of finding, and the reasons for doubt. ``csrc/rules/reason.h`` lists them too."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    heading: str
+    description: str
+    advice: str
+    """For a finding that brings no advice of its own."""
+
+
+REFUSED = "refused"
+NOT_EMULATED = "not_emulated"
+UNKNOWN_NAME = "unknown_name"
 
 KINDS = {
-    "refused": "A call that a product refuses, or a peak of memory that its card cannot hold",
-    "not_emulated": "Something that npu_emu lacks, which says nothing about the card",
-    "cpu_fallback": "An operator that the card runs on the host",
-    "float64": "A cast to float64 that silently gives float32",
-    "sync": "The host waits for the card",
-    "float16": "A value that float16 cannot hold",
+    REFUSED: Kind(
+        "Refused",
+        "A call that a product refuses, or a peak of memory that its card cannot hold",
+        "Give the argument the shape or the value that the refusal expects.",
+    ),
+    NOT_EMULATED: Kind(
+        "Not emulated",
+        "A call that npu_emu cannot judge, which says nothing about the card",
+        "Try this call on a card. Put it in a baseline to judge the rest of the program.",
+    ),
+    "cpu_fallback": Kind(
+        "Runs on the host",
+        "An operator that the card runs on the host",
+        "Each call copies to the host and back. Keep it out of hot loops.",
+    ),
+    "float64": Kind(
+        "A cast to float64 gives float32",
+        "A cast to float64 that silently gives float32",
+        "Cast to float32 yourself, or compute on the CPU if the precision matters.",
+    ),
+    "sync": Kind(
+        "The host waits for the card",
+        "A call that makes the host wait for the card",
+        "Keep the value on the card, or read it less often.",
+    ),
+    "float16": Kind(
+        "Too large for float16",
+        "A value that float16 cannot hold",
+        "Keep this step in float32, or scale its input down.",
+    ),
+    "numbers": Kind(
+        "Other numbers",
+        "A call for which the card computes something else than torch does elsewhere",
+        "Compare the results with a run on the CPU.",
+    ),
+    "unfused": Kind(
+        "Attention is not fused",
+        "Attention that holds all of its scores, and that the card could fuse",
+        "Pass a bool mask.",
+    ),
+    UNKNOWN_NAME: Kind(
+        "No such name",
+        "A name that the program looked for, and that the real package does not have either",
+        "Check its spelling.",
+    ),
 }
+FAILING_KINDS = REFUSED, NOT_EMULATED
 
-_ADVICE = {
-    "refused": "Change the call, or avoid it on this product. See `npu-emu info {}`.",
-    "not_emulated": "This says nothing about the card. Try it on one, or avoid it in this run.",
-    "cpu_fallback": "Each call copies to the host and back. Keep it out of hot loops.",
-    "float64": "Cast to float32 yourself, or compute on the CPU if the precision matters.",
-    "sync": "Keep the value on the card, or read it less often.",
-    "float16": "Keep this step in float32, or scale its input down.",
+# These two are recorded as findings, but a report lists them apart, as it does the doubts.
+QUERY = "card_query"  # the program asked which card it is on
+NO_RULE = "no_rule"
+
+
+class Doubt(NamedTuple):
+    """How a verdict's line names one reason, as in "2 calls that ..."."""
+
+    noun: str
+    clause: str
+
+
+MISSING_NAME = "missing_name"
+OTHER_PATH = "other_path"
+
+DOUBTS = {
+    "jit_compile": Doubt("call", "that only jit_compile=True lets through"),
+    "sources_disagree": Doubt("call", "on which Huawei's releases disagree"),
+    MISSING_NAME: Doubt("name", "that a card has and npu_emu lacks"),
+    "shared_card": Doubt("rank", "on another rank's card"),
+    # These two follow from other findings.
+    "forgiven": Doubt("call", "that npu_emu does not emulate"),
+    OTHER_PATH: Doubt("call", "that raised another product's error"),
 }
-
-
-def usual_advice(kind: str, operator: str) -> str:
-    """For a finding whose reason brings no advice of its own."""
-    return _ADVICE[kind].format(operator)

@@ -1,24 +1,56 @@
-"""What a run comes to: each product's verdict, the exit status, and the JSON."""
+"""What a run comes to: each product's verdict, the exit status, and the JSON.
 
-from dataclasses import asdict, dataclass, field
+``npu-emu on``, :func:`npu_emu.check` and pytest all take their verdicts from here.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from .._core.native import _C
-from .finding import IN_DOUBT, QUERY, Finding, merged
-from .run import Counts
+from .._core.products import PRODUCTS
+from .counts import Counts
+from .finding import Finding, as_text, merged
+from .kinds import (
+    DOUBTS,
+    FAILING_KINDS,
+    KINDS,
+    MISSING_NAME,
+    NO_RULE,
+    NOT_EMULATED,
+    OTHER_PATH,
+    QUERY,
+    REFUSED,
+)
 
 VERSION = 1
 FOUND = 3
-NOTHING_JUDGED = 4
+NOT_JUDGED = 4
+
+
+class Verdict(Enum):
+    """The first that applies wins."""
+
+    REFUSED = "REFUSED"
+    NOT_JUDGED = "not judged"
+    NOT_EMULATED = "not emulated"
+    IN_DOUBT = "in doubt"
+    FAILED = "failed"
+    """The command failed, and nothing was found."""
+    OK = "ok"
 
 
 @dataclass
 class Outcome:
     products: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    queries: list[Finding] = field(default_factory=list)
     doubts: list[Finding] = field(default_factory=list)
+    queries: list[Finding] = field(default_factory=list)
+    without_rule: list[Finding] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
+    losses: list[str] = field(default_factory=list)
+    """A sentence for each part of the run that did not reach the report."""
     status: int = 0
     """The command's exit status."""
     memory: int | None = None
@@ -28,10 +60,16 @@ class Outcome:
     @classmethod
     def of(cls, products: list[str], found: list[Finding], counts: Counts, root: str) -> "Outcome":
         outcome = cls(products, counts=counts)
-        apart = {QUERY: outcome.queries, IN_DOUBT: outcome.doubts}
+        lists = {QUERY: outcome.queries, NO_RULE: outcome.without_rule}
+        lists |= dict.fromkeys(DOUBTS, outcome.doubts) | dict.fromkeys(KINDS, outcome.findings)
         for one in merged(found, root):
-            apart.get(one.kind, outcome.findings).append(one)
+            lists[one.kind].append(one)
         return outcome
+
+    @property
+    def reported_products(self) -> list[str]:
+        """The named ones, and those that the program selected itself and that fail the run."""
+        return list(dict.fromkeys([*self.products, *filter(self.failing, PRODUCTS)]))
 
     def card_memory(self, product: str) -> int:
         return self.memory or _C.card(product)["memory"]
@@ -39,30 +77,85 @@ class Outcome:
     def failing(self, product: str) -> list[Finding]:
         return [one for one in self.findings if one.fails and product in one.reasons]
 
-    def was_judged(self, product: str) -> bool:
-        return self.counts.by_product[product].judged > 0
+    def is_empty(self, product: str) -> bool:
+        calls = self.counts.by_product[product]
+        return calls.judged + calls.in_doubt == 0
+
+    def doubts_about(self, product: str) -> dict[str, int]:
+        """Return a count for each of the ``DOUBTS`` that applies."""
+        own = [one for one in self.doubts if product in one.reasons]
+        counts: Counter[str] = Counter()
+        for one in own:
+            counts[one.kind] += one.count
+        counts[MISSING_NAME] = len({one.operator for one in own if one.kind == MISSING_NAME})
+        for one in (one for one in self.findings if one.kind in FAILING_KINDS):
+            if product in one.reasons:
+                counts["forgiven"] += one.count if one.kind == NOT_EMULATED else 0
+            elif product in one.cut_short and self.status == 0:
+                counts[OTHER_PATH] += one.count
+        return {doubt: counts[doubt] for doubt in DOUBTS if counts[doubt]}
+
+    def operators_without_rule(self, product: str) -> dict[str, int]:
+        """Return each one's number of calls, the commonest first."""
+        counts: Counter[str] = Counter()
+        for one in self.without_rule:
+            counts[one.operator] += one.count if product in one.reasons else 0
+        return dict((+counts).most_common())
+
+    def verdict(self, product: str) -> Verdict:
+        failing = {one.kind for one in self.failing(product)}
+        if REFUSED in failing:
+            return Verdict.REFUSED
+        if self.losses or self.is_empty(product):
+            return Verdict.NOT_JUDGED
+        if failing:
+            return Verdict.NOT_EMULATED
+        if self.doubts_about(product):
+            return Verdict.IN_DOUBT
+        return Verdict.OK if self.status == 0 else Verdict.FAILED
 
     def ok(self, product: str) -> bool:
-        return self.status == 0 and self.was_judged(product) and not self.failing(product)
+        return self.status == 0 and self.verdict(product) in (Verdict.OK, Verdict.IN_DOUBT)
 
     def exit_status(self) -> int:
         if self.status != 0:
             return self.status
-        if any(finding.fails for finding in self.findings):
+        failing = {one.kind for one in self.findings if one.fails}
+        if REFUSED in failing:
             return FOUND
-        return 0 if self.allows_empty or all(map(self.ok, self.products)) else NOTHING_JUDGED
+        if self.losses or (any(map(self.is_empty, self.products)) and not self.allows_empty):
+            return NOT_JUDGED
+        return FOUND if failing else 0
 
-    def as_json(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, Any]:
+        """Return the JSON's keys that do not grow with the findings."""
+        verdicts = {
+            product: {
+                "verdict": self.verdict(product).value,
+                "calls": self.counts.by_product[product].as_json(),
+                "doubts": self.doubts_about(product),
+                "without_a_rule": self.operators_without_rule(product),
+            }
+            for product in self.reported_products
+        }
         return {
             "version": VERSION,
             "status": self.status,
             "ok": {product: self.ok(product) for product in self.products},
-            "calls": asdict(self.counts.for_any),
+            "verdicts": verdicts,
+            "lost": list(map(as_text, self.losses)),
+            "calls": self.counts.for_any.as_json(),
             "peak_memory": self.counts.peak_memory,
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.summary() | {
             "findings": [finding.as_json() for finding in self.findings],
             "card_queries": [
-                {"name": one.operator, "location": one.location, "function": one.function}
+                {"name": one.operator, "location": one.location, "function": as_text(one.function)}
                 for one in self.queries
             ],
-            "in_doubt": [one.as_json() for one in self.doubts],
+            "in_doubt": [
+                one.as_json() | {"kind": "in_doubt", "doubt": one.kind} for one in self.doubts
+            ],
         }

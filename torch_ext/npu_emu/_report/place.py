@@ -5,7 +5,7 @@ import os
 import site
 import sysconfig
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Literal, NamedTuple
 
 import torch
@@ -21,7 +21,7 @@ _INSTALLED = tuple(
 _STANDARD = (f"{sysconfig.get_path('stdlib')}{os.sep}", "<frozen ")
 _LAUNCHERS = sysconfig.get_path("scripts")
 
-_Owner = Literal["user", "package", "torch", "graph", "nobody"]
+_Owner = Literal["user", "generated", "package", "torch", "graph", "nobody"]
 
 
 def _owner_of(file: str) -> _Owner:
@@ -34,7 +34,9 @@ def _owner_of(file: str) -> _Owner:
     if file.startswith(_INSTALLED) or f"{os.sep}site-packages{os.sep}" in file:
         return "package"
     is_standard = file.startswith(_STANDARD) or os.path.dirname(file) == _LAUNCHERS
-    return "nobody" if is_standard else "user"
+    if is_standard:
+        return "nobody"
+    return "generated" if file.startswith("<") and file.endswith(">") else "user"
 
 
 class _Owners(dict[str, _Owner]):
@@ -87,56 +89,48 @@ def _lines(*owners: _Owner) -> Iterator[Line]:
 
 
 def current_place() -> Place:
-    """Return the innermost line outside installed packages, and the innermost inside one."""
-    package = None
-    for line in _lines("user", "package"):
-        if _OWNERS[line.file] == "user":
+    """Return the innermost line outside installed packages, and the innermost inside one.
+
+    Code without a file, as from ``exec`` or a dataclass, is placed at its caller. If no file of
+    the user's calls it, it is the program itself, as under ``python -c``.
+    """
+    package = without_file = None
+    for line in _lines("user", "generated", "package"):
+        owner = _OWNERS[line.file]
+        if owner == "user":
             return Place(line, package)
-        package = package or line
-    return Place(package or Line("<unknown>", 0, ""), None)
-
-
-Step = tuple[int, CodeType, int]
-"""One call in one frame: the frame's id, its code and the instruction. It keeps no tensor."""
-
-
-def calling_step() -> Step | None:
-    """Return the innermost call that is not ours. Our next error will pass through it."""
-    frames = (frame for frame in _stack() if not frame.f_code.co_filename.startswith(_OURS))
-    return next(((id(frame), frame.f_code, frame.f_lasti) for frame in frames), None)
-
-
-def steps_of(error: BaseException | None) -> set[Step]:
-    """Return the calls that a refusal may have passed through, on its way to this error."""
-    steps, seen = set(), set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        entry = error.__traceback__ if isinstance(error, RuntimeError) else None
-        while entry is not None:
-            steps.add((id(entry.tb_frame), entry.tb_frame.f_code, entry.tb_lasti))
-            entry = entry.tb_next
-        error = error.__cause__ or error.__context__
-    return steps
+        if owner == "generated":
+            without_file = without_file or Place(line, package)
+        else:
+            package = package or line
+    return without_file or Place(package or Line("<unknown>", 0, ""), None)
 
 
 def library_line(place: Place) -> str | None:
     """Return the package's ``file:line``, or else torch's, by the path that imports it."""
-    line = place.package or next(_lines("user", "package", "torch"), None)
-    if line is None or line == place.user:
+    line = place.package or next(_lines("user", "generated", "package", "torch"), None)
+    if line is None or line == place.user or _OWNERS[line.file] == "generated":
         return None
     return f"{line.file.rpartition(f'-packages{os.sep}')[2]}:{line.number}"
 
 
-def running_module() -> tuple[str, str] | tuple[None, None]:
-    """Return the innermost module's path in the outermost one that holds it, and its class."""
+class RunningModule(NamedTuple):
+    path: str | None = None
+    """In the outermost module that holds it."""
+    type: str | None = None
+    outermost_type: str | None = None
+
+
+def running_module() -> RunningModule:
+    """Return the innermost module that is running."""
     modules: list[torch.nn.Module] = []
     for frame in _stack():
         if _OWNERS[frame.f_code.co_filename] == "graph" and not modules:
-            return traced_module(frame) or (None, None)
+            return RunningModule(*traced_module(frame) or ())
         if (module := module_of(frame)) is not None:
             modules.append(module)
     for outer in reversed(modules):
         for path, module in outer.named_modules():
             if module is modules[0]:
-                return path, type(module).__name__
-    return None, None
+                return RunningModule(path, type(module).__name__, type(outer).__name__)
+    return RunningModule()

@@ -6,16 +6,17 @@ import os
 import struct
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from .._core.native import _C
-from .._core.products import PRODUCTS
+from .counts import Counts
 from .finding import Finding, Reason
+from .outcome import Outcome
 
-_TALLY = struct.Struct("<qd")  # a finding's count and peak, in front of its JSON
+_TALLY = struct.Struct("<qd?")  # a finding's count, peak and `handled`, in front of its JSON
 
 
 @dataclass(frozen=True)
@@ -23,25 +24,17 @@ class Settings:
     products: list[str]
     keeps_going: bool = False
     searches: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    """Our environment variables, for a process whose launcher dropped them."""
 
 
-@dataclass(frozen=True)
-class Calls:
-    judged: int = 0
-    unchecked: int = 0
-
-
-@dataclass(frozen=True)
-class Counts:
-    for_any: Calls = Calls()
-    by_product: dict[str, Calls] = field(default_factory=lambda: dict.fromkeys(PRODUCTS, Calls()))
-    peak_memory: int = 0
-
-    @classmethod
-    def of(cls, fields: dict[str, Any]) -> "Counts":
-        """From what the extension gives."""
-        by_product = {name: Calls(**calls) for name, calls in fields["by_product"].items()}
-        return cls(Calls(**fields["for_any"]), by_product, fields["peak_memory"])
+def _read_finding(file: Path) -> Finding:
+    content = file.read_bytes()
+    fields = json.loads(content[_TALLY.size :])
+    reasons = {name: Reason(**one) for name, one in fields["reasons"].items()}
+    finding = Finding(**fields | {"reasons": reasons})
+    finding.count, finding.peak, finding.handled = _TALLY.unpack_from(content)
+    return finding
 
 
 class Run:
@@ -55,39 +48,50 @@ class Run:
         self._settings_file.write_text(json.dumps(asdict(settings)))
         self.counts_file.write_bytes(bytes(_C.COUNTS_BYTES))
 
+    def exists(self) -> bool:
+        return os.path.exists(self._settings_file) and os.path.exists(self.counts_file)
+
     def settings(self) -> Settings:
         return Settings(**json.loads(self._settings_file.read_bytes()))
 
-    def record(self, finding: Finding) -> None:
-        """Write a finding, or its new count. A descriptor kept open could be closed under us."""
-        tally = _TALLY.pack(finding.count, finding.peak)
-        with suppress(FileNotFoundError):  # a process may outlive its run
+    def record(self, finding: Finding, expect_finding: Callable[[], None]) -> None:
+        """Write a finding, or its new count. A descriptor kept open could be closed under us.
+
+        Each new file and each failure calls ``expect_finding``, so the reader notices a loss.
+        """
+        tally = _TALLY.pack(finding.count, finding.peak, finding.handled)
+        try:
             if known := self._files.get(id(finding)):
-                descriptor = os.open(known[1], os.O_WRONLY)
-                os.write(descriptor, tally)
-                os.close(descriptor)
+                with io.FileIO(known[1], "r+") as file:  # at exit, the name `open` is gone
+                    file.write(tally)
                 return
+            content = tally + json.dumps(asdict(finding)).encode()
             order = f"{time.monotonic_ns():020}"
             descriptor, path = tempfile.mkstemp(".finding", order, self.folder)
-            with io.FileIO(descriptor, "w") as file:  # at exit, the name `open` is gone
-                file.write(tally + json.dumps(asdict(finding)).encode())
             self._files[id(finding)] = finding, path
+            with io.FileIO(descriptor, "w") as file:
+                expect_finding()
+                file.write(content)
+        except OSError:
+            expect_finding()
 
-    def findings(self) -> list[Finding]:
-        """Return every process's findings, the earliest first."""
+    def note_user(self) -> None:
+        """This process has begun to use the device."""
+        with suppress(OSError):
+            (self.folder / f"{os.getpid()}.user").touch()
+
+    def users(self) -> set[int]:
+        return {int(file.stem) for file in self.folder.glob("*.user")}
+
+    def outcome(self, products: list[str], root: str) -> Outcome:
+        """Read what every process wrote."""
         findings = []
         for file in sorted(self.folder.glob("*.finding")):
-            content = file.read_bytes()
-            with suppress(json.JSONDecodeError):  # its process was killed while it wrote
-                fields = json.loads(content[_TALLY.size :])
-                reasons = {name: Reason(**one) for name, one in fields["reasons"].items()}
-                finding = Finding(**fields | {"reasons": reasons})
-                finding.count, finding.peak = _TALLY.unpack_from(content)
-                findings.append(finding)
-        return findings
-
-    def counts(self) -> Counts:
-        """If the command deleted our folder, nothing is known to have been judged."""
-        if not self.counts_file.exists():
-            return Counts()
-        return Counts.of(_C.counts_in(os.fsencode(self.counts_file)))
+            with suppress(OSError, ValueError):  # the counts show that it is missing
+                findings.append(_read_finding(file))
+        if not self.exists() or self.counts_file.stat().st_size != _C.COUNTS_BYTES:
+            loss = f"The command removed files of ours from {self.folder}. Set TMPDIR elsewhere."
+            return replace(Outcome.of(products, findings, Counts(), root), losses=[loss])
+        counts = Counts.of(_C.counts_in(os.fsencode(self.counts_file)))
+        outcome = Outcome.of(products, findings, counts, root)
+        return replace(outcome, losses=counts.losses(len(findings)))

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Callable
 from functools import wraps
 from multiprocessing.reduction import ForkingPickler
 from types import ModuleType
@@ -68,14 +69,13 @@ def keep_formats_in_deep_copies() -> None:
         kind.__deepcopy__ = keeping_format(kind.__deepcopy__)
 
 
-def refuse_sharing() -> None:
+def refuse_sharing(error_for: Callable[[str, str, str], Exception]) -> None:
     """A copy would not do: each process must see what the other writes."""
 
     def reduce(storage: torch.UntypedStorage) -> Any:
         if storage.device.type == "npu":
-            raise NotImplementedError(
-                "sharing an npu tensor with another process is not emulated. Send tensor.cpu()"
-            )
+            message = "sharing an npu tensor with another process is not emulated."
+            raise error_for("sharing", message, "Send tensor.cpu().")
         return reduce_storage(storage)
 
     ForkingPickler.register(torch.UntypedStorage, reduce)

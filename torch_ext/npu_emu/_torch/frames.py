@@ -2,6 +2,7 @@
 
 import re
 import sys
+import threading
 from collections.abc import Callable
 from functools import wraps
 from types import FrameType
@@ -48,22 +49,33 @@ def traced_module(frame: FrameType) -> tuple[str, str] | None:
     return None
 
 
-def caller_of_backward() -> FrameType | None:
-    """On a thread of autograd's, return the frame that waits for it."""
+def _waiting_for_backward() -> tuple[int, FrameType] | None:
+    """On a thread of autograd's, return the thread and the frame that wait for it."""
     if torch._C._current_graph_task_id() == -1:
         return None
-    frames = sys._current_frames().values()
-    return next((frame for frame in frames if frame.f_code is _WAITS_FOR_AUTOGRAD), None)
+    threads = sys._current_frames().items()
+    return next((one for one in threads if one[1].f_code is _WAITS_FOR_AUTOGRAD), None)
+
+
+def caller_of_backward() -> FrameType | None:
+    waiting = _waiting_for_backward()
+    return waiting[1] if waiting else None
+
+
+def served_thread() -> int:
+    """Return the thread that gets an error which is raised here."""
+    waiting = _waiting_for_backward()
+    return waiting[0] if waiting else threading.get_ident()
 
 
 def never_compiled(function: Callable[..., None]) -> Callable[..., None]:
     """For a callback from C++, which ``torch.compile`` would take for a part of the program."""
 
     @wraps(function)
-    def uncompiled(*args: Any) -> None:
+    def uncompiled(*args: Any, **kwargs: Any) -> None:
         compiler = set_eval_frame(None)
         try:
-            function(*args)
+            function(*args, **kwargs)
         finally:
             set_eval_frame(compiler)
 

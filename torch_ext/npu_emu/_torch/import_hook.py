@@ -1,4 +1,4 @@
-"""Defers work until another module is imported."""
+"""Defers work until another module is imported, or is looked for in vain."""
 
 import importlib.util
 import sys
@@ -37,6 +37,19 @@ class _Watcher:
         self._loader.exec_module(module)
         sys.meta_path.remove(self)
         self._callback(module)
+
+
+class _LastFinder:
+    def __init__(self, callback: Callable[[str], None]) -> None:
+        self._callback = callback
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        self._callback(name)
+
+
+def when_not_found(callback: Callable[[str], None]) -> None:
+    """Call ``callback`` with the full name of each module that Python does not find."""
+    sys.meta_path.append(_LastFinder(callback))
 
 
 def when_imported(name: str, callback: Callable[[Any], object]) -> None:

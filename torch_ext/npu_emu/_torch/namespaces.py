@@ -6,7 +6,7 @@ from typing import Any
 from torch._ops import _OpNamespace
 
 
-def when_missing(namespace: _OpNamespace, callback: Callable[[str], None]) -> None:
+def when_missing(namespace: _OpNamespace, callback: Callable[[str], object]) -> None:
     """Call ``callback`` with each name that this namespace of ``torch.ops`` lacks."""
 
     def look_up(self: _OpNamespace, name: str) -> Any:

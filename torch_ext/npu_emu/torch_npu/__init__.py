@@ -5,11 +5,11 @@ but we do not emulate raises ``NotImplementedError``. Packed int4 holds eight va
 axis in each int32.
 """
 
-from . import _functions
+from . import _functions, _missing
 
 __all__ = sorted(_functions.FUNCTIONS | _functions.DTYPE_NUMBERS)
 globals().update(_functions.FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 
 def __getattr__(name: str) -> object:
-    raise _functions.not_emulated(name)
+    raise AttributeError(_missing.missing("torch_npu", name))

@@ -1,7 +1,6 @@
 """A function for each operator that is declared ``in_torch_npu``."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Any
 
 import torch
@@ -43,11 +42,6 @@ def functions_of(operators: Any, module: str) -> dict[str, Callable[..., Any]]:
     declared = sorted(_C.torch_npu_functions(), key=lambda one: "." not in one[0].partition("(")[0])
     functions = (_function(operators, module, *one) for one in declared)
     return {function.__name__: function for function in functions}
-
-
-def not_emulated(name: str) -> AttributeError:
-    closest = ", ".join(get_close_matches(name, FUNCTIONS, cutoff=0))
-    return AttributeError(f"torch_npu.{name} is not emulated; the closest that are: {closest}")
 
 
 FUNCTIONS = functions_of(torch.ops.npu_emu, "npu_emu.torch_npu")

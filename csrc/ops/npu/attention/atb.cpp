@@ -112,6 +112,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                        {"block_table", kI32},
                                        {"context_lens", kI32},
                                        {"out", same_as("query")}})
+                .advises_if_lacking(
+                    "Gather each sequence's blocks, and use torch's scaled_dot_product_attention")
                 .bfloat16_only_on_cards_that_have_it()
                 .on_host({"context_lens"})
                 .reported_as("_npu_paged_attention"));
@@ -146,6 +148,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                  {"mask", kF16 | kBF16 | kNone},
                                  {"seq_len", kI32},
                                  {"out", same_as("query")}})
+          .advises_if_lacking(kUsePlainAttention)
           .bfloat16_only_on_cards_that_have_it()
           .on_host({"seq_len"})
           .reported_as("_npu_flash_attention"));

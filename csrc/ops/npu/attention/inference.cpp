@@ -213,6 +213,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"key_antiquant_offset", kFloats | kNone},
                                {"value_antiquant_scale", kFloats | kNone},
                                {"value_antiquant_offset", kFloats | kNone}})
+                .advises_if_lacking(kUsePlainAttention)
                 .does_not_emulate(kA2, {{"query", kI8}})
                 .does_not_emulate(kA2, {{"key", kI32}})
                 .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2",
@@ -246,6 +247,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                  {"value", same_as("query")},
                                  {"pse_shift", same_as("query") | kNone},
                                  {"atten_mask", kMasks}})
+          .advises_if_lacking(kUsePlainAttention)
           .bfloat16_only_on_cards_that_have_it()
           .does_not_emulate(kA2 | k310P, {{"key", kI8}})
           .ignores({"padding_mask"})
@@ -273,6 +275,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                  {"pse_shift", same_as("query") | kNone},
                                  {"atten_mask", kMasks},
                                  {"block_table", kI32 | kNone}})
+          .advises_if_lacking(kUsePlainAttention)
           .bfloat16_only_on_cards_that_have_it()
           .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
           .ignores({"padding_mask"})

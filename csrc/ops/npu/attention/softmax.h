@@ -6,6 +6,9 @@
 
 namespace npu_emu::attention {
 
+inline constexpr std::string_view kUsePlainAttention =
+    "Use torch's scaled_dot_product_attention. In transformers, pass attn_implementation=\"sdpa\"";
+
 // Key j is visible to query i if lowest <= j - i <= highest.
 struct Band {
   static constexpr int64_t kFar = int64_t{1} << 40;

@@ -418,6 +418,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"value", same_as("query")},
                                {"pse", same_as("query") | kNone},
                                {"atten_mask", kBool | kU8 | kNone}})
+                .advises_if_lacking(kUsePlainAttention)
                 .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
                 .with_backward(backward_of_call)
                 .reported_as("npu_fusion_attention"));
@@ -434,6 +435,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"softmax_max", kF32},
                                {"softmax_sum", kF32},
                                {"attention_in", same_as("query")}})
+                .advises_if_lacking(kUsePlainAttention)
                 .reported_as("npu_fusion_attention_grad"));
 
   define(m, declare<fusion_backward<true>>("_npu_fusion_attention_pse_grad(" + kGradientArguments +

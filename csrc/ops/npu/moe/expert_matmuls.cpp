@@ -191,6 +191,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"bias", kF32 | kNone},
                          {"antiquant_scale", kBF16},
                          {"antiquant_offset", kBF16 | kNone}})
+          .advises_if_lacking("Split x by its groups, and call torch.matmul for each")
           .advises(kA2, "bias", "Pass bias.float() with bfloat16 x")
           .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI8}, {"output_dtype", kI8}})
           .does_not_emulate(kA2, {{"x", kI8 | kI32}, {"weight", kI32}})

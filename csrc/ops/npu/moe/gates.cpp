@@ -86,6 +86,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .device_call("aclnnMoeGatingTopKSoftmax")
                 .accepts(kA2, {{"x", kFloats}, {"finished", kBool | kNone}})
                 .accepts(k310P, {{"x", kF16}, {"finished", kBool | kNone}})
+                .advises_if_lacking("Compute x.softmax(-1).topk(k)")
                 .in_torch_npu("Return the top ``k`` of the softmax, not renormalized; "
                               "their experts; and their numbers by column."));
 
@@ -98,6 +99,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "eps=1e-20) -> (Tensor, Tensor, Tensor)")
           .device_call("aclnnMoeGatingTopK")
           .accepts(kA2, {{"x", kFloats}, {"bias", same_as("x") | kNone}})
+          .advises_if_lacking("Score with softmax or sigmoid, and choose with topk")
           .does_not_emulate({"input_ids", "tid2eid"})
           .in_torch_npu(
               "Choose ``k`` experts in the best groups. Return their weights, the experts, and all "

@@ -333,12 +333,17 @@ Tensor unpermute(Call& call, const Tensor& rows, const Tensor& index, const Opti
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  constexpr std::string_view kSortByExpert =
+      "Order the rows by expert with argsort and index_select";
+  constexpr std::string_view kSumByToken =
+      "Restore the order with index_select, and sum each token's weighted rows";
   define(m,
          declare<init_routing>(
              "npu_moe_init_routing(Tensor x, Tensor row_idx, Tensor expert_idx, int active_num) -> "
              "(Tensor, Tensor, Tensor)")
              .device_call("aclnnMoeInitRouting")
              .accepts(kA2, {{"x", kFloats}, {"row_idx", kI32}, {"expert_idx", kI32}})
+             .advises_if_lacking(kSortByExpert)
              .advises(kA2, "expert_idx", kUseInt32)
              .in_torch_npu("Return the rows sorted by expert, the position of each number of "
                            "``row_idx``, and the "
@@ -356,6 +361,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
               "aclnnMoeInitRoutingV2")
           .accepts(kA2 | k310P,
                    {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
+          .advises_if_lacking(kSortByExpert)
           .bfloat16_only_on_cards_that_have_it()
           .advises(kA2 | k310P, "expert_idx", kUseInt32)
           .reported_as("npu_moe_init_routing_v2"));
@@ -382,6 +388,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "Tensor")
           .device_call("aclnnMoeComputeExpertTokens")
           .accepts(kA2, {{"sorted_expert_for_source_row", kI32}})
+          .advises_if_lacking("Count each expert's rows with bincount, and take the cumsum")
           .gradient(Gradient::kNone)
           .in_torch_npu("Return the running totals of the sorted experts."));
 
@@ -399,6 +406,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"scales", same_as("expanded_permuted_rows") | kF32 | kNone},
                          {"expanded_src_to_dst_row", kI32},
                          {"export_for_source_row", kI32 | kNone}})
+          .advises_if_lacking(kSumByToken)
           .advises(kA2, "export_for_source_row", kUseInt32)
           .in_torch_npu("Sum each token's weighted rows. The index is by column, or in modes 2 and "
                         "3 by row."));
@@ -409,6 +417,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              "padded_mode=False) -> (Tensor, Tensor)")
              .device_call("aclnnMoeTokenPermute")
              .accepts(kA2, {{"tokens", kFloats | kI8}, {"indices", kI32 | kI64}})
+             .advises_if_lacking(kSortByExpert)
              .differentiable<permute_formula>()
              .in_torch_npu(
                  "Return the rows sorted by expert, and the position of each choice by row."));
@@ -421,6 +430,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .accepts(kA2 | k310P, {{"permuted_tokens", kFloats},
                                     {"sorted_indices", kI32},
                                     {"probs", kFloats | kNone}})
+             .advises_if_lacking(kSumByToken)
              .bfloat16_only_on_cards_that_have_it()
              .ignores({"restore_shape"})
              .differentiable<unpermute_formula>()

@@ -169,6 +169,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"quant_scale", kFloats | kNone},
                          {"quant_offset", kFloats | kNone},
                          {"group_index", kI64 | kNone}})
+          .advises_if_lacking(
+              "Scale x, compute silu(a) * b of its halves, and call npu_dynamic_quant")
           .in_torch_npu(
               "Dequantize, apply SwiGLU and quantize. By default the second half is activated, and "
               "the quantization is static."));
@@ -185,6 +187,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"group_list", kI64},
                          {"weight_scale", kFloats},
                          {"x_scale", kF32}})
+          .advises_if_lacking(
+              "For each expert, multiply, compute silu(a) * b, and call npu_dynamic_quant")
           .does_not_emulate(kA2, {{"weight", kI32}})
           .does_not_emulate({"bias", "offset"})
           .in_torch_npu(

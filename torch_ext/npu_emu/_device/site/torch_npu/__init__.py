@@ -15,8 +15,7 @@ import torch
 
 from npu_emu._core.native import TORCH_RELEASE as _TORCH_RELEASE
 from npu_emu._device import registering as _registering
-from npu_emu._report.recording import note_missing as _note_missing
-from npu_emu.torch_npu import _functions
+from npu_emu.torch_npu import _functions, _missing
 
 from . import _formats, contrib, npu, optim, profiler
 from ._formats import Format
@@ -33,5 +32,4 @@ __all__ += sorted(_FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 
 def __getattr__(name: str) -> object:
-    _note_missing(name)
-    raise _functions.not_emulated(name)
+    raise AttributeError(_missing.missing("torch_npu", name))

@@ -4,22 +4,28 @@ from typing import Any
 
 import torch
 
+from npu_emu._core.notices import refusal
+
 __all__ = ["NpuFusedAdam", "NpuFusedAdamW", "NpuFusedSGD"]
+
+
+def _refusal(optimizer: torch.optim.Optimizer, error: Exception) -> Exception:
+    return refusal(type(optimizer).__name__, error, "Use the optimizer of torch.optim.")
 
 
 def _check_dtypes(optimizer: torch.optim.Optimizer) -> None:
     for group in optimizer.param_groups:
         for parameter in group["params"]:
             if parameter.grad is not None and parameter.dtype not in (torch.float32, torch.float16):
-                raise TypeError(
-                    f"A fused optimizer takes float32 or float16, not {parameter.dtype}"
-                )
+                message = f"A fused optimizer takes float32 or float16, not {parameter.dtype}"
+                raise _refusal(optimizer, TypeError(message))
 
 
 class _Fused(torch.optim.Optimizer):
     def __init__(self, *args: Any, **options: Any) -> None:
         for name in sorted(options.keys() & {"foreach", "fused", "maximize"}):
-            raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
+            message = f"{type(self).__name__}() got an unexpected keyword argument {name!r}"
+            raise _refusal(self, TypeError(message))
         super().__init__(*args, **options)
 
     def _init_group(self, group: dict[str, Any], *args: Any) -> Any:
@@ -31,7 +37,7 @@ class _Fused(torch.optim.Optimizer):
     def zero_grad(self, set_to_none: bool = False) -> None:
         """Fill the gradients with zeros. On a card they are parts of one buffer, and must stay."""
         if set_to_none:
-            raise ValueError("set_to_none is not supported in fused optimizers")
+            raise _refusal(self, ValueError("set_to_none is not supported in fused optimizers"))
         _check_dtypes(self)
         super().zero_grad(set_to_none=False)
 

@@ -1,5 +1,7 @@
 """``torch.npu``: the emulated cards, under the names and signatures of ``torch.cuda``."""
 
+from npu_emu.torch_npu._missing import missing as _missing
+
 from . import amp, graphs, memory, random, streams, utils
 from ._cards import _is_in_bad_fork as _is_in_bad_fork
 from ._cards import _lazy_init as _lazy_init
@@ -146,4 +148,4 @@ _initialized = True
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch.npu.{name} is not emulated")
+    raise AttributeError(_missing("torch.npu", name))

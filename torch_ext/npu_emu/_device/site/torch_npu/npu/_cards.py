@@ -6,6 +6,7 @@ from torch.types import Device
 from npu_emu._core.native import _C
 from npu_emu._core.products import get_product
 from npu_emu._device.registering import generators
+from npu_emu._report.recording import note_first_use
 from npu_emu._torch.compiler import runs_while_tracing
 
 DEVICE_TYPES = {"npu"}  # transfer_to_npu adds "cuda"
@@ -41,6 +42,7 @@ def _lazy_init() -> None:
     """torch calls this before it first uses the device."""
     global _is_used
     _is_used = True
+    note_first_use()
     _C.device.settle_card_count()
     default_generators[:] = generators()[: device_count()]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from npu_emu._core.native import _C
+from npu_emu._core.notices import refusal
 
 
 class _Config:
@@ -65,6 +66,7 @@ def set_option(option: dict[str, Any]) -> None:
         raise TypeError(f"npu option must be a dict, not {type(option).__name__}")
     for name, value in option.items():
         if name in _VALUES and str(value) not in _VALUES[name]:
-            raise ValueError(f"{name} is {value!r}, and must be one of {', '.join(_VALUES[name])}")
+            message = f"{name} is {value!r}, and must be one of {', '.join(_VALUES[name])}"
+            raise refusal("set_option", ValueError(message), "Use one of those values.")
     for name in option.keys() & _OBEYED:
         _C.device.set_option(_OBEYED[name], option[name] == "enable")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch.types import Device
 
-from npu_emu._report.recording import note_query
+from npu_emu._core.notices import note_query
 from npu_emu._torch.compiler import runs_while_tracing
 
 from ._cards import card, index_of

@@ -1,0 +1,36 @@
+#include "device/bridge/other_numbers.h"
+
+#include "device/bridge/running_node.h"
+#include "device/recipes/widening.h"
+#include "rules/contains.h"
+
+namespace npu_emu::device {
+
+void note_other_numbers(const Boxed& call, Products products, const char* difference,
+                        const char* way_out) {
+  const ActiveRecorders recorders;
+  if (recorders.empty() || (recorders.judged_products() & products).empty()) return;
+  if (is_autograds_own()) return;  // the forward call has told it
+  recorders.record({Kind::kNumbers, call.op.schema().name(), Reason::plain(difference, way_out),
+                    dtypes_of(call.values())},
+                   products);
+}
+
+bool uses_matrix_unit(std::string_view family) {
+  constexpr std::array<std::string_view, 13> kFamilies{
+      "mm",       "bmm",       "addmm",       "addmm_",       "baddbmm",
+      "baddbmm_", "matmul",    "convolution", "_convolution", "scaled_dot_product_attention",
+      "lstm",     "lstm_cell", "gru"};
+  return contains(kFamilies, family);
+}
+
+void note_rounded_operands(const Boxed& call) {
+  if (leading_dtype(call) != at::kFloat) return;
+  note_other_numbers(
+      call, products_without(Capability::kFloat32Matmul),
+      "This card rounds the float32 operands of matrix products and convolutions to float16.",
+      "Expect about three correct digits, and keep the operands below 65504. Compute a step that "
+      "needs more on the CPU.");
+}
+
+}  // namespace npu_emu::device
