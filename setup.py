@@ -127,6 +127,13 @@ class Build(build_ext):  # type: ignore[misc]
 
     def run(self) -> None:
         super().run()
+        # setuptools has no option for a file at the top of site-packages.
+        top = (
+            self.get_finalized_command("install").install_lib
+            if self.editable_mode
+            else self.build_lib
+        )
+        self.copy_file(str(ROOT / "torch_ext/npu_emu.pth"), top)
         package = Path(self.get_ext_fullpath(MODULE.name)).parent
         (package / "_built_for_torch.txt").write_text(TORCH_VERSION)
 

@@ -4,7 +4,6 @@ Every pytest run loads it, so it lives outside the package, whose import loads t
 """
 
 import argparse
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -58,9 +57,11 @@ def _start(config: pytest.Config, options: argparse.Namespace) -> None:
         return
     config.stash[_STARTED] = True
     try:
-        products = _canonical(options.npu_product) if options.npu_product else []
+        products = _named(options)
         if products and (options.npu_device or options.npu_emulate):
-            _start_on(products[0])
+            from npu_emu._device.environment import start_on
+
+            start_on(products[0])  # for collection, and for the fixtures that tests share
         if options.npu_device:
             from npu_emu._cli.pytest_session import DeviceSession
 
@@ -69,16 +70,8 @@ def _start(config: pytest.Config, options: argparse.Namespace) -> None:
             import npu_emu
 
             npu_emu.install_torch_npu()
-    except (ValueError, RuntimeError) as error:
+    except (ValueError, RuntimeError, argparse.ArgumentTypeError) as error:
         raise pytest.UsageError(f"npu_emu: {error}") from None
-
-
-def _start_on(product: str) -> None:
-    """For collection, and for the fixtures that several tests share."""
-    from npu_emu._core.native import _C
-
-    _C.exchange_starting_product(product)
-    os.environ["NPU_EMU_PRODUCT"] = product
 
 
 class _ExpectedErrors:
@@ -153,13 +146,22 @@ def _selects_always(config: pytest.Config) -> bool:
 
 def _products_of(test: pytest.Item, fixtures: Iterable[str]) -> list[str] | None:
     """Return ``None`` for a test that selects no product."""
-    marker, named = test.get_closest_marker("npu_products"), test.config.getoption("npu_product")
+    marker = test.get_closest_marker("npu_products")
     if marker is None and "npu_product" not in fixtures and not _selects_always(test.config):
         return None
     from npu_emu import PRODUCTS
 
-    wanted = set(_canonical(marker.args if marker else PRODUCTS))
-    return [name for name in PRODUCTS if name in wanted and name in _canonical(named or PRODUCTS)]
+    marked = _canonical(marker.args) if marker else PRODUCTS
+    named = _named(test.config.option) or PRODUCTS
+    return [name for name in PRODUCTS if name in marked and name in named]
+
+
+def _named(options: argparse.Namespace) -> list[str]:
+    if not options.npu_product:
+        return []
+    from npu_emu._cli.argument_types import products
+
+    return products(",".join(options.npu_product))
 
 
 def _canonical(names: Iterable[str]) -> list[str]:

@@ -112,9 +112,12 @@ void Arguments::check_dense(const c10::IValue* values) const {
 
 void Arguments::require_device(c10::IValue* values) const {
   const auto check = [&](const std::string& name, const Tensor& tensor) {
-    TORCH_CHECK(tensor.is_privateuseone() || tensor.is_meta(), "npu::", schema_.name(),
-                " runs only on the device, but ", name, " is on ", tensor.device(),
-                ". Move it there with .npu()");
+    if (tensor.is_privateuseone() || tensor.is_meta()) return;
+    raise_everywhere(
+        schema_.name(),
+        Reason::plain(c10::str("npu::", schema_.name(), " runs only on the device, but ", name,
+                               " is on ", tensor.device(), ". Move it there with .npu()"),
+                      "Move every tensor of the call with .npu()."));
   };
   for (size_t i = 0; i < schema_.arguments().size(); ++i) {
     const std::string& name = schema_.arguments()[i].name();

@@ -49,9 +49,11 @@ void ActiveRecorders::give_up() const {
   if (!empty()) recorders_.back()->give_up();
 }
 
-void raise_not_emulated(std::string_view op, const std::string& message) {
-  ActiveRecorders().record({Kind::kNotEmulated, op, Reason::plain(message), {}, Raised::kAlways});
-  C10_THROW_ERROR(NotImplementedError, message);
+void raise_not_emulated(std::string_view op, const std::string& message,
+                        const std::string& advice) {
+  ActiveRecorders().record(
+      {Kind::kNotEmulated, op, Reason::plain(message, advice), {}, Raised::kAlways});
+  C10_THROW_ERROR(NotImplementedError, message + " " + advice);
 }
 
 }  // namespace npu_emu

@@ -44,6 +44,7 @@ template <typename Error = c10::Error>
 }
 
 // For what we lack, where no Call is being judged.
-[[noreturn]] void raise_not_emulated(std::string_view op, const std::string& message);
+[[noreturn]] void raise_not_emulated(std::string_view op, const std::string& message,
+                                     const std::string& advice);
 
 }  // namespace npu_emu

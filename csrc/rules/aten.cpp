@@ -193,7 +193,8 @@ bool only_moves_data(const AtenName& name) {
 
 bool needs_no_rule(const AtenName& name) {
   static const auto& listed = *new std::vector(split(kForAnyDtype, ' '));
-  return contains(listed, name.family);
+  return contains(listed, name.family) ||
+         (name.family.ends_with("_copy") && name.family != "index_copy");
 }
 
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {

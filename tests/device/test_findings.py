@@ -65,6 +65,8 @@ def test_float8_may_be_moved_but_is_not_emulated():
         lambda: torch_npu.crop_and_resize,
         lambda: torch.ops.npu.crop_and_resize,
         lambda: torch.npu.stress_detect,
+        lambda: torch_npu.optim.NpuFusedLamb,
+        lambda: importlib.import_module("torch_npu.contrib.module"),
         lambda: importlib.import_module("torch_npu.testing"),
     ],
 )

@@ -87,6 +87,17 @@ def test_the_first_releases_name_for_dropout_and_a_symbolic_link(judge, tmp_path
     assert [one["in_baseline"] for one in run.report["findings"]] == [True]
 
 
+def test_a_stored_place_in_code_without_a_file(judge):
+    stored = {"operator": "aten::exp", "location": "<string>:1", "function": "<module>"}
+    Path("old.json").write_text(json.dumps({"version": 1, "findings": [FINDING | stored]}))
+    source = "import torch\nx = torch.ones(2).bfloat16().npu()\nexec('x.exp()')\nx.exp()"
+    findings = judge("a2,310p", source, "--baseline=old.json").report["findings"]
+    assert [(one["location"], one["fails"]) for one in findings] == [
+        ("main.py:3", False),
+        ("main.py:4", True),
+    ]
+
+
 def test_a_script_that_is_started_through_a_link(command, tmp_path, monkeypatch):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")

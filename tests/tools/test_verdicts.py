@@ -67,6 +67,9 @@ for attempt in (
     lambda: torch_npu.optim.NpuFusedSGD([x], foreach=True),
     lambda: torch.npu.set_option({"jitCompile": "on"}),
     lambda: torch.ones(2).npu().to_sparse(),
+    lambda: torch_npu.npu_swiglu(torch.ones(2, 2)),
+    lambda: x.to("npu:9"),
+    lambda: torch.rand(2, device="npu", generator=torch.Generator()),
 ):
     with contextlib.suppress(Exception):
         attempt()
@@ -84,6 +87,9 @@ def test_whatever_was_raised_fails_the_run(judge):
         "memory",
         "NpuFusedSGD",
         "set_option",
+        "npu_swiglu",
+        "card",
+        "generator",
         "sparse tensors",
     }
     assert "pass --allow-handled" in run.text
@@ -141,16 +147,37 @@ def test_a_process_that_the_command_started_last_is_waited_for(judge, monkeypatc
     assert (run.status, run.verdicts) == (3, [OK, REFUSED])
 
 
+def test_pytest_waits_for_a_child_that_is_still_starting(pytester):
+    pytester.makepyfile(child=BFLOAT16 + "x.exp()")
+    pytester.makepyfile(
+        "import subprocess, sys\ndef test(): subprocess.Popen([sys.executable, 'child.py'])"
+    )
+    pytester.makeconftest("from npu_emu._cli import leftovers\nleftovers._PATIENCE = 100")
+    result = pytester.runpytest_subprocess("--npu-device", "--npu-product=a2, 310p")
+    assert (result.ret, verdicts_in(result.stdout.str())[1]) == (1, REFUSED)
+
+
+def test_a_relative_folder_for_temporary_files(judge, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", ".")
+    assert judge("a2,310p", "import os\nos.chdir('/')\n" + BFLOAT16 + "x.exp()").verdicts == [
+        OK,
+        REFUSED,
+    ]
+
+
 @pytest.mark.parametrize(
     "launcher",
     ['exec env -i PYTHONPATH="$PYTHONPATH" "$@"', 'PYTHONPATH=. exec "$@"'],
     ids=["only PYTHONPATH", "other PYTHONPATH"],
 )
 def test_a_launcher_that_changes_the_environment(launcher, judge):
-    source = (
-        "import torch_npu\nprint(torch.npu.get_device_name(), torch.npu.device_count())\nx.exp()"
+    source = "print(torch.npu.get_device_name(), torch.npu.device_count())\nx.exp()"
+    run = judge(
+        "910,310p",
+        "import torch_npu\n" + BFLOAT16 + source,
+        "--cards=3",
+        through=["sh", "-c", launcher, "sh"],
     )
-    run = judge("910,310p", BFLOAT16 + source, "--cards=3", through=["sh", "-c", launcher, "sh"])
     assert (run.out, run.verdicts) == ("Ascend910A 3\n", [REFUSED, REFUSED])
 
 

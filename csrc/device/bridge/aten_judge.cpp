@@ -25,8 +25,7 @@ constexpr std::array<std::string_view, 5> kGradientsOnDevice{
 Reason without_jit(Reason reason) {
   reason.complaint +=
       " That is the answer with jit_compile=False. The rules for True, this card's default, are "
-      "not "
-      "published.";
+      "not published.";
   return reason;
 }
 

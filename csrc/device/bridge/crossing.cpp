@@ -26,15 +26,15 @@ c10::DataPtr& memory_of(const c10::Storage& storage) {
 
 void check_is_dense(const Tensor& result) {
   if (result.is_nested()) {
-    raise_not_emulated(
-        "nested tensors",
-        "nested tensors on the npu device are not emulated. If a TransformerEncoder made this one, "
-        "construct it with enable_nested_tensor=False, or call "
-        "torch.backends.mha.set_fastpath_enabled(False)");
+    raise_not_emulated("nested tensors", "nested tensors on the npu device are not emulated.",
+                       "If a TransformerEncoder made this one, "
+                       "construct it with enable_nested_tensor=False, or call "
+                       "torch.backends.mha.set_fastpath_enabled(False).");
   }
   if (result.layout() != at::kStrided) {
     raise_not_emulated("sparse tensors",
-                       c10::str(result.layout(), " tensors on the npu device are not emulated"));
+                       c10::str(result.layout(), " tensors on the npu device are not emulated."),
+                       "Use dense tensors, or keep this one on the CPU.");
   }
 }
 

@@ -62,9 +62,10 @@ void bridge_any(const OperatorHandle& op, Stack& stack) {
 
 void refuse_layout(const OperatorHandle& op, Stack& /*stack*/) {
   const std::string& name = op.schema().name();
-  raise_not_emulated(
-      name, c10::str("sparse and nested tensors on the npu device are not emulated, but ", name,
-                     " met one"));
+  raise_not_emulated(name,
+                     c10::str("sparse and nested tensors on the npu device are not emulated, but ",
+                              name, " met one."),
+                     "Use dense tensors, or keep this one on the CPU.");
 }
 
 std::map<std::string_view, Recipe> recipes_by_family() {

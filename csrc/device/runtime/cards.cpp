@@ -123,11 +123,18 @@ void settle_card_count() {
 
 DeviceIndex checked_card(int card) {
   const int count = static_cast<unsigned char>(card_count());
-  TORCH_CHECK(count > 0,
-              "NPU error: no card is visible. ASCEND_RT_VISIBLE_DEVICES must list cards in "
-              "ascending order, as 0,1 does");
-  TORCH_CHECK(-1 <= card && card < count, "NPU error: invalid device ordinal ", card,
-              "; there are ", count, " cards");
+  if (count == 0) {
+    raise_everywhere(
+        "card",
+        Reason::plain("NPU error: no card is visible. ASCEND_RT_VISIBLE_DEVICES must list cards in "
+                      "ascending order, as 0,1 does",
+                      "Sort the variable, or unset it."));
+  }
+  if (card < -1 || card >= count) {
+    raise_everywhere("card", Reason::plain(c10::str("NPU error: invalid device ordinal ", card,
+                                                    "; there are ", count, " cards"),
+                                           "Use a card that exists, or pass --cards."));
+  }
   return card == -1 ? current_card : static_cast<DeviceIndex>(card);
 }
 

@@ -44,7 +44,8 @@ struct CardGenerator : c10::GeneratorImpl {
     if (is_capturing() && given.offset != state.offset) {
       raise_not_emulated("set_rng_state",
                          "restoring a random state while an NPUGraph captures, as a "
-                         "checkpoint with dropout does, is not emulated");
+                         "checkpoint with dropout does, is not emulated.",
+                         "Capture the block without the checkpoint.");
     }
     set_offset(given.offset);
     state.seed = given.seed;
@@ -93,6 +94,13 @@ const at::Generator& default_generator(c10::DeviceIndex card) {
 }
 
 Draw draw(const std::optional<at::Generator>& given, c10::DeviceIndex card) {
+  if (given && given->defined() && !given->device().is_privateuseone()) {
+    raise_everywhere(
+        "generator",
+        Reason::plain(c10::str("Expected a 'npu' device type for generator but found '",
+                               given->device().type(), "'"),
+                      "Make it with torch.Generator(\"npu\")."));
+  }
   auto* generator = at::get_generator_or_default<CardGenerator>(given, default_generator(card));
   const std::lock_guard lock(generator->mutex_);
   const Draw taken = generator->state;

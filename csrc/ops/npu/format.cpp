@@ -75,6 +75,7 @@ Tensor cast_in_place(Call& call, const Tensor& self, int64_t acl_format) {
 
 // The storage always takes the mark, but it shows only where internal formats are allowed.
 int64_t get_npu_format(const Tensor& self) {
+  // A compiler that may break its graph goes on from here, so this is no finding.
   TORCH_CHECK_NOT_IMPLEMENTED(
       !is_wrapper(self) || !self.device().is_privateuseone(),
       "get_npu_format cannot be traced, since a compiler's tensor has no format");

@@ -28,7 +28,7 @@ while asked := os.read(0, 1):
 def shared_folder() -> Iterator[Path]:
     """A folder for the command's processes, some of which may still write when it is removed."""
     with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+        yield Path(folder).absolute()
 
 
 @contextmanager

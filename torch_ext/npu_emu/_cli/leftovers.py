@@ -28,10 +28,21 @@ def _with_device(run: Run) -> set[int]:
     return _naming(run, "maps")  # each has mapped the run's counts
 
 
-def _wait_for(processes: Callable[[], set[int]]) -> None:
+def _age(process: int) -> float:
+    """Return the seconds since the process started."""
+    fields = _entry(process, "stat").rpartition(")")[2].split()
+    start = int(fields[19]) / os.sysconf("SC_CLK_TCK") if fields else 0
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - start
+
+
+def _left_after_waiting(run: Run, at_work: Callable[[], set[int]]) -> set[int]:
+    """A process that has just started may not have reached the device yet."""
     end = time.monotonic() + _PATIENCE
-    while processes() and time.monotonic() < end:
+    while time.monotonic() < end:
+        if not at_work() and all(_age(one) > _PATIENCE for one in _naming(run, "environ")):
+            break
         time.sleep(0.05)
+    return at_work()
 
 
 def _as_losses(processes: set[int]) -> list[str]:
@@ -44,12 +55,10 @@ def _as_losses(processes: set[int]) -> list[str]:
 
 
 def after_command(run: Run) -> list[str]:
-    """Return the losses. A process that the command started last may not have the device yet."""
-    _wait_for(lambda: _with_device(run) or _naming(run, "environ"))
-    return _as_losses(_with_device(run))
+    """Return a loss for each process that has the device."""
+    return _as_losses(_left_after_waiting(run, lambda: _with_device(run)))
 
 
 def after_session(run: Run) -> list[str]:
-    """Return the losses. pytest still runs, and so do its helpers, which only imported torch."""
-    _wait_for(lambda: _with_device(run) & run.users())
-    return _as_losses(_with_device(run) & run.users())
+    """Only a process that used the device counts: pytest's idle helpers end when pytest does."""
+    return _as_losses(_left_after_waiting(run, lambda: _with_device(run) & run.users()))

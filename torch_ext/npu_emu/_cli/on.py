@@ -14,7 +14,7 @@ from .._report.outcome import Outcome
 from .._report.run import Run, Settings
 from .._report.sarif import as_sarif
 from .._report.terminal import printable, wants_colour
-from .._report.text import report_text
+from .._report.text import hints_if_empty, report_text
 from . import leftovers
 from .child import held_signals, run_child, shared_folder
 
@@ -85,20 +85,14 @@ def _write(outcome: Outcome, root: str, path: Path) -> str | None:
 
 
 def _hints(options: Options, outcome: Outcome) -> list[str]:
-    hints = []
-    is_empty = all(map(outcome.is_empty, outcome.products)) and not outcome.findings
-    if is_empty and not (outcome.losses or options.allows_empty or outcome.status == CANNOT_START):
-        hints.append(
-            'No call was judged. Move the model to "npu", or pass --allow-empty. If torch_npu was '
-            "not found, the command replaced PYTHONPATH: add to it, as in PYTHONPATH=.:$PYTHONPATH."
-        )
+    hints = [] if outcome.status else hints_if_empty(outcome, "--allow-empty")
     raised = [one for one in outcome.findings if one.raised and one.fails]
     if any(one.can_keep_going for one in raised) and not options.settings.keeps_going:
         hints.append("With --keep-going, a refusal is not raised, and one run lists them all.")
     if raised and outcome.status == 0:
         hints.append(
-            "An error was raised, and the command succeeded all the same. If the program probes "
-            "the card on purpose, pass --allow-handled."
+            "An error was raised, and the command still exited with 0. Only if the program probes "
+            "the card on purpose, pass --allow-handled to `npu-emu on`."
         )
     return hints
 

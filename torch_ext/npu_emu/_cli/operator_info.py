@@ -1,6 +1,7 @@
 """``npu-emu info OPERATOR``."""
 
 from difflib import get_close_matches
+from typing import Any
 
 import torch
 
@@ -48,7 +49,7 @@ def describe_operator(op: str) -> str:
         return f"{support_table([ours])}\n\nA product in no row lacks the operator.{on_310p}"
     if op in FUNCTIONS:
         return _UNCHECKED.format(op)
-    packet = getattr(torch.ops.aten, name, None)
+    packet: Any = getattr(torch.ops.aten, name, None)
     overloads: list[str] = getattr(packet, "overloads", list)()
     if not overloads or (overload and overload not in overloads):
         closest = "".join(f"{one}, " for one in get_close_matches(op, FUNCTIONS, n=1))
@@ -62,6 +63,5 @@ def describe_operator(op: str) -> str:
             paragraphs.append(_JIT)
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
-    return "\n\n".join(paragraphs) or (_ANY_DTYPE if _C.needs_no_rule(op) else _UNCHECKED).format(
-        op
-    )
+    is_free = _C.needs_no_rule(op) or all(getattr(packet, one).is_view for one in overloads)
+    return "\n\n".join(paragraphs) or (_ANY_DTYPE if is_free else _UNCHECKED).format(op)

@@ -13,7 +13,7 @@ from .._device.stand_in import install_torch_npu
 from .._report import recording
 from .._report.outcome import Outcome
 from .._report.run import Run, Settings
-from .._report.text import report_text
+from .._report.text import hints_if_empty, report_text
 from . import leftovers
 from .child import shared_folder
 
@@ -66,8 +66,6 @@ class DeviceSession:
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if (outcome := self._outcome) is None:
             return
-        hints = []
-        if any(map(outcome.is_empty, outcome.products)) and not outcome.allows_empty:
-            hints.append('Move the tests\' tensors to "npu", or pass --npu-allow-empty.')
+        hints = hints_if_empty(outcome, "--npu-allow-empty")
         terminalreporter.section("npu_emu")
         terminalreporter.line(report_text(outcome, hints, terminalreporter.hasmarkup))

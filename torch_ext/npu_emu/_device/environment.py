@@ -12,7 +12,7 @@ from .._report.run import Run, Settings
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
 MEMORY = "NPU_EMU_MEMORY"  # in bytes
-PATH = "NPU_EMU_PATH"  # a run's part of PYTHONPATH, for _npu_emu_entry_points.py
+PATH = "NPU_EMU_PATH"  # a run's part of PYTHONPATH, for npu_emu.pth
 
 FOLDER_PREFIX = "npu_emu-"
 
@@ -24,6 +24,8 @@ def publish_torch_npu(folder: Path) -> list[str]:
     Neither path may be one that Python searches anyway: every transformers script would move to
     the device.
     """
+    if os.pathsep in str(folder):
+        raise ValueError(f"PYTHONPATH cannot hold {folder}. Set TMPDIR to a path without a colon")
     metadata = folder / f"torch_npu-{TORCH_RELEASE}.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text(
@@ -33,7 +35,7 @@ def publish_torch_npu(folder: Path) -> list[str]:
     (metadata / "entry_points.txt").write_text(
         "[torch.backends]\ntorch_npu = torch_npu:_autoload\n"
     )
-    return [str(PACKAGE / "_device/site"), str(folder)]
+    return [str(PACKAGE / "_device/site"), str(folder.absolute())]
 
 
 def python_path(first: list[str]) -> str:
@@ -86,19 +88,22 @@ def restore_variables(run: Run) -> None:
     """Bring back those of our variables that a launcher dropped, also for our own children."""
     variables = run.settings().variables
     if not os.environ.get(PRODUCT):
-        _C.exchange_starting_product(variables[PRODUCT])
+        start_on(variables[PRODUCT])
     os.environ.update({name: one for name, one in variables.items() if not os.environ.get(name)})
     if variables[PATH] not in os.environ.get("PYTHONPATH", ""):
         os.environ["PYTHONPATH"] = python_path([variables[PATH]])
 
 
+def start_on(product: str) -> str:
+    """Make every thread and new process start on this product. Return the one before."""
+    os.environ[PRODUCT] = product
+    return _C.exchange_starting_product(product)
+
+
 @contextmanager
 def starting_on(product: str) -> Iterator[None]:
-    """Make other threads and new processes run on this product, inside a ``with`` block."""
-    default = _C.exchange_starting_product(product)
-    variable, os.environ[PRODUCT] = os.environ.get(PRODUCT, default), product
+    before = start_on(product)
     try:
         yield
     finally:
-        _C.exchange_starting_product(default)
-        os.environ[PRODUCT] = variable
+        start_on(before)

@@ -40,7 +40,7 @@ class _Known(NamedTuple):
 
 
 def _without_links(file: str) -> str:
-    return as_text(os.path.realpath(file))
+    return file if file.startswith("<") else as_text(os.path.realpath(file))
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Baseline:
 
     def _holds(self, finding: Finding, product: str) -> bool:
         files = _without_links(finding.file), _without_links(as_text(finding.file))
-        function = as_text(finding.function)
-        sites = (_Site(finding.kind, finding.operator, product, one, function) for one in files)
+        places = [*((file, as_text(finding.function)) for file in files), *finding.generated_code]
+        sites = (_Site(finding.kind, finding.operator, product, *place) for place in places)
         known = (one for site in sites for one in self.known.get(site, []))
         return any(one.covers(finding, finding.reasons[product]) for one in known)
 

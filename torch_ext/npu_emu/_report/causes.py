@@ -20,12 +20,14 @@ def grouped(items: Iterable[_T], key: Callable[[_T], object]) -> list[list[_T]]:
 
 
 def subject_of(finding: Finding) -> str:
+    """Return what a heading names: the refused dtype, or else the operator."""
     if finding.operator in ("dropout_gen_mask", "dropout_do_mask"):
         return finding.reason.dtype or "dropout"
     return finding.reason.dtype or finding.operator
 
 
 def lacks_bfloat16(finding: Finding) -> bool:
+    """Whether the cause is that these cards have no bfloat16 at all."""
     return subject_of(finding) == "bfloat16" and _WITHOUT_BFLOAT16.issuperset(finding.products)
 
 

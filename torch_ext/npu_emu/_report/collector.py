@@ -8,7 +8,7 @@ from typing import Any
 
 from .._torch.frames import served_thread
 from .finding import Finding, Reason
-from .place import Place, current_place, library_line, running_module
+from .place import Place, current_place, generated_code, library_line, running_module
 
 Fields = dict[str, dict[str, str]]
 """The fields of each product's :class:`Reason`."""
@@ -38,12 +38,13 @@ def _finding_at(place: Place, kind: str, operator: str, dtypes: str, raised: boo
         module=module.path,
         module_type=module.type,
         model_type=module.outermost_type,
+        generated_code=generated_code(),
         test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0] or None,
     )
 
 
 class Collector:
-    """Its memory grows with places and causes, not with the length of a run."""
+    """Its memory grows with places, causes and the tests that raise, not with a run's steps."""
 
     def __init__(self, changed: Callable[[Finding], None] = lambda _: None) -> None:
         self._changed = changed

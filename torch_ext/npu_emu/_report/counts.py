@@ -34,4 +34,4 @@ class Counts:
     def losses(self, stored_findings: int) -> list[str]:
         if stored_findings >= self.expected_findings:
             return []
-        return ["A finding could not be written or read back. Check the room in TMPDIR."]
+        return ["A finding could not be written or read back, as when TMPDIR's disk is full."]

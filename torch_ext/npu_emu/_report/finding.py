@@ -56,6 +56,8 @@ class Finding:
     model_type: str | None
     """The class of the outermost module."""
     test: str | None
+    generated_code: list[tuple[str, str]] = field(default_factory=list)
+    """The name and function of code without a file, which a stored baseline may name."""
     cut_short: list[str] = field(default_factory=list)
     """The products that accept the call, and were judged on a program that got its error."""
     can_keep_going: bool = False
@@ -136,7 +138,7 @@ def merged(findings: Iterable[Finding], root: str) -> list[Finding]:
             one.handled,
             place,
         )
-        if one.kind not in KINDS:  # its count serves each product's line
+        if one.kind not in KINDS:  # these are counted for each product, so keep the products apart
             key += tuple(one.products)
         first = joined.setdefault(key, replace(one, file=file, reasons={}, count=0))
         first.count += one.count

@@ -23,7 +23,7 @@ KINDS = {
     NOT_EMULATED: Kind(
         "Not emulated",
         "A call that npu_emu cannot judge, which says nothing about the card",
-        "Try this call on a card. Put it in a baseline to judge the rest of the program.",
+        "Try this call on a card, and leave it out here so that the rest is judged.",
     ),
     "cpu_fallback": Kind(
         "Runs on the host",
@@ -76,6 +76,7 @@ class Doubt(NamedTuple):
 
 
 MISSING_NAME = "missing_name"
+FORGIVEN = "forgiven"
 OTHER_PATH = "other_path"
 
 DOUBTS = {
@@ -84,6 +85,6 @@ DOUBTS = {
     MISSING_NAME: Doubt("name", "that a card has and npu_emu lacks"),
     "shared_card": Doubt("rank", "on another rank's card"),
     # These two follow from other findings.
-    "forgiven": Doubt("call", "that npu_emu does not emulate"),
+    FORGIVEN: Doubt("call", "that npu_emu does not emulate"),
     OTHER_PATH: Doubt("call", "that raised another product's error"),
 }

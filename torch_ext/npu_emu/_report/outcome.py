@@ -15,6 +15,7 @@ from .finding import Finding, as_text, merged
 from .kinds import (
     DOUBTS,
     FAILING_KINDS,
+    FORGIVEN,
     KINDS,
     MISSING_NAME,
     NO_RULE,
@@ -25,8 +26,6 @@ from .kinds import (
 )
 
 VERSION = 1
-FOUND = 3
-NOT_JUDGED = 4
 
 
 class Verdict(Enum):
@@ -39,6 +38,9 @@ class Verdict(Enum):
     FAILED = "failed"
     """The command failed, and nothing was found."""
     OK = "ok"
+
+
+_STATUSES = {Verdict.REFUSED: 3, Verdict.NOT_JUDGED: 4, Verdict.NOT_EMULATED: 3}
 
 
 @dataclass
@@ -90,7 +92,7 @@ class Outcome:
         counts[MISSING_NAME] = len({one.operator for one in own if one.kind == MISSING_NAME})
         for one in (one for one in self.findings if one.kind in FAILING_KINDS):
             if product in one.reasons:
-                counts["forgiven"] += one.count if one.kind == NOT_EMULATED else 0
+                counts[FORGIVEN] += one.count if one.kind == NOT_EMULATED else 0
             elif product in one.cut_short and self.status == 0:
                 counts[OTHER_PATH] += one.count
         return {doubt: counts[doubt] for doubt in DOUBTS if counts[doubt]}
@@ -102,11 +104,11 @@ class Outcome:
             counts[one.operator] += one.count if product in one.reasons else 0
         return dict((+counts).most_common())
 
-    def verdict(self, product: str) -> Verdict:
+    def verdict(self, product: str, *, may_be_empty: bool = False) -> Verdict:
         failing = {one.kind for one in self.failing(product)}
         if REFUSED in failing:
             return Verdict.REFUSED
-        if self.losses or self.is_empty(product):
+        if self.losses or (self.is_empty(product) and not may_be_empty):
             return Verdict.NOT_JUDGED
         if failing:
             return Verdict.NOT_EMULATED
@@ -118,14 +120,10 @@ class Outcome:
         return self.status == 0 and self.verdict(product) in (Verdict.OK, Verdict.IN_DOUBT)
 
     def exit_status(self) -> int:
-        if self.status != 0:
-            return self.status
-        failing = {one.kind for one in self.findings if one.fails}
-        if REFUSED in failing:
-            return FOUND
-        if self.losses or (any(map(self.is_empty, self.products)) and not self.allows_empty):
-            return NOT_JUDGED
-        return FOUND if failing else 0
+        found = {
+            self.verdict(one, may_be_empty=self.allows_empty) for one in self.reported_products
+        }
+        return self.status or next((_STATUSES[one] for one in _STATUSES if one in found), 0)
 
     def summary(self) -> dict[str, Any]:
         """Return the JSON's keys that do not grow with the findings."""

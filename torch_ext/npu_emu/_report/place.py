@@ -5,6 +5,7 @@ import os
 import site
 import sysconfig
 from collections.abc import Iterator
+from itertools import islice
 from types import FrameType
 from typing import Literal, NamedTuple
 
@@ -104,6 +105,12 @@ def current_place() -> Place:
         else:
             package = package or line
     return without_file or Place(package or Line("<unknown>", 0, ""), None)
+
+
+def generated_code() -> list[tuple[str, str]]:
+    """Return the name and the function of the user's innermost code, if it has no file."""
+    lines = islice(_lines("user", "generated"), 1)
+    return [(line.file, line.function) for line in lines if _OWNERS[line.file] == "generated"]
 
 
 def library_line(place: Place) -> str | None:

@@ -42,7 +42,8 @@ class Run:
         self.folder = folder
         self.counts_file = folder / "counts"
         self._settings_file = folder / "settings.json"
-        self._files: dict[int, tuple[Finding, str]] = {}  # by id(), which storing keeps valid
+        # By a finding's id(). The finding is kept too, so that no other one gets that id.
+        self._files: dict[int, tuple[Finding, str]] = {}
 
     def start(self, settings: Settings) -> None:
         self._settings_file.write_text(json.dumps(asdict(settings)))

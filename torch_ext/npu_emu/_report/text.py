@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._core.products import PRODUCTS
 from . import paragraphs
 from .causes import causes, grouped
 from .finding import Finding
@@ -42,6 +43,8 @@ def _notes(outcome: Outcome) -> list[str]:
     notes = []
     if known := sum(one.in_baseline for one in outcome.findings):
         notes.append(f"The baseline holds {counted(known, 'finding')} of this run.")
+    if any(one.in_baseline and one.raised and not one.handled for one in outcome.findings):
+        notes[-1] += " One was raised, so the program may have left out what follows it."
     if outcome.queries and len(outcome.products) > 1:
         places = listed(f"{one.location} ({one.operator})" for one in outcome.queries)
         notes.append(
@@ -89,7 +92,15 @@ def verdict_in_words(outcome: Outcome, product: str) -> str:
             )
         case _:
             why = counted(len(causes(outcome.failing(product))), "cause")
-    return f"{verdict.value} ({why})" + (f", and {failure}" if outcome.status != 0 else "")
+    words = f"{verdict.value} ({why})"
+    if outcome.status == 0:
+        return words
+    # A doubt is not known to be the cause of the failure, so it does not come first.
+    return (
+        f"{failure}, and is also {words}"
+        if verdict is Verdict.IN_DOUBT
+        else f"{words}, and {failure}"
+    )
 
 
 def _line(outcome: Outcome, product: str, in_colour: bool) -> str:
@@ -102,6 +113,15 @@ def _line(outcome: Outcome, product: str, in_colour: bool) -> str:
         f"without a rule: {calls.unchecked:,}; "
         f"memory: {size(peak)} of {size(outcome.card_memory(product))}"
     )
+
+
+def hints_if_empty(outcome: Outcome, option: str) -> list[str]:
+    """``option`` is the one that accepts an empty run."""
+    if outcome.allows_empty or outcome.losses or not any(map(outcome.is_empty, outcome.products)):
+        return []
+    if judged := [product for product in PRODUCTS if not outcome.is_empty(product)]:
+        return [f"Calls were judged only for {listed(judged)}. Name only those, or pass {option}."]
+    return [f'No call was judged. Move the model to "npu", or pass {option}.']
 
 
 def report_text(outcome: Outcome, hints: Sequence[str] = (), in_colour: bool = False) -> str:

@@ -23,18 +23,26 @@ def _nearest(module: str, name: str, similarity: float) -> str:
     return "".join(get_close_matches(name, _real_names(module), n=1, cutoff=similarity))
 
 
+def _note_doubt(name: str) -> None:
+    why = "Where the real package has the name, the program takes another path than it did here."
+    advice = "Try on a card what depends on the name, or keep a mock of just that name."
+    _C.record_notice("missing_name", name, why, advice, False)
+
+
+@runs_while_tracing
+def missing_from_unlisted(module: str, name: str) -> str:
+    """As :func:`missing`, for a module whose real names we do not know. Any public one may be."""
+    if not name.startswith("_"):
+        _note_doubt(f"{module}.{name}")
+    return f"{module}.{name} is not emulated"
+
+
 @runs_while_tracing
 def missing(module: str, name: str) -> str:
     """Record that ``torch_npu`` or ``torch.npu`` lacks the name, and return the error's message."""
     operator = name if module == "torch_npu" else f"{module}.{name}"
     if name in _real_names(module) or name.startswith("_npu_"):
-        _C.record_notice(
-            "missing_name",
-            operator,
-            "The real package has the name, so the program may take another path on a card.",
-            "Try on a card what depends on the name, or keep a mock of just that name.",
-            False,
-        )
+        _note_doubt(operator)
         message = f"{module}.{name} is not emulated"
         if module == "torch_npu":
             closest = get_close_matches(name, FUNCTIONS, cutoff=0)
@@ -56,3 +64,5 @@ def note_missing_module(path: str) -> None:
     parent, _, name = path.rpartition(".")
     if module := {"torch_npu": "torch_npu", "torch_npu.npu": "torch.npu"}.get(parent):
         missing(module, name)
+    elif parent.partition(".")[0] in ("torch_npu", "torchair"):
+        missing_from_unlisted(parent, name)

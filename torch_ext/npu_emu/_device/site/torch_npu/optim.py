@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from npu_emu._core.notices import refusal
+from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
 __all__ = ["NpuFusedAdam", "NpuFusedAdamW", "NpuFusedSGD"]
 
@@ -55,4 +56,4 @@ class NpuFusedSGD(_Fused, torch.optim.SGD):
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch_npu.optim.{name} is not emulated")
+    raise AttributeError(_missing_from_unlisted("torch_npu.optim", name))

@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
+
 __all__ = [
     "AiCMetrics",
     "ExportType",
@@ -63,4 +65,4 @@ def tensorboard_trace_handler(
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch_npu.profiler.{name} is not emulated")
+    raise AttributeError(_missing_from_unlisted("torch_npu.profiler", name))

@@ -7,6 +7,7 @@ from typing import Any
 import torch_npu  # noqa: F401 - turns the device on
 
 from npu_emu._torch.npu_compiler import npu_backend as _npu_backend
+from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
 __all__ = ["CompilerConfig", "get_npu_backend"]
 
@@ -26,4 +27,4 @@ def get_npu_backend(compiler_config: CompilerConfig | None = None) -> Callable[.
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torchair.{name} is not emulated")
+    raise AttributeError(_missing_from_unlisted("torchair", name))

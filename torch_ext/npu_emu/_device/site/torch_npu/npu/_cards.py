@@ -4,6 +4,7 @@ import torch
 from torch.types import Device
 
 from npu_emu._core.native import _C
+from npu_emu._core.notices import refusal
 from npu_emu._core.products import get_product
 from npu_emu._device.registering import generators
 from npu_emu._report.recording import note_first_use
@@ -25,7 +26,8 @@ def index_of(device: Device) -> int:
     if device is None:
         return current_device()
     if not 0 <= device < (count := device_count()):
-        raise RuntimeError(f"Invalid device index {device}: torch.npu.device_count() is {count}")
+        message = f"Invalid device index {device}: torch.npu.device_count() is {count}"
+        raise refusal("card", RuntimeError(message), "Use a card that exists, or pass --cards.")
     return device
 
 

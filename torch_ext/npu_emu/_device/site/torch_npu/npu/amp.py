@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from npu_emu._torch.grad_scaler import OneOverflowFlag, scale_on_host
+from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
 __all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
@@ -62,4 +63,4 @@ class GradScaler(OneOverflowFlag):
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch.npu.amp.{name} is not emulated")
+    raise AttributeError(_missing_from_unlisted("torch.npu.amp", name))

@@ -8,6 +8,7 @@ from torch.types import Device
 
 from npu_emu._core.notices import note_query
 from npu_emu._torch.compiler import runs_while_tracing
+from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
 from ._cards import card, index_of
 
@@ -65,4 +66,4 @@ def get_amp_supported_dtype() -> list[torch.dtype]:
 
 
 def __getattr__(name: str) -> object:
-    raise AttributeError(f"torch.npu.utils.{name} is not emulated")
+    raise AttributeError(_missing_from_unlisted("torch.npu.utils", name))
