@@ -55,8 +55,8 @@ void Call::conclude() {
   const Raised raised = !raises   ? Raised::kNo
                         : can_run ? Raised::kUnlessKeepGoing
                                   : Raised::kAlways;
-  recorders_.record(
-      {rules_.name, dtypes_, verdict_, doubts_, checked_, recorders_.scope().in_gradient, raised});
+  recorders_.record({rules_.name, dtypes_, verdict_, doubts_, checked_, needs_rule_,
+                     recorders_.scope().in_gradient, raised});
   if (raises) {
     recorders_.give_up();
     objection->raise();
@@ -89,6 +89,16 @@ void Call::object(const Rules& rules, Products products, Ground ground, const Se
 void Call::conclude_if_lost() {
   TORCH_INTERNAL_ASSERT(!concluded_, rules_.name, " made a check after it began to compute");
   if (verdict_.accepting().empty() && !can_run_anyway_) conclude();
+}
+
+void refuse_call(std::string_view op, Products products, const std::string& reason,
+                 const std::string& advice) {
+  Rules rules;
+  rules.name = op;
+  Call call(rules, /*only_forwards=*/true);
+  call.can_run_anyway();
+  call.limit(products, false, reason, Fix{advice});
+  call.conclude();
 }
 
 }  // namespace npu_emu

@@ -135,4 +135,8 @@ class Call {
   bool concluded_ = false;
 };
 
+// A whole call that these products refuse. A run that keeps going makes it all the same.
+void refuse_call(std::string_view op, Products products, const std::string& reason,
+                 const std::string& advice);
+
 }  // namespace npu_emu

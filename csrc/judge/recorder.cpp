@@ -27,6 +27,9 @@ void CallCounts::add(const JudgedCall& call, Products products) {
 }
 
 void Recorder::record(const JudgedCall& call, Products products) {
+  if (!call.needs_rule)
+    products = products & (call.checked | (call.verdict.accepting() - call.doubts.accepting()));
+  if (products.empty()) return;
   counts_->for_any.add(call, products);
   for (size_t i = 0; i < kCards.size(); ++i) {
     const auto product = static_cast<Product>(i);

@@ -24,6 +24,7 @@ struct JudgedCall {
   const Verdict& verdict;
   const Verdict& doubts;  // see Call::doubt
   Products checked;       // the other products had no rule for the call
+  bool needs_rule;        // without this, the call does not count for those other products
   bool in_gradient;       // the call is the backward of one of our operators
   Raised raised;
 };

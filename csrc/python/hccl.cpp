@@ -1,7 +1,7 @@
 // The one binding that needs torch's headers, which are slow to compile.
 #include <pybind11/pybind11.h>
 
-#include "device/hccl.h"
+#include "device/hccl/backend.h"
 #include "python/bindings.h"
 
 // As torch declares it, so that its Backend class serves.
@@ -9,15 +9,23 @@ PYBIND11_DECLARE_HOLDER_TYPE(T, c10::intrusive_ptr<T>, true)
 
 namespace npu_emu {
 
-// Python's reference to gloo is kept, since it alone releases the GIL while gloo's threads end.
+// The class is made on demand, since a torch without torch.distributed lacks its base.
 void bind_hccl(pybind11::module_& module) {
-  module.def(
-      "hccl_over",
-      [](c10d::Backend* gloo, c10d::Store* store) {
-        return device::hccl_over(c10::intrusive_ptr<c10d::Backend>::reclaim_copy(gloo),
-                                 c10::intrusive_ptr<c10d::Store>::reclaim_copy(store));
-      },
-      pybind11::keep_alive<0, 1>());
+  namespace py = pybind11;
+  using device::hccl::Backend;
+  module.def("define_hccl_backend", [scope = py::handle(module)]() -> py::object {
+    const auto over_gloo = [](c10d::Backend* gloo, const std::string& name) {
+      return c10::make_intrusive<Backend>(device::hccl::Gloo::reclaim_copy(gloo), name);
+    };
+    const auto name = [](const Backend& backend, int /*rank*/, bool /*init_comm*/) {
+      return backend.name();
+    };
+    // Python's reference to gloo is kept, since it alone releases the GIL while gloo's threads end.
+    return py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(scope,
+                                                                           "ProcessGroupHCCL")
+        .def(py::init(over_gloo), py::keep_alive<1, 2>())
+        .def("get_hccl_comm_name", name, py::arg("rank"), py::arg("init_comm") = true);
+  });
 }
 
 }  // namespace npu_emu

@@ -4,7 +4,6 @@
 #include <pybind11/stl.h>
 
 #include "device/device.h"
-#include "device/graph.h"
 #include "dispatch/catalogue.h"
 #include "judge/scope.h"
 #include "judge/warnings.h"
@@ -114,12 +113,6 @@ void bind_device(py::module_ module) {
   module.def("settle_card_count", device::settle_card_count);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.def("set_memory_fraction", device::set_memory_fraction);
-  module.def("is_capturing", device::is_capturing);
-  py::class_<device::Graph>(module, "Graph")
-      .def(py::init())
-      .def("begin", &device::Graph::begin)
-      .def("end", &device::Graph::end)
-      .def("replay", &device::Graph::replay, py::call_guard<py::gil_scoped_release>());
   module.attr("MOST_CARDS") = device::kMaxCards;
   module.def("option", [](std::string_view name) {
     return products_with(parse_option(name)).contains(current_scope().running());
@@ -140,6 +133,7 @@ PYBIND11_MODULE(_C, module) {
   bind_catalogue(module);
   bind_recorder(module);
   bind_hccl(module);
+  bind_graphs(module.def_submodule("graphs"));
   bind_device(module.def_submodule("device"));
   module.def("check_probability", [](double p) {
     if (is_probability(p)) return;

@@ -83,22 +83,34 @@ PAIRS += [("checkpoint", "autocast"), ("reentrant", "autocast"), ("compile", "ch
 PAIRS += [("compile", "reentrant"), ("compile", "autocast"), ("export", "checkpoint")]
 
 
+def replayed(step):
+    graph = torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        results = step()
+    return lambda: graph.replay() or results
+
+
 def two_steps(kind, features):
     """The second step shows whether the first left the generators where eager mode does."""
     torch.manual_seed(0)
     model, x = kind().npu(), torch.randn(BATCH, TOKENS, WIDTH).npu().requires_grad_()
     for feature in features:
-        model = FEATURES[feature](model, x)
+        model = FEATURES[feature](model, x) if feature in FEATURES else model
+
+    def step():
+        leaves, y = [x, *model.parameters()], model(x)
+        for leaf in leaves:
+            leaf.grad = None
+        y.float().square().sum().backward()
+        return [y, *(leaf.grad for leaf in leaves if leaf.grad is not None)]
+
+    # A graph holds a whole step, so it is always the outer one of a pair.
+    run = replayed(step) if "graph" in features else step
     torch.manual_seed(1)
-    results = []
-    for _ in range(2):
-        results.append(model(x))
-        results[-1].float().square().sum().backward()
-    gradients = [leaf.grad for leaf in (x, *model.parameters()) if leaf.grad is not None]
-    return [tensor.detach().cpu() for tensor in results + gradients]
+    return [tensor.detach().cpu() for _ in range(2) for tensor in run()]
 
 
-@pytest.mark.parametrize("pair", PAIRS, ids="-".join)
+@pytest.mark.parametrize("pair", PAIRS + [(feature, "graph") for feature in FEATURES], ids="-".join)
 @pytest.mark.parametrize("kind", [Torchs, Ours])
 def test_pair(kind, pair):
     expected = two_steps(kind, [feature for feature in pair if feature in CHANGE_NUMBERS])

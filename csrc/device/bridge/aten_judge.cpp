@@ -6,6 +6,8 @@
 
 #include "device/bridge/other_numbers.h"
 #include "device/bridge/running_node.h"
+#include "device/graphs/aten_rules.h"
+#include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/support/formats.h"
 #include "rules/contains.h"
@@ -188,7 +190,8 @@ bool AtenJudge::lists(Dtype dtype) const {
 
 void AtenJudge::operator()(const Boxed& boxed) const {
   if (Unjudged::is_active()) return;
-  if (runs_on_host_) warn_of_fallback(boxed);
+  const bool is_on_host = runs_on_host_ && !contains(kGradientsOnDevice, running_node());
+  if (is_on_host) warn_of_fallback(boxed);
   Call call(named_, /*only_forwards=*/false);
   call.describe(boxed.values());
   call.can_run_anyway();
@@ -208,10 +211,14 @@ void AtenJudge::operator()(const Boxed& boxed) const {
   }
   call.conclude();
   if (uses_matrix_unit_) note_rounded_operands(boxed);
+  if (is_capturing_graph() && !is_empty) {
+    const auto has_jit_route = [](const Bound& bound) { return bound.row->has_jit_route; };
+    check_capture(boxed, {is_on_host, std::any_of(bound_.begin(), bound_.end(), has_jit_route),
+                          only_copies_});
+  }
 }
 
 void AtenJudge::warn_of_fallback(const Boxed& call) const {
-  if (contains(kGradientsOnDevice, running_node())) return;
   const std::string lack =
       joined("The operator '", overload_, "' is not currently supported on the NPU backend");
   if (c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") == "1") {

@@ -1,7 +1,9 @@
 #include "device/bridge/bridge.h"
 
-#include "device/bridge/capture.h"
 #include "device/bridge/searches.h"
+#include "device/graphs/aten_rules.h"
+#include "device/graphs/capture.h"
+#include "device/graphs/pauses.h"
 #include "device/recipes/widening.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
@@ -10,6 +12,19 @@
 namespace npu_emu::device {
 
 using Key = c10::DispatchKey;
+
+namespace {
+
+std::vector<Tensor> tensors_of(const Boxed& call, bool only_written) {
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (only_written && !may_be_written(call.arguments()[i])) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) { tensors.push_back(tensor); });
+  }
+  return tensors;
+}
+
+}  // namespace
 
 c10::impl::ExcludeDispatchKeyGuard below_autograd() {
   return {c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset};
@@ -91,29 +106,32 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
   note_use();
   const Boxed call(op, stack);
   const ActiveRecorders recorders;
-  Capture* capture = Capture::current().get();
-  if ((capture != nullptr || recorders.searches_for(Kind::kSync)) && !Unjudged::is_active() &&
-      waits_for_card(call)) {
-    const std::string& name = op.schema().name();
-    if (capture != nullptr) {
-      raise_everywhere(
-          name,
-          Reason::plain(name + " makes the host wait for the card, which is not permitted while "
-                               "a stream is capturing",
-                        "Keep the value on the card, or read it before or after the capture."));
-    }
+  const std::string& name = op.schema().name();
+  if (recorders.searches_for(Kind::kSync) && !Unjudged::is_active() && waits_for_card(call)) {
     recorders.record({Kind::kSync, name, Reason::plain("The host waits for the card."),
                       dtypes_of(call.values())});
   }
-  if (capture == nullptr) return run(call, recorders);
-
-  for (size_t i = 0; i < call.size(); ++i) {
-    if (!may_be_written(call.arguments()[i])) continue;
-    for_each_tensor(call[i], [&](const Tensor& tensor) { capture->preserve(tensor); });
+  if (is_any_paused()) {
+    const bool waits = !Unjudged::is_active() && (waits_for_card(call) || is_blocking_upload(call));
+    check_against_paused(name, waits, tensors_of(call, /*only_written=*/false),
+                         tensors_of(call, /*only_written=*/true));
   }
-  Stack arguments = call.values().vec();
+  if (Capture* capture = Capture::current()) return run_and_record(call, recorders, *capture);
   run(call, recorders);
-  capture->add(*this, op, std::move(arguments), call.values());
+}
+
+void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
+                            Capture& capture) const {
+  const auto again = [this, op = call.op, is_part = Unjudged::is_active()](Stack& stack) {
+    std::optional<Unjudged> as_part;
+    if (is_part) as_part.emplace();
+    (*this)(op, stack);
+  };
+  Stack arguments = call.values().vec();
+  const std::vector<Tensor> written = tensors_of(call, /*only_written=*/true);
+  const bool rereads_host = is_pinned_upload(call);
+  run(call, recorders);
+  capture.add(again, std::move(arguments), written, call.values(), rereads_host);
 }
 
 void Bridge::run(const Boxed& call, const ActiveRecorders& recorders) const {
@@ -128,6 +146,7 @@ void Bridge::run(const Boxed& call, const ActiveRecorders& recorders) const {
   if (!recipe_.judges_itself) judge_(call);
 
   Crossing crossing(results_);
+  if (Capture* capture = Capture::current()) capture->preserve_written(call, crossing);
   for (size_t i = 0; i < call.size(); ++i) {
     if (roles_[i] == Role::kGenerator) {
       call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));

@@ -24,6 +24,8 @@ struct Recipe {
   std::vector<std::string_view> on_host = {};  // arguments that may be CPU tensors
 };
 
+class Capture;
+
 class Bridge {
  public:
   Bridge(const c10::FunctionSchema& schema, Recipe recipe);
@@ -44,6 +46,7 @@ class Bridge {
 
   Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) const;
   void run(const Boxed& call, const ActiveRecorders& recorders) const;
+  void run_and_record(const Boxed& call, const ActiveRecorders& recorders, Capture& capture) const;
   std::optional<at::Device> common_device(const Boxed& call) const;
 
   AtenJudge judge_;

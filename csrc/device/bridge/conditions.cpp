@@ -94,14 +94,4 @@ void doubt_dropout(Call& call) {
              });
 }
 
-void refuse_call(const char* op, Products products, const std::string& reason,
-                 const std::string& advice) {
-  Rules rules;
-  rules.name = op;
-  Call call(rules, /*only_forwards=*/false);
-  call.can_run_anyway();
-  call.limit(products, false, reason, Fix{advice});
-  call.conclude();
-}
-
 }  // namespace npu_emu::device

@@ -13,10 +13,6 @@ Condition condition_of(std::string_view family);
 // For any call that drops elements on 310P.
 void doubt_dropout(Call& call);
 
-// A whole call that these products refuse. A run that keeps going makes it all the same.
-void refuse_call(const char* op, Products products, const std::string& reason,
-                 const std::string& advice);
-
 bool casts_on_device(const Boxed& call);
 
 inline constexpr const char* kMergeDimensions =

@@ -20,6 +20,12 @@ struct Borrowed : Mark {
   c10::Storage original;
 };
 
+// calloc takes large blocks from the kernel, which lends a page only when it is written.
+struct Blank : Mark {
+  explicit Blank(size_t bytes) : zeros(std::calloc(bytes, 1), std::free) {}
+  std::unique_ptr<void, void (*)(void*)> zeros;
+};
+
 c10::DataPtr& memory_of(const c10::Storage& storage) {
   return storage.unsafeGetStorageImpl()->_mutable_data_ptr_no_checks();
 }
@@ -100,6 +106,16 @@ Tensor Crossing::to_host(const Tensor& tensor) {
               "a tensor reaches outside its storage, which was freed or shrunk");
   tensors_.push_back({tensor, view_of(twin_of(tensor.storage()), tensor)});
   return tensors_.back().host;
+}
+
+void Crossing::give_blank_for(const Tensor& tensor) {
+  const Tensor alias = Crossing().to_host(tensor);  // with its checks
+  const size_t bytes = alias.storage().nbytes();
+  auto* blank = new Blank(bytes);
+  c10::DataPtr memory(blank->zeros.get(), static_cast<Mark*>(blank), Mark::destroy, at::kCPU);
+  TORCH_CHECK(memory.get() != nullptr, "npu_emu: the host cannot lend ", bytes, " bytes");
+  const Tensor stand_in = view_of(c10::Storage({}, bytes, std::move(memory)), tensor);
+  tensors_.push_back({tensor, keeping_format(stand_in, alias)});
 }
 
 void Crossing::keep_resizes() {

@@ -20,6 +20,9 @@ class Crossing {
   // Any other tensor is returned as it is.
   at::Tensor to_host(const at::Tensor& tensor);
 
+  // to_host will give zeros in the tensor's place, which take memory only where they are written.
+  void give_blank_for(const at::Tensor& tensor);
+
   // After the call: gives the originals the memory and the shapes that it gave their aliases.
   void keep_resizes();
 

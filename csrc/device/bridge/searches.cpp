@@ -31,7 +31,9 @@ bool waits_for_card(const Boxed& call) {
   const std::string& name = call.op.schema().name();
   if (name == "aten::copy_") return call[0].toTensor().is_cpu() && !call[2].toBool();
   if (name == "aten::index" || name == "aten::_index_put_impl_") return has_bool_index(call[1]);
-  if (name == "aten::repeat_interleave") return call.named("output_size").isNone();
+  if (name == "aten::repeat_interleave")
+    return call.named("repeats").isTensor() && call.named("output_size").isNone();
+  if (name == "aten::one_hot") return call.named("num_classes") == -1;
   return call.op.hasTag(at::Tag::data_dependent_output) ||
          (call.op.hasTag(at::Tag::dynamic_output_shape) && name != "aten::_ctc_loss");
 }

@@ -11,7 +11,9 @@
 #include <sstream>
 #include <utility>
 
+#include "device/graphs/pauses.h"
 #include "judge/active_recorders.h"
+#include "judge/capturing.h"
 
 namespace npu_emu::device {
 namespace {
@@ -57,7 +59,13 @@ Stream stream_of(Device device, c10::StreamId id) {
   return Stream(Stream::UNSAFE, npu(checked_card(device.index())), id);
 }
 
-// An event is the time at which it was recorded.
+struct Event {
+  Clock::time_point time;
+  std::optional<Stream> paused_stream;  // if it was recorded behind a paused replay
+
+  bool is_pending() const { return paused_stream && is_paused(*paused_stream); }
+};
+
 struct Guard : c10::impl::DeviceGuardImplInterface {
   c10::DeviceType type() const override { return c10::DeviceType::PrivateUse1; }
   DeviceIndex deviceCount() const noexcept override { return card_count(); }
@@ -65,11 +73,13 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
   void setDevice(Device device) const override { exchange_card(device.index()); }
   Device exchangeDevice(Device device) const override { return npu(exchange_card(device.index())); }
   void uncheckedSetDevice(Device device) const noexcept override { current_card = device.index(); }
-  void synchronizeDevice(DeviceIndex card) const override { checked_card(card); }
-
-  Stream getStream(Device device) const override {
-    return stream_of(device, current_streams.at(checked_card(device.index())));
+  void synchronizeDevice(DeviceIndex card) const override {
+    if (is_paused(checked_card(card))) refuse_hang("synchronize");
+    if (capturing_stream() && capturing_stream()->device_index() == checked_card(card))
+      refuse_waiting("synchronize");
   }
+
+  Stream getStream(Device device) const override { return current_stream(device.index()); }
   Stream getDefaultStream(Device device) const override { return stream_of(device, 0); }
   Stream getNewStream(Device device, int /*priority*/) const override {
     return stream_of(device, ++last_stream);
@@ -82,23 +92,30 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
     current_streams.at(before.device_index()) = stream.id();
     return before;
   }
-  bool queryStream(const Stream& /*stream*/) const override { return true; }
-  void synchronizeStream(const Stream& /*stream*/) const override {}
+  bool queryStream(const Stream& stream) const override { return !is_paused(stream); }
+  void synchronizeStream(const Stream& stream) const override {
+    if (is_paused(stream)) refuse_hang("Stream.synchronize");
+    if (capturing_stream() == stream) refuse_waiting("Stream.synchronize");
+  }
 
-  void record(void** event, const Stream& /*stream*/, DeviceIndex /*card*/,
+  void record(void** event, const Stream& stream, DeviceIndex /*card*/,
               c10::EventFlag /*flag*/) const override {
-    if (*event == nullptr) *event = new Clock::time_point;
-    *static_cast<Clock::time_point*>(*event) = Clock::now();
+    if (*event == nullptr) *event = new Event;
+    *static_cast<Event*>(*event) = {Clock::now(),
+                                    is_paused(stream) ? std::optional(stream) : std::nullopt};
   }
   void destroyEvent(void* event, DeviceIndex /*card*/) const noexcept override {
-    delete static_cast<Clock::time_point*>(event);
+    delete static_cast<Event*>(event);
   }
   void block(void* /*event*/, const Stream& /*stream*/) const override {}
-  bool queryEvent(void* /*event*/) const override { return true; }
-  void synchronizeEvent(void* /*event*/) const override {}
+  bool queryEvent(void* event) const override {
+    return event == nullptr || !static_cast<Event*>(event)->is_pending();
+  }
+  void synchronizeEvent(void* event) const override {
+    if (!queryEvent(event)) refuse_hang("Event.synchronize");
+  }
   double elapsedTime(void* start, void* end, DeviceIndex /*card*/) const override {
-    const auto time =
-        *static_cast<Clock::time_point*>(end) - *static_cast<Clock::time_point*>(start);
+    const auto time = static_cast<Event*>(end)->time - static_cast<Event*>(start)->time;
     return std::chrono::duration<double, std::milli>(time).count();
   }
 };
@@ -136,6 +153,11 @@ DeviceIndex checked_card(int card) {
                                            "Use a card that exists, or pass --cards."));
   }
   return card == -1 ? current_card : static_cast<DeviceIndex>(card);
+}
+
+Stream current_stream(int card) {
+  const DeviceIndex checked = checked_card(card);
+  return stream_of(npu(checked), current_streams.at(checked));
 }
 
 int number_in_machine(DeviceIndex card) {

@@ -1,5 +1,8 @@
-// The cards, their streams and their events. Work is done when a call returns, so nothing waits.
+// The cards, their streams and their events. Work is done when a call returns, unless a replay is
+// paused.
 #pragma once
+
+#include <c10/core/Stream.h>
 
 #include "device/device.h"
 
@@ -16,6 +19,9 @@ c10::DeviceIndex checked_card(int card);
 
 // Each process numbers its visible cards from 0. This number is the same in all of them.
 int number_in_machine(c10::DeviceIndex card);
+
+// This thread's stream on a card. -1 means the current card.
+c10::Stream current_stream(int card);
 
 // Returns the card that was current.
 c10::DeviceIndex exchange_card(c10::DeviceIndex card);

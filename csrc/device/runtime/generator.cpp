@@ -7,9 +7,9 @@
 
 #include <cstring>
 
-#include "device/graph.h"
 #include "device/runtime/cards.h"
 #include "judge/active_recorders.h"
+#include "judge/capturing.h"
 
 namespace npu_emu::device {
 namespace {
@@ -22,18 +22,39 @@ struct CardGenerator : c10::GeneratorImpl {
 
   static c10::DeviceType device_type() { return c10::kPrivateUse1; }
 
-  void set_current_seed(uint64_t seed) override { state = {seed, 0}; }
-  uint64_t current_seed() const override { return state.seed; }
-  uint64_t get_offset() const override { return state.offset; }
+  at::Generator handle() const {
+    return at::Generator(
+        c10::intrusive_ptr<GeneratorImpl>::reclaim_copy(const_cast<CardGenerator*>(this)));
+  }
+
+  // As this thread sees it.
+  Draw state() const {
+    return PrivateDraws::current() != nullptr ? PrivateDraws::current()->state_of(handle())
+                                              : shared;
+  }
+
+  // In a capture, a card takes the seed that it has, and does nothing.
+  void set_current_seed(uint64_t seed) override {
+    if (!is_capturing_graph()) {
+      shared = {seed, 0};
+    } else if (seed != state().seed) {
+      refuse_capture("manual_seed", kEveryProduct, "it sets another seed",
+                     "Set the seed before the capture, or between replays.");
+    }
+  }
+
+  uint64_t current_seed() const override { return state().seed; }
+  uint64_t get_offset() const override { return state().offset; }
 
   void set_offset(uint64_t offset) override {
     TORCH_CHECK(offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
-    state.offset = offset;
+    if (PrivateDraws* draws = PrivateDraws::current()) return draws->set_offset(handle(), offset);
+    shared.offset = offset;
   }
 
   uint64_t seed() override {
     set_current_seed(c10::detail::getNonDeterministicRandom());
-    return state.seed;
+    return current_seed();
   }
 
   void set_state(const c10::TensorImpl& bytes) override {
@@ -41,29 +62,25 @@ struct CardGenerator : c10::GeneratorImpl {
     TORCH_CHECK(bytes.numel() == sizeof(Draw), "RNG state is wrong size");
     Draw given{};
     std::memcpy(&given, bytes.data(), sizeof given);
-    if (is_capturing() && given.offset != state.offset) {
-      raise_not_emulated("set_rng_state",
-                         "restoring a random state while an NPUGraph captures, as a "
-                         "checkpoint with dropout does, is not emulated.",
-                         "Capture the block without the checkpoint.");
-    }
+    TORCH_CHECK(given.offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
+    if (given.seed != current_seed()) set_current_seed(given.seed);
     set_offset(given.offset);
-    state.seed = given.seed;
   }
 
   c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
-    const at::TensorBase bytes = at::detail::empty_cpu({sizeof state}, at::kByte);
-    std::memcpy(bytes.mutable_data_ptr(), &state, sizeof state);
+    const Draw now = state();
+    const at::TensorBase bytes = at::detail::empty_cpu({sizeof now}, at::kByte);
+    std::memcpy(bytes.mutable_data_ptr(), &now, sizeof now);
     return bytes.getIntrusivePtr();
   }
 
   CardGenerator* clone_impl() const override {
     auto* copy = new CardGenerator(device().index());
-    copy->state = state;
+    copy->shared = state();
     return copy;
   }
 
-  Draw state{c10::default_rng_seed_val, 0};
+  Draw shared{c10::default_rng_seed_val, 0};
 };
 
 std::vector<at::Generator>& default_generators() {
@@ -93,6 +110,45 @@ const at::Generator& default_generator(c10::DeviceIndex card) {
   return default_generators().at(checked_card(card));
 }
 
+PrivateDraws*& PrivateDraws::current() {
+  thread_local PrivateDraws* draws = nullptr;
+  return draws;
+}
+
+PrivateDraws::Copy& PrivateDraws::copy_of(const at::Generator& generator) {
+  for (Copy& copy : copies_) {
+    if (copy.generator == generator) return copy;
+  }
+  const Draw shared = generator.get<CardGenerator>()->shared;
+  return copies_.emplace_back(Copy{generator, shared.offset, shared});
+}
+
+Draw& PrivateDraws::state_of(const at::Generator& generator) {
+  return copy_of(generator).state;
+}
+
+PrivateDraws PrivateDraws::taken_again() const {
+  PrivateDraws again;
+  for (const Copy& used : copies_) {
+    auto* generator = used.generator.get<CardGenerator>();
+    const std::lock_guard lock(generator->mutex_);
+    again.copy_of(used.generator);
+    generator->shared.offset += used.state.offset - used.start;
+  }
+  return again;
+}
+
+void PrivateDraws::restore(const at::Generator& generator, uint64_t distance) {
+  Copy& copy = copy_of(generator);
+  copy.state.offset = copy.start + distance;
+}
+
+void PrivateDraws::set_offset(const at::Generator& generator, uint64_t offset) {
+  Copy& copy = copy_of(generator);
+  if (std::exchange(copy.state.offset, offset) != offset && on_restore)
+    on_restore(generator, offset - copy.start);
+}
+
 Draw draw(const std::optional<at::Generator>& given, c10::DeviceIndex card) {
   if (given && given->defined() && !given->device().is_privateuseone()) {
     raise_everywhere(
@@ -103,9 +159,10 @@ Draw draw(const std::optional<at::Generator>& given, c10::DeviceIndex card) {
   }
   auto* generator = at::get_generator_or_default<CardGenerator>(given, default_generator(card));
   const std::lock_guard lock(generator->mutex_);
-  const Draw taken = generator->state;
-  generator->state.offset += kOffsetStep;
-  return taken;
+  PrivateDraws* draws = PrivateDraws::current();
+  if (draws != nullptr) draws->count_draw();
+  Draw& state = draws != nullptr ? draws->state_of(generator->handle()) : generator->shared;
+  return std::exchange(state, {state.seed, state.offset + kOffsetStep});
 }
 
 // A seed would give the Mersenne Twister only 32 bits, so its whole state is filled.

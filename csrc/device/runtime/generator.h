@@ -3,7 +3,9 @@
 
 #include <ATen/core/Generator.h>
 
+#include <functional>
 #include <optional>
+#include <vector>
 
 namespace npu_emu::device {
 
@@ -15,6 +17,42 @@ const at::Generator& default_generator(c10::DeviceIndex card);
 struct Draw {
   uint64_t seed;
   uint64_t offset;
+};
+
+// A capture or a replay draws from its own copies of the generators' states. So a capture uses up
+// no random numbers, and a replay that pauses keeps the ones that it was given.
+class PrivateDraws {
+ public:
+  // This thread's, or null.
+  static PrivateDraws*& current();
+
+  // The copy, which starts as the generator's present state.
+  Draw& state_of(const at::Generator& generator);
+
+  // For a replay. It starts where the generators are now, and moves them as far as these moved.
+  PrivateDraws taken_again() const;
+
+  // Moves a copy to this distance from its start.
+  void restore(const at::Generator& generator, uint64_t distance);
+
+  void set_offset(const at::Generator& generator, uint64_t offset);
+  void count_draw() { ++count_; }
+  int64_t count() const { return count_; }
+
+  // A capture records each set_offset as a step.
+  std::function<void(const at::Generator&, uint64_t distance)> on_restore;
+
+ private:
+  struct Copy {
+    at::Generator generator;
+    uint64_t start;
+    Draw state;
+  };
+
+  Copy& copy_of(const at::Generator& generator);
+
+  std::vector<Copy> copies_;
+  int64_t count_ = 0;
 };
 
 // Takes the next offset of the given generator, or else of the card's own.

@@ -13,6 +13,7 @@
 #include "device/device.h"
 #include "device/runtime/cards.h"
 #include "judge/active_recorders.h"
+#include "judge/capturing.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
@@ -23,7 +24,6 @@ using c10::CachingAllocator::format_size;
 using c10::CachingAllocator::Stat;
 
 int64_t bytes_per_card = 0;
-std::atomic<int64_t> next_block{0};
 
 int64_t capacity() {
   return memory_of_card(current_scope().running());
@@ -110,7 +110,7 @@ struct Block : Mark {
 
   Account& account;
   int64_t charge;
-  int64_t number = next_block++;
+  int64_t capture = this_threads_capture() != nullptr ? this_threads_capture()->number : 0;
   c10::DataPtr host;
 };
 
@@ -219,14 +219,10 @@ int64_t memory_of_card(Product product) {
   return bytes_per_card > 0 ? bytes_per_card : card_of(product).mebibytes << 20;
 }
 
-int64_t blocks_made() {
-  return next_block;
-}
-
-int64_t block_number(const c10::Storage& storage) {
+int64_t capture_that_made(const c10::Storage& storage) {
   const auto* block =
       dynamic_cast<const Block*>(storage.data_ptr().cast_context<Mark>(Mark::destroy));
-  return block != nullptr ? block->number : -1;
+  return block != nullptr ? block->capture : 0;
 }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {

@@ -13,9 +13,8 @@ c10::Allocator* device_allocator();
 // Makes host memory a card's, where it lies. Throws if the card has no room for `bytes`.
 c10::DataPtr adopt(c10::DataPtr host, size_t bytes, c10::DeviceIndex card);
 
-// Blocks are numbered in the order in which they are made. The host's memory has -1.
-int64_t blocks_made();
-int64_t block_number(const c10::Storage& storage);
+// The number of the capture whose thread made the storage during it, or else 0.
+int64_t capture_that_made(const c10::Storage& storage);
 
 void resize_storage(const c10::Storage& storage, size_t bytes);
 

@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kUndefined = -1;
 constexpr std::array<int64_t, 15> kFormats{kUndefined, 0,  1,  2,  3,  4,  12, 16,
                                            27,         29, 30, 32, 33, 35, 47};
-// Those that only the device's own operators can read.
-constexpr std::array<int64_t, 6> kInternalFormats{3, 4, 12, 29, 32, 33};
 
 void check_format(Call& call, int64_t format) {
   call.require(contains(kFormats, format), "acl_format is ", format, ", expected one of ",

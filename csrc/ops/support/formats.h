@@ -3,12 +3,18 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <array>
+
+#include "rules/contains.h"
+
 namespace npu_emu {
 
 inline constexpr int64_t kNchw = 0;
 inline constexpr int64_t kNd = 2;
 inline constexpr int64_t kFractalNz = 29;
 inline constexpr int64_t kNcdhw = 30;
+// Those that only the device's own operators can read.
+inline constexpr std::array<int64_t, 6> kInternalFormats{3, 4, 12, kFractalNz, 32, 33};
 
 inline int64_t format_of_new_tensor(int64_t rank) {
   if (rank == 4) return kNchw;
@@ -41,6 +47,12 @@ inline at::Tensor keeping_format(const at::Tensor& copy, const at::Tensor& origi
   if (is_on_device(copy) && is_on_device(original))
     Mark::of(copy)->format = Mark::of(original)->format;
   return copy;
+}
+
+// It counts only on the products that allow internal formats.
+inline bool has_internal_format(const at::Tensor& tensor) {
+  const Mark* mark = Mark::of(tensor);
+  return mark != nullptr && contains(kInternalFormats, mark->format);
 }
 
 inline bool is_fractal_nz(const at::Tensor& tensor) {

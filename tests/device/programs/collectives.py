@@ -24,6 +24,8 @@ def reductions(rank):
     mine = [[2, 8], [4, 2]][rank]
     for dtype in [*REDUCED, torch.uint8]:
         for op, expected in results.items():
+            if op == ReduceOp.PRODUCT and dtype in (torch.int16, torch.bfloat16):
+                continue  # A2 lacks these
             everywhere, at_root = npu(mine, dtype), npu(mine, dtype)
             dist.all_reduce(everywhere, op)
             dist.reduce(at_root, 1, op)
@@ -116,10 +118,104 @@ def groups(rank):
         assert x.tolist() == [2]
 
 
-def refusals(rank):
-    def refused(words):
-        return pytest.raises((RuntimeError, ValueError), match=words)
+def scaled_sums(rank):
+    for factor in 0.5, npu([0.5]):
+        x, part = npu([2, 4]) + 2 * rank, npu([0])
+        dist.reduce_scatter_tensor(part, x, dist._make_nccl_premul_sum(factor))
+        dist.all_reduce(x, dist._make_nccl_premul_sum(factor))
+        assert (x.tolist(), part.tolist()) == ([3, 5], [[3], [5]][rank])
 
+
+def any_order_of_strides(rank):
+    values = torch.arange(24.0).view(1, 2, 3, 4)
+
+    def channels_last(x):
+        return x.contiguous(memory_format=torch.channels_last).npu()
+
+    x = channels_last(values + rank)
+    assert not x.is_contiguous()
+    dist.all_gather(parts := [channels_last(values * 0), (values * 0).npu()], x)
+    dist.all_reduce(x)
+    (dist.send if rank == 0 else dist.recv)(copy := channels_last(values * (1 - rank)), 1 - rank)
+    expected = [values, values + 1, 2 * values + 1, values]
+    assert all(map(torch.equal, [one.cpu() for one in (*parts, x, copy)], expected))
+
+
+def coalesced(rank):
+    x, y, received = npu([1]), npu([1, 2], torch.int32), npu([0])
+    with dist._coalescing_manager(device=x.device):
+        dist.all_reduce(x)
+        dist.all_reduce(y)
+    with dist._coalescing_manager(device=x.device, async_ops=True) as batch:
+        dist.isend(npu([rank + 5]), 1 - rank)
+        dist.irecv(received, 1 - rank)
+    batch.wait()
+    assert (x.tolist(), y.tolist(), received.tolist()) == ([2], [2, 4], [6 - rank])
+    parts = [[npu([0]), npu([0, 0])] for _ in range(2)]
+    dist.group.WORLD.allgather_coalesced(parts, [npu([rank]), npu([rank, 7])]).wait()
+    assert [[one.tolist() for one in both] for both in parts] == [[[0], [0, 7]], [[1], [1, 7]]]
+
+
+def in_a_graph(rank):
+    x, graph = npu([1, 1]), torch.npu.NPUGraph()
+    if rank == 0:  # a capture does not communicate, so one rank may make it alone
+        with torch.npu.graph(torch.npu.NPUGraph()):
+            dist.all_reduce(x)
+    with torch.npu.graph(graph):
+        dist.all_reduce(y := x * 2)
+        dist.all_gather_into_tensor(gathered := x.new_empty(4), y + rank)
+        received = torch.empty_like(x)
+        for work in [dist.isend(x + 0, 1 - rank), dist.irecv(received, 1 - rank)]:
+            work.wait()
+        result = torch.cat([gathered, received])
+    for value in 3, 4:
+        x.fill_(value + rank)
+        graph.replay()
+        assert result.tolist() == [4 * value + 2] * 2 + [4 * value + 3] * 2 + [value + 1 - rank] * 2
+
+
+def refused(words):
+    return pytest.raises((RuntimeError, ValueError), match=words)
+
+
+def calls_that_differ(rank):
+    x, sized, typed = (
+        npu([1, 2]),
+        npu([1] * (2 + rank)),
+        npu([1], [torch.half, torch.bfloat16][rank]),
+    )
+    move = dist.send if rank == 0 else dist.recv
+    for words, call in [
+        (
+            "collective. Rank 0 calls allreduce.*rank 1 calls barrier",
+            [lambda: dist.all_reduce(x), dist.barrier][rank],
+        ),
+        ("reduction.*SUM.*MAX", lambda: dist.all_reduce(x, [ReduceOp.SUM, ReduceOp.MAX][rank])),
+        ("root.*root 0.*root 1", lambda: dist.broadcast(x, rank)),
+        ("dtype.* float16.* bfloat16", lambda: dist.all_reduce(typed)),
+        ("dtype.* float16.* bfloat16", lambda: move(typed, 1 - rank)),
+        ("size.*2 elements.*3 elements", lambda: dist.broadcast(sized, 0)),
+        ("size.*2 elements.*3 elements", lambda: move(sized, 1 - rank)),
+        ("size", lambda: dist.all_gather([sized.clone(), sized.clone()], sized)),
+        ("size", lambda: dist.scatter(sized, [x, x] if rank == 0 else None, 0)),
+        ("size", lambda: dist.all_to_all_single(x.clone(), x, [1, 1], [[2, 0], [1, 1]][rank])),
+        ("number of tensors", lambda: dist.group.WORLD.allreduce_coalesced([x] * (1 + rank))),
+        (
+            ["rank 1 was refused", "contiguous"][rank],
+            lambda: dist.all_reduce(npu([1] * 4)[:: rank + 1][:2]),
+        ),
+        (
+            ["rank 1 was refused", "contiguous"][rank],
+            lambda: move(npu([1] * 4)[:: rank + 1][:2], 1 - rank),
+        ),
+    ]:
+        with refused(words):
+            call()
+    dist.all_reduce(x)  # the group outlives them, and they wrote nothing
+    assert x.tolist() == [2, 4]
+
+
+def refusals(rank):
     double, byte = npu([1, 2], torch.float64), npu([1, 2], torch.uint8)
     with refused("HCCL allreduce: Unsupported data type at::kDouble"):
         dist.all_reduce(double)
@@ -136,11 +232,15 @@ def refusals(rank):
     with refused("cpu"):
         dist.all_reduce(torch.ones(1))
     with refused("contiguous"):
-        dist.all_reduce(npu([[1, 2], [3, 4]]).t())
+        dist.all_reduce(npu([1, 2, 3, 4])[::2])
     with refused("(?i)source"):
         dist.recv(npu([0]))
-    with refused("inside an NPUGraph is not emulated"), torch.npu.graph(torch.npu.NPUGraph()):
-        dist.all_reduce(byte)
+    with refused("no rank 5 in a group of 2"):
+        dist.broadcast(byte, 5)
+    with refused("PREMUL_SUM takes only floats"):
+        dist.all_reduce(byte, dist._make_nccl_premul_sum(2.0))
+    with refused("captur"), torch.npu.graph(torch.npu.NPUGraph()):
+        dist.barrier()
     dist.all_reduce(x := npu([1]))  # the group outlives them
     assert x.tolist() == [2]
 
@@ -154,5 +254,10 @@ SCENARIOS = [
     point_to_point,
     asynchronous,
     groups,
+    scaled_sums,
+    any_order_of_strides,
+    coalesced,
+    in_a_graph,
+    calls_that_differ,
     refusals,
 ]

@@ -4,6 +4,7 @@ import os
 from datetime import timedelta
 
 import collectives
+import decoding
 import parallel_training
 import torch
 import torch.distributed as dist
@@ -13,6 +14,6 @@ torch.npu.set_device(rank)
 dist.init_process_group(timeout=timedelta(minutes=2))
 assert dist.is_hccl_available()
 assert dist.get_backend() == "hccl"
-for scenario in collectives.SCENARIOS + parallel_training.SCENARIOS:
+for scenario in collectives.SCENARIOS + decoding.SCENARIOS + parallel_training.SCENARIOS:
     scenario(rank)
 dist.destroy_process_group()

@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 from types import ModuleType
+from typing import Any
 
 import torch
 
@@ -37,6 +38,12 @@ def generators() -> tuple[torch.Generator, ...]:
     return tuple(map(torch.ops.npu_emu_device.default_generator, range(_C.device.MOST_CARDS)))
 
 
+@cache
+def hccl_backend() -> Any:
+    """Return the class ``ProcessGroupHCCL``."""
+    return _C.define_hccl_backend()
+
+
 def turn_on(module: ModuleType) -> None:
     """Register the device, with ``module`` as ``torch.npu``. Importing ``torch_npu`` calls this."""
     require_free_slot()
@@ -54,7 +61,7 @@ def turn_on(module: ModuleType) -> None:
     backend.give_hooks_frames()
     route_npu_graphs()
     keep_random_state()
-    register_hccl(_C.hccl_over)
+    register_hccl(hccl_backend)
     when_missing(torch.ops.npu, partial(missing, "torch_npu"))
     when_not_found(note_missing_module)
     if run:

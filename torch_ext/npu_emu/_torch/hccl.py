@@ -21,8 +21,8 @@ def _name_the_default() -> None:
     module._new_process_group_helper = named
 
 
-def register_hccl(over: Callable[[Any, Any], object]) -> None:
-    """Make it the default for npu tensors. ``over`` wraps a gloo backend and its store."""
+def register_hccl(backend_class: Callable[[], Any]) -> None:
+    """Make it the default for npu tensors. The class takes a gloo backend, and a name."""
     is_available = dist.is_available() and dist.is_gloo_available()
     vars(dist).update(is_hccl_available=lambda: is_available)
     if not is_available:
@@ -30,9 +30,8 @@ def register_hccl(over: Callable[[Any, Any], object]) -> None:
 
     def create(group: Any, options: object) -> object:
         gloo: Any = dist.ProcessGroupGloo
-        return over(
-            gloo(group.store, group.group_rank, group.group_size, group.timeout), group.store
-        )
+        carrier = gloo(group.store, group.group_rank, group.group_size, group.timeout)
+        return backend_class()(carrier, f"group_name_{group.group_id}")
 
     dist.Backend.register_backend("hccl", create, extended_api=True, devices=["npu"])
     _name_the_default()

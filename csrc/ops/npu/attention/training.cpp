@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/npu/attention/layout.h"
 
@@ -390,6 +391,10 @@ auto fusion_attention(Call& call, const NamedArguments& given) {
 }
 
 auto fusion_attention_grad(Call& call, const NamedArguments& given) {
+  call.emulate_only_if(
+      kEveryProduct, this_threads_capture() == nullptr || given.real("keep_prob") >= 1,
+      "dropout in a graph is not emulated here, since a replay would keep the seed",
+      Fix{"Let autograd call the backward."});
   call.conclude();
   Stack stack =
       settings_of(given, "scale_value", at::scalar_tensor(given["seed"].toSymInt(), at::kLong));

@@ -1,7 +1,10 @@
 // npu_grouped_matmul's lists. Every form comes down to calls of expert_matmuls.cpp's operator.
 #include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
 
+#include "judge/capturing.h"
 #include "ops/npu/moe/groups.h"
+#include "ops/support/formats.h"
 
 namespace npu_emu::moe {
 namespace {
@@ -50,6 +53,7 @@ struct Lists {
   int64_t split_item;
   int64_t group_type;
   std::optional<Dtype> dtype;
+  bool has_fixed_groups = false;  // they were given as numbers
 };
 
 void check_lists(Call& call, const Lists& lists) {
@@ -111,6 +115,23 @@ void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int6
   }
 }
 
+// A replay must read the groups again, so one call gets them, with all the weights as one tensor.
+Tensor over_stacked_weights(Call& call, Lists lists, const Tensor& list, int64_t list_type) {
+  call.require_on(k310P, false,
+                  "weight is not one tensor of rank 3 with group_type 0, expected just that");
+  call.conclude();
+  const auto stack = [](Tensors& members) {
+    const Unjudged part;
+    members = {keeping_format(at::stack(members), members.front())};
+  };
+  stack(lists.weight);
+  for (OptionalTensors* members :
+       {&lists.bias, &lists.scale, &lists.antiquant_scale, &lists.antiquant_offset}) {
+    if (Lists::is_given(*members)) stack(members->value());
+  }
+  return lists.call(lists.x[0], 0, lists.tokens_scale(0), list, list_type);
+}
+
 // One x, and a list of weights. The host must know the groups.
 Tensors split_over_weights(Call& call, const Lists& lists, const Tensor& list, int64_t list_type) {
   const Tensor& x = lists.x.front();
@@ -119,6 +140,12 @@ Tensors split_over_weights(Call& call, const Lists& lists, const Tensor& list, i
                ", expected running totals with this split_item");
   call.emulate_only_if(kEveryProduct, has_values(list),
                        "tracing a list of weights with one x is not emulated");
+  if (this_threads_capture() != nullptr && is_on_device(list) && !lists.has_fixed_groups) {
+    if (lists.split_item >= 2) return {over_stacked_weights(call, lists, list, list_type)};
+    refuse_capture("npu_grouped_matmul", kEveryProduct,
+                   "the host reads group_list to shape the results",
+                   "Pass split_item=2, which gives one tensor.");
+  }
   const OptionalTensor per_token = lists.tokens_scale(0);
   if (per_token) check_shape(call, "per_token_scale", *per_token, {x.sym_size(0)});
   const auto groups = groups_on_host(call, list, list_type, lists.weight.size(), x.size(0));
@@ -176,8 +203,9 @@ Tensors checked_and_run(Call& call, const NamedArguments& given, const OptionalT
   call.emulate_only_if(kEveryProduct, given.optional<int64_t>("act_type").value_or(0) == 0,
                        "act_type is not emulated");
   call.require(group_type.has_value(), "group_type is None, expected -1, 0 or 2");
-  return run(call, Lists(given, group_type.value()), list,
-             given.optional<int64_t>("group_list_type").value_or(0));
+  Lists lists(given, group_type.value());
+  lists.has_fixed_groups = !given["group_list"].isTensor();
+  return run(call, lists, list, given.optional<int64_t>("group_list_type").value_or(0));
 }
 
 Tensors grouped_matmul(Call& call, const NamedArguments& given) {

@@ -17,6 +17,7 @@ from npu_emu._core.native import TORCH_RELEASE as _TORCH_RELEASE
 from npu_emu._device import registering as _registering
 from npu_emu.torch_npu import _functions, _missing
 
+from . import _C as _C
 from . import _formats, contrib, npu, optim, profiler
 from ._formats import Format
 

@@ -38,7 +38,17 @@ from ._tensor_types import (
     LongTensor,
     ShortTensor,
 )
-from .graphs import NPUGraph, graph, graph_pool_handle, is_current_stream_capturing
+from .graphs import (
+    ExternalEvent,
+    NPUGraph,
+    graph,
+    graph_pool_handle,
+    graph_task_group_begin,
+    graph_task_group_end,
+    graph_task_update_begin,
+    graph_task_update_end,
+    is_current_stream_capturing,
+)
 from .memory import (
     empty_cache,
     max_memory_allocated,
@@ -79,6 +89,7 @@ __all__ = [
     "CharTensor",
     "DoubleTensor",
     "Event",
+    "ExternalEvent",
     "FloatTensor",
     "HalfTensor",
     "IntTensor",
@@ -107,6 +118,10 @@ __all__ = [
     "get_soc_version",
     "graph",
     "graph_pool_handle",
+    "graph_task_group_begin",
+    "graph_task_group_end",
+    "graph_task_update_begin",
+    "graph_task_update_end",
     "graphs",
     "init",
     "initial_seed",

@@ -1,4 +1,4 @@
-"""Streams and events. A call's work is done when it returns, so nothing ever waits."""
+"""Streams and events. A call's work is done when it returns, unless a replay is paused."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any

@@ -1,0 +1,41 @@
+// One run of a recording, which can stop at an ExternalEvent and go on later.
+#pragma once
+
+#include "device/graphs/recording.h"
+
+namespace npu_emu::device {
+
+class Replay {
+ public:
+  // Takes the recording's share of random numbers from the generators.
+  explicit Replay(std::shared_ptr<const Recording> recording);
+
+  // Runs steps until it meets a clear event. Tells whether it reached the end.
+  bool advance();
+
+  // Whether this thread is inside advance().
+  static bool is_running();
+
+  const Recording& recording() const { return *recording_; }
+  size_t steps_done() const { return next_; }
+
+  // Of the steps that are left.
+  bool will_write(const c10::Storage& storage) const { return will(&Step::written, storage); }
+  bool will_use(const c10::Storage& storage) const { return will(&Step::used, storage); }
+
+ private:
+  Replay(std::shared_ptr<const Recording> recording, PrivateDraws draws);
+
+  bool run_steps();
+  void run(const Step& step);
+  void store(const Tensor& stand_in, const Tensor& result);
+  Tensor real(const Tensor& tensor);
+  bool will(std::vector<size_t> Step::* places, const c10::Storage& storage) const;
+
+  std::shared_ptr<const Recording> recording_;
+  PrivateDraws draws_;
+  std::vector<c10::Storage> memory_;  // of each place
+  size_t next_ = 0;
+};
+
+}  // namespace npu_emu::device
