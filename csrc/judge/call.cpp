@@ -1,5 +1,6 @@
 #include "judge/call.h"
 
+#include "judge/capturing.h"
 #include "rules/messages.h"
 
 namespace npu_emu {
@@ -58,6 +59,7 @@ void Call::conclude() {
   recorders_.record({rules_.name, dtypes_, verdict_, doubts_, checked_, needs_rule_,
                      recorders_.scope().in_gradient, raised});
   if (raises) {
+    if (Capturing* capture = this_threads_capture()) capture->has_failed = true;
     recorders_.give_up();
     objection->raise();
   }

@@ -16,13 +16,8 @@ bool is_capturing_graph() {
 void refuse_capture(std::string_view op, Products products, const std::string& reason,
                     const std::string& advice) {
   if (!is_capturing_graph() || products.empty()) return;
-  try {
-    refuse_call(op, products, reason + ", which is not permitted while a stream is capturing",
-                advice);
-  } catch (...) {
-    this_threads_capture()->has_failed = true;
-    throw;
-  }
+  refuse_call(op, products, reason + ", which is not permitted while a stream is capturing",
+              advice);
 }
 
 void refuse_waiting(std::string_view op) {

@@ -9,9 +9,9 @@
 namespace npu_emu {
 
 struct Capturing {
-  int64_t number;    // differs between any two captures
-  bool is_of_graph;  // or else it is of an update, to which a graph's rules do not apply
-  bool has_failed = false;
+  int64_t number;           // differs between any two captures
+  bool is_of_graph;         // a graph's rules do not apply to other captures, such as an update's
+  bool has_failed = false;  // one of its calls has raised
 };
 
 // Null outside a capture.
@@ -19,8 +19,7 @@ Capturing*& this_threads_capture();
 
 C10_EXPORT bool is_capturing_graph();
 
-// These products do not capture the call. If that is raised, the capture has failed. Outside a
-// graph's capture this does nothing.
+// These products do not capture the call. Outside a graph's capture this does nothing.
 void refuse_capture(std::string_view op, Products products, const std::string& reason,
                     const std::string& advice);
 

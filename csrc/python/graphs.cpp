@@ -1,5 +1,8 @@
 // The classes and functions behind torch_npu/npu/graphs.py.
+#include "device/graphs/external_event.h"
 #include "device/graphs/graph.h"
+#include "device/graphs/task_group.h"
+#include "device/runtime/cards.h"
 #include "judge/capturing.h"
 #include "python/bindings.h"
 
@@ -7,6 +10,7 @@ namespace npu_emu {
 
 void bind_graphs(pybind11::module_ module) {
   namespace py = pybind11;
+  using device::current_stream;
   using device::ExternalEvent;
   using device::Graph;
   // Any of these may run the steps of a replay.
@@ -15,12 +19,15 @@ void bind_graphs(pybind11::module_ module) {
       .def(py::init())
       .def("begin", &Graph::begin)
       .def("end", &Graph::end)
+      .def("forget_paused_replays", &Graph::forget_paused_replays, without_gil)
       .def("replay", &Graph::replay, without_gil);
   py::class_<ExternalEvent, std::shared_ptr<ExternalEvent>>(module, "ExternalEvent")
       .def(py::init())
-      .def("record", &ExternalEvent::record, without_gil)
-      .def("reset", &ExternalEvent::reset, without_gil)
-      .def("wait", &ExternalEvent::wait, without_gil);
+      .def(
+          "record", [](ExternalEvent& event) { event.record(current_stream(-1)); }, without_gil)
+      .def(
+          "reset", [](ExternalEvent& event) { event.reset(current_stream(-1)); }, without_gil)
+      .def("wait", [](ExternalEvent& event) { event.wait(current_stream(-1)); }, without_gil);
   const py::class_<device::TaskGroup, std::shared_ptr<device::TaskGroup>> handle(
       module, "_NPUTaskGroupHandle");
   module.def("is_capturing", is_capturing_graph);

@@ -77,7 +77,13 @@ def on_another_stream(model):
         model.result.cpu()
 
 
+def behind_the_paused_stream(model):
+    (later := npu.Stream()).wait_stream(npu.current_stream())
+    later.synchronize()
+
+
 WAITS = {
+    "waiting stream": behind_the_paused_stream,
     "result": lambda model: model.result.tolist(),
     "result on another stream": on_another_stream,
     "other value": lambda model: model.x[0].item(),
@@ -101,11 +107,49 @@ def test_what_would_hang_a_card_raises(name, model):
 def test_no_call_gets_a_stale_result(model):
     model.graph.replay()
     assert (model.x + 1).shape == (4,)
-    with pytest.raises(NotImplementedError, match="uses a result of a replay that is paused"):
+    with pytest.raises(NotImplementedError, match="must come after a replay that is paused"):
         model.result + 1
     model.x.fill_(2)  # a card would do this after the replay
     with pytest.warns(UserWarning, match="changed an input of a paused replay"):
         model.update(1)
+
+
+def test_a_graph_on_another_stream_waits_or_raises(model):
+    second, other = npu.NPUGraph(), npu.Stream()
+    with npu.graph(second):
+        doubled = model.result * 2
+    model.graph.replay()
+    reached = npu.current_stream().record_event()
+    with npu.stream(other), pytest.raises(NotImplementedError, match="must come after"):
+        second.replay()
+    other.wait_event(reached)
+    with npu.stream(other):
+        second.replay()
+    model.update(1)
+    assert doubled.tolist() == [208] * 4
+    model.graph.replay()
+    reached.synchronize()  # it belongs to the replay before
+
+
+def test_an_update_that_raises_changes_nothing(model):
+    model.update(3)
+    npu.graph_task_update_begin(model.side, model.layers[0][0])
+    with pytest.raises(RuntimeError, match="size"):
+        model.x + model.x[:3]
+    npu.graph_task_update_end(model.side)
+    model.graph.replay()
+    assert model.result.tolist() == [108] * 4
+
+
+def test_reset_lets_the_next_replay_run(model):
+    second = npu.NPUGraph()
+    with npu.graph(second):
+        y = model.x + 1
+    model.x.fill_(4)
+    model.graph.replay()
+    second.replay()
+    model.graph.reset()
+    assert y.tolist() == [5] * 4
 
 
 def test_one_graph_may_resume_another():

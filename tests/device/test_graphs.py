@@ -8,6 +8,7 @@ import pytest
 import torch
 import torch_npu
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 import npu_emu
 from helpers import output_of, run_python
@@ -250,6 +251,42 @@ def test_a_capture_does_not_copy_a_large_cache():
     assert output_of(run_python("-c", source)) == "[1.0, 1.0, 1.0]\n[3.0, 2.0, 7.0] True\n"
 
 
+def test_a_capture_sees_its_own_write_to_a_large_tensor():
+    weights = torch.zeros(400_000).npu()
+    graph, choice = captured(lambda: torch.multinomial(weights.add_(1), 1))
+    graph.replay()
+    assert (weights.sum().item(), choice.shape) == (400_000, (1,))
+
+
+def test_a_checkpoint_may_span_two_graphs():
+    x = torch.ones(64, device="npu", requires_grad=True)
+    forward, y = captured(lambda: checkpoint(nn.functional.dropout, x, use_reentrant=False))
+    backward, (gradient,) = captured(lambda: torch.autograd.grad(y.sum(), x))
+    masks = []
+    for _ in range(2):
+        forward.replay()
+        backward.replay()
+        assert torch.equal(gradient, y)
+        masks.append(y.tolist())
+    assert masks[0] != masks[1]
+
+
+def test_a_storage_that_is_freed_as_fsdp2_does_it():
+    x, gathered = torch.ones(4).npu(), torch.ones(4).npu()
+    gathered.untyped_storage().resize_(0)
+
+    def step():
+        gathered.untyped_storage().resize_(16)
+        y = gathered.copy_(x) * 2
+        gathered.untyped_storage().resize_(0)
+        return y
+
+    graph, y = captured(step)
+    x.fill_(3)
+    graph.replay()
+    assert y.tolist() == [6] * 4
+
+
 def test_a_graph_in_a_graph():
     x = torch.ones(2).npu()
     inner, y = captured(lambda: (x + 1) * 2)
@@ -273,6 +310,12 @@ REFUSED = {
     "upload": (lambda x: lambda: torch.tensor([1.0], device="npu"), "blocking copy", EVERY),
     "device": (lambda x: torch.npu.synchronize, "host wait", EVERY),
     "stream": (lambda x: lambda: torch.npu.current_stream().synchronize(), "host wait", EVERY),
+    "event": (
+        lambda x: lambda: torch.npu.current_stream().record_event().synchronize(),
+        "host wait",
+        EVERY,
+    ),
+    "mask": (lambda x: partial(x.index_put_, [x > 0], x.flatten().clone()), "host wait", EVERY),
     "one_hot": (lambda x: partial(nn.functional.one_hot, x.long()), "host wait", EVERY),
     "repeats": (lambda x: partial(x.repeat_interleave, x[0].long(), 0), "host wait", EVERY),
     "fallback": (lambda x: x.lgamma, "runs on the host", EVERY),
@@ -313,6 +356,7 @@ def test_what_a_capture_takes():
         other.synchronize()
         torch.npu.manual_seed(torch.npu.initial_seed())
         x[0] = 0
+        x[x > 5] = 5
         return nn.functional.one_hot(x, 3).repeat_interleave(2, 0)
 
     graph, y = captured(step, auto_dispatch_capture=True)

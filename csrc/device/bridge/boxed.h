@@ -57,6 +57,16 @@ class Boxed {
   size_t first_;
 };
 
+// Whether the call writes only the places that an argument names, as to a cache.
+inline bool writes_by_index(const Boxed& call) {
+  return call.find("out") == nullptr &&
+         std::any_of(call.arguments().begin(), call.arguments().end(),
+                     [](const c10::Argument& argument) {
+                       return argument.name() == "index" || argument.name() == "indices" ||
+                              argument.name().starts_with("slot_");
+                     });
+}
+
 // For a write by index, which either replaces what is there or sums into it.
 inline bool accumulates(const Boxed& call) {
   const IValue* flag = call.find("accumulate");

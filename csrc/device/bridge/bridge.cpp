@@ -130,7 +130,9 @@ void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
   Stack arguments = call.values().vec();
   const std::vector<Tensor> written = tensors_of(call, /*only_written=*/true);
   const bool rereads_host = is_pinned_upload(call);
+  const bool had_failed = std::exchange(capture.has_failed, true);  // if the call raises
   run(call, recorders);
+  capture.has_failed = had_failed;
   capture.add(again, std::move(arguments), written, call.values(), rereads_host);
 }
 

@@ -30,7 +30,10 @@ bool has_positive_infinity(const Tensor& tensor) {
 bool waits_for_card(const Boxed& call) {
   const std::string& name = call.op.schema().name();
   if (name == "aten::copy_") return call[0].toTensor().is_cpu() && !call[2].toBool();
-  if (name == "aten::index" || name == "aten::_index_put_impl_") return has_bool_index(call[1]);
+  if (name == "aten::index") return has_bool_index(call[1]);
+  // To put one value under a mask is masked_fill.
+  if (name.find("index_put") != std::string::npos)
+    return has_bool_index(call[1]) && (call[2].toTensor().numel() != 1 || accumulates(call));
   if (name == "aten::repeat_interleave")
     return call.named("repeats").isTensor() && call.named("output_size").isNone();
   if (name == "aten::one_hot") return call.named("num_classes") == -1;

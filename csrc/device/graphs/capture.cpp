@@ -13,17 +13,24 @@ namespace {
 
 std::atomic<int64_t> last_capture{0};
 
-// A cache or a weight would double the host's memory if it were saved, so the call gets a blank in
-// its place. Later calls then read old values. That matters where those may be indices, or where
-// the tensor has never been written.
-bool is_worth_a_blank(const Boxed& call, const c10::Argument& argument, const Tensor& tensor) {
+// To save a whole cache for one row would double the host's memory. So such a call writes to a
+// blank in its place, and the capture's later calls read the old rows.
+bool writes_part_of_large(const Boxed& call, const Tensor& tensor) {
   constexpr size_t kLarge = 1 << 20;
-  const bool is_overwritten = argument.is_out() || call.op.schema().name() == "aten::copy_";
-  return tensor.is_privateuseone() && tensor.nbytes() > kLarge && !is_overwritten &&
-         !(kI32 | kI64 | kBool).contains(tensor.scalar_type());
+  return tensor.is_privateuseone() && tensor.nbytes() > kLarge && writes_by_index(call);
 }
 
 }  // namespace
+
+void require_order(bool holds, const char* op, const char* reason, const char* advice) {
+  if (!holds) raise_everywhere(op, Reason::plain(c10::str(op, ": ", reason, "."), advice));
+}
+
+void require_no_capture(const char* op) {
+  require_order(Capture::current() == nullptr, op,
+                "this thread is already capturing an NPUGraph, or an update",
+                "End that capture first.");
+}
 
 Capture::Capture(bool is_of_graph)
     : Capturing{++last_capture, is_of_graph},
@@ -32,8 +39,8 @@ Capture::Capture(bool is_of_graph)
   this_threads_capture() = this;
   // On a thread of its own, backward would escape the capture.
   c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
-  recording_->draws.on_restore = [this](const at::Generator& generator, uint64_t distance) {
-    add([=](Stack& /*stack*/) { PrivateDraws::current()->restore(generator, distance); }, {});
+  recording_->draws.add_step = [this](const PrivateDraws::Change& change) {
+    add([change](Stack& /*stack*/) { change(*PrivateDraws::current()); }, {});
   };
 }
 
@@ -58,10 +65,9 @@ void Capture::preserve(const Tensor& tensor) {
 
 void Capture::preserve_written(const Boxed& call, Crossing& crossing) {
   for (size_t i = 0; i < call.size(); ++i) {
-    const c10::Argument& argument = call.arguments()[i];
-    if (!may_be_written(argument)) continue;
+    if (!may_be_written(call.arguments()[i])) continue;
     for_each_tensor(call[i], [&](const Tensor& tensor) {
-      if (is_older(tensor) && is_worth_a_blank(call, argument, tensor)) {
+      if (is_older(tensor) && writes_part_of_large(call, tensor)) {
         crossing.give_blank_for(tensor);
       } else {
         preserve(tensor);
@@ -137,15 +143,18 @@ std::shared_ptr<TaskGroup> Capture::end_group() {
 std::shared_ptr<const Recording> Capture::finish() {
   this_threads_capture() = nullptr;
   PrivateDraws::current() = outer_draws_;
-  recording_->draws.on_restore = nullptr;
+  recording_->draws.add_step = nullptr;
   c10::AutogradState::get_tls_state().set_multithreading_enabled(backward_had_threads_);
 
   const auto guard = below_autograd();
   std::for_each(saved_.rbegin(), saved_.rend(),
                 [](const Saved& one) { one.place.copy_(one.values); });
-  // What the program still holds is a result. The rest are temporaries.
+  // What the program still holds is a result. The rest are temporaries, and so is a storage that
+  // was resized to nothing, as FSDP2's are.
   for (const auto& [storage, position] : places_) {
-    if (auto held = storage.lock()) recording_->places[position].kept = std::move(held);
+    Place& place = recording_->places[position];
+    const auto held = storage.lock();
+    if (held && held->nbytes() >= place.bytes) place.kept = held;
   }
   return recording_;
 }

@@ -13,6 +13,10 @@
 
 namespace npu_emu::device {
 
+// For calls in the wrong order, after which no run can go on.
+void require_order(bool holds, const char* op, const char* reason, const char* advice);
+void require_no_capture(const char* op);
+
 class Capture : public Capturing {
  public:
   explicit Capture(bool is_of_graph);

@@ -17,18 +17,68 @@ namespace {
 struct Paused {
   c10::Stream stream;
   Replay replay;
+  bool is_running = false;     // then only the thread that runs it may look at the replay
   bool was_overtaken = false;  // a later call on its stream changed what it has yet to read
 };
+using Queue = std::list<Paused>;  // in the order of launch
 
+// The mutex is never held while a step runs or a finding is made, since those may need Python.
 struct Pauses {
-  std::recursive_mutex mutex;
-  std::list<Paused> all;  // in the order of their launch
+  std::mutex mutex;
+  Queue all;
   std::atomic<bool> has_any{false};
 };
 
 Pauses& pauses() {
   static auto& instance = *new Pauses;  // tensors outlive static objects
   return instance;
+}
+
+template <typename Predicate>
+bool any_paused(const Predicate& holds) {
+  if (!is_any_paused()) return false;
+  const std::lock_guard lock(pauses().mutex);
+  return std::any_of(pauses().all.begin(), pauses().all.end(), holds);
+}
+
+// The caller frees them, after the mutex is free.
+template <typename Predicate>
+Queue take_out(const Predicate& holds) {
+  Queue taken;
+  const std::lock_guard lock(pauses().mutex);
+  for (auto one = pauses().all.begin(); one != pauses().all.end();) {
+    const auto here = one++;
+    if (holds(*here)) taken.splice(taken.end(), pauses().all, here);
+  }
+  pauses().has_any = !pauses().all.empty();
+  return taken;
+}
+
+Paused* claim_one_that_can_go_on() {
+  const std::lock_guard lock(pauses().mutex);
+  Queue& all = pauses().all;
+  for (auto one = all.begin(); one != all.end(); ++one) {
+    const auto is_ahead = [&](const Paused& earlier) { return earlier.stream == one->stream; };
+    if (one->is_running || one->replay.must_wait() || std::any_of(all.begin(), one, is_ahead))
+      continue;
+    one->is_running = true;
+    return &*one;
+  }
+  return nullptr;
+}
+
+// A replay may itself set the event that an earlier one waits for. One that raises is over.
+void advance_all() {
+  while (Paused* claimed = claim_one_that_can_go_on()) {
+    bool is_over = true;
+    const auto release = c10::make_scope_exit([&] {
+      take_out([&](Paused& one) {
+        if (&one == claimed) one.is_running = false;
+        return &one == claimed && is_over;
+      });
+    });
+    is_over = claimed->replay.advance();
+  }
 }
 
 void note_overtaking() {
@@ -40,56 +90,45 @@ void note_overtaking() {
   warn_once(message);
 }
 
-// Tells whether any replay moved on. One that raises is over.
-bool advance_each(Pauses& state) {
-  bool has_moved = false;
-  for (auto one = state.all.begin(); one != state.all.end();) {
-    const bool is_first = std::none_of(state.all.begin(), one, [&](const Paused& earlier) {
-      return earlier.stream == one->stream;
-    });
-    std::list<Paused> running;
-    running.splice(running.end(), state.all, one++);
-    Replay& replay = running.front().replay;
-    const size_t before = replay.steps_done();
-    const bool has_ended = is_first && replay.advance();
-    has_moved |= has_ended || replay.steps_done() != before;
-    if (!has_ended) state.all.splice(one, running);
-  }
-  return has_moved;
-}
-
-// A replay may itself set the event that an earlier one waits for.
-void advance_all(Pauses& state) {
-  const auto note = c10::make_scope_exit([&] { state.has_any = !state.all.empty(); });
-  while (advance_each(state)) {
-  }
+bool needs_paused_result(const Recording& recording) {
+  return any_paused([&](const Paused& one) {
+    return !one.is_running &&
+           std::any_of(recording.places.begin(), recording.places.end(), [&](const Place& place) {
+             return place.kept && one.replay.will_write(place.kept);
+           });
+  });
 }
 
 }  // namespace
 
 void launch(c10::Stream stream, std::shared_ptr<const Recording> recording) {
+  const bool starts_now = Capture::current() != nullptr || !is_paused(stream);
+  if (starts_now && Capture::current() == nullptr && needs_paused_result(*recording))
+    raise_cannot_queue("NPUGraph.replay");
   Replay replay(std::move(recording));
-  const bool has_ended = (Capture::current() != nullptr || !is_paused(stream)) && replay.advance();
-  if (Capture::current() != nullptr || (has_ended && !is_any_paused())) return;
-  const std::lock_guard lock(pauses().mutex);
-  if (!has_ended) pauses().all.push_back({stream, std::move(replay)});
-  advance_all(pauses());
+  if (!starts_now || !replay.advance()) {
+    const std::lock_guard lock(pauses().mutex);
+    pauses().all.push_back({stream, std::move(replay)});
+    pauses().has_any = true;
+  }
+  if (is_any_paused() && Capture::current() == nullptr) advance_all();
 }
 
 void resume_paused(c10::Stream by) {
-  const std::lock_guard lock(pauses().mutex);
-  for (Paused& one : pauses().all) {
-    // A program that does everything on one stream means its calls to run in their order.
-    if (std::exchange(one.was_overtaken, false) && one.stream != by) note_overtaking();
-  }
-  advance_all(pauses());
+  // A program that does everything on one stream means its calls to run in their order.
+  if (any_paused(
+          [&](Paused& one) { return std::exchange(one.was_overtaken, false) && one.stream != by; }))
+    note_overtaking();
+  advance_all();
 }
 
-void forget_paused(const Recording& recording) {
-  if (!is_any_paused()) return;
-  const std::lock_guard lock(pauses().mutex);
-  pauses().all.remove_if([&](const Paused& one) { return &one.replay.recording() == &recording; });
-  pauses().has_any = !pauses().all.empty();
+bool forget_paused(const Recording& recording) {
+  const auto is_of_it = [&](const Paused& one) {
+    return !one.is_running && &one.replay.recording() == &recording;
+  };
+  if (!is_any_paused() || take_out(is_of_it).empty()) return false;
+  if (Capture::current() == nullptr) advance_all();
+  return true;
 }
 
 bool is_any_paused() {
@@ -97,17 +136,11 @@ bool is_any_paused() {
 }
 
 bool is_paused(c10::Stream stream) {
-  if (!is_any_paused()) return false;
-  const std::lock_guard lock(pauses().mutex);
-  return std::any_of(pauses().all.begin(), pauses().all.end(),
-                     [&](const Paused& one) { return one.stream == stream; });
+  return any_paused([&](const Paused& one) { return one.stream == stream; });
 }
 
 bool is_paused(c10::DeviceIndex card) {
-  if (!is_any_paused()) return false;
-  const std::lock_guard lock(pauses().mutex);
-  return std::any_of(pauses().all.begin(), pauses().all.end(),
-                     [&](const Paused& one) { return one.stream.device_index() == card; });
+  return any_paused([&](const Paused& one) { return one.stream.device_index() == card; });
 }
 
 void refuse_hang(std::string_view op) {
@@ -117,28 +150,36 @@ void refuse_hang(std::string_view op) {
                                      "Record the event first, from another stream."));
 }
 
+void raise_cannot_queue(std::string_view op) {
+  raise_not_emulated(op,
+                     c10::str(op,
+                              " must come after a replay that is paused at an ExternalEvent. "
+                              "Queueing a call behind that is not emulated."),
+                     "Record the event first.");
+}
+
 void check_against_paused(std::string_view op, bool makes_host_wait, c10::ArrayRef<Tensor> used,
                           c10::ArrayRef<Tensor> written) {
-  const std::lock_guard lock(pauses().mutex);
-  for (Paused& one : pauses().all) {
-    const bool is_behind = one.stream == current_stream(one.stream.device_index()) &&
-                           std::any_of(used.begin(), used.end(), [&](const Tensor& tensor) {
-                             return tensor.device() == one.stream.device();
-                           });
-    const bool needs_result = std::any_of(used.begin(), used.end(), [&](const Tensor& tensor) {
+  const auto any_of = [](c10::ArrayRef<Tensor> tensors, const auto& holds) {
+    return std::any_of(tensors.begin(), tensors.end(), holds);
+  };
+  const auto is_ahead = [&](const Paused& one) {
+    return one.stream == current_stream(one.stream.device_index()) &&
+           any_of(used,
+                  [&](const Tensor& tensor) { return tensor.device() == one.stream.device(); });
+  };
+  const bool needs_result = any_paused([&](const Paused& one) {
+    return !one.is_running && any_of(used, [&](const Tensor& tensor) {
       return one.replay.will_write(tensor.storage());
     });
-    if (makes_host_wait && (is_behind || needs_result)) refuse_hang(op);
-    if (Capture::current() != nullptr) continue;  // the call is only recorded
-    if (needs_result) {
-      raise_not_emulated(op,
-                         c10::str(op,
-                                  " uses a result of a replay that is paused at an ExternalEvent. "
-                                  "Queueing a call behind it is not emulated."),
-                         "Record the event first.");
-    }
+  });
+  if (makes_host_wait && (needs_result || any_paused(is_ahead))) refuse_hang(op);
+  if (Capture::current() != nullptr) return;  // the call is only recorded
+  if (needs_result) raise_cannot_queue(op);
+  const std::lock_guard lock(pauses().mutex);
+  for (Paused& one : pauses().all) {
     one.was_overtaken |=
-        is_behind && std::any_of(written.begin(), written.end(), [&](const Tensor& tensor) {
+        !one.is_running && is_ahead(one) && any_of(written, [&](const Tensor& tensor) {
           return one.replay.will_use(tensor.storage());
         });
   }

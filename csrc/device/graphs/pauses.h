@@ -13,14 +13,19 @@ void launch(c10::Stream stream, std::shared_ptr<const Recording> recording);
 // An event was set from this stream.
 void resume_paused(c10::Stream by);
 
-void forget_paused(const Recording& recording);
+// Tells whether a replay of the recording was paused.
+bool forget_paused(const Recording& recording);
 
+// These are false inside a replay, whose own calls wait for nothing.
 bool is_any_paused();
 bool is_paused(c10::Stream stream);
 bool is_paused(c10::DeviceIndex card);
 
-// Raises, since the host would wait for good.
+// Raises, since the host would wait forever.
 [[noreturn]] void refuse_hang(std::string_view op);
+
+// Raises for a call that a card would run after a paused replay.
+[[noreturn]] void raise_cannot_queue(std::string_view op);
 
 // For a call that the program makes while a replay is paused.
 void check_against_paused(std::string_view op, bool makes_host_wait, c10::ArrayRef<Tensor> used,

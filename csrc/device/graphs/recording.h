@@ -1,13 +1,13 @@
 // What a capture leaves: steps, and the places in the card's memory that they use.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <memory>
 #include <unordered_map>
 
 #include "device/bridge/boxed.h"
-#include "device/graphs/graph.h"
+#include "device/graphs/external_event.h"
+#include "device/graphs/task_group.h"
 #include "device/runtime/generator.h"
 
 namespace npu_emu::device {
@@ -17,13 +17,16 @@ using Action = std::function<void(Stack&)>;
 
 // Its npu tensors hold no memory. The storage of each only stands for a Place.
 struct Step {
+  bool is_wait() const { return awaited != nullptr; }
+  bool starts_group() const { return group && !action; }
+
   Action action;
   Stack arguments = {};
   std::vector<Tensor> results = {};
   std::vector<size_t> used = {};     // positions in Recording::places
   std::vector<size_t> written = {};  // a part of those
   std::shared_ptr<ExternalEvent> awaited = {};
-  std::shared_ptr<TaskGroup> group = {};  // a group's first step has no action
+  std::shared_ptr<TaskGroup> group = {};
 };
 
 struct Place {

@@ -18,7 +18,7 @@ thread_local bool is_replaying = false;
 }  // namespace
 
 Replay::Replay(std::shared_ptr<const Recording> recording)
-    : Replay(recording, recording->draws.taken_again()) {}
+    : Replay(recording, recording->draws.for_replay()) {}
 
 Replay::Replay(std::shared_ptr<const Recording> recording, PrivateDraws draws)
     : recording_(std::move(recording)), draws_(std::move(draws)) {
@@ -27,6 +27,11 @@ Replay::Replay(std::shared_ptr<const Recording> recording, PrivateDraws draws)
 
 bool Replay::is_running() {
   return is_replaying;
+}
+
+bool Replay::must_wait() const {
+  const auto& steps = recording_->steps;
+  return next_ < steps.size() && steps[next_].is_wait() && !steps[next_].awaited->is_set();
 }
 
 bool Replay::advance() {
@@ -44,13 +49,13 @@ bool Replay::run_steps() {
   std::shared_ptr<const Recording> update;
   for (; next_ < recording_->steps.size(); ++next_) {
     const Step& step = recording_->steps[next_];
-    if (step.awaited) {
+    if (step.is_wait()) {
       if (Capture* capture = Capture::current()) {
         capture->add_wait(step.awaited);
-      } else if (!step.awaited->is_set()) {
+      } else if (must_wait()) {
         return false;
       }
-    } else if (!step.action) {
+    } else if (step.starts_group()) {
       update = step.group->update();
       if (update) Replay(update, {}).run_steps();  // it draws in the group's place
     } else if (!step.group || !update) {
@@ -64,7 +69,7 @@ bool Replay::run_steps() {
   return true;
 }
 
-Tensor Replay::real(const Tensor& tensor) {
+Tensor Replay::with_memory(const Tensor& tensor) {
   if (!tensor.is_privateuseone()) return tensor;
   const size_t position = recording_->place_of(tensor);
   if (!memory_[position]) {
@@ -79,7 +84,7 @@ Tensor Replay::real(const Tensor& tensor) {
 void Replay::run(const Step& step) {
   Stack stack = step.arguments;
   for (IValue& argument : stack)
-    replace_tensors(argument, [&](const Tensor& one) { return real(one); });
+    replace_tensors(argument, [&](const Tensor& one) { return with_memory(one); });
   step.action(stack);
   auto stand_in = step.results.begin();
   for (const IValue& result : stack) {
@@ -103,23 +108,23 @@ void Replay::store(const Tensor& stand_in, const Tensor& result) {
     memory_[position] = result.storage();
     Mark::of(result)->format = place.format;
   }
-  const Tensor target = real(stand_in);
+  const Tensor target = with_memory(stand_in);
   if (target.is_alias_of(result)) return;
   const Unjudged part;
   target.copy_(result);
 }
 
-bool Replay::will(std::vector<size_t> Step::* places, const c10::Storage& storage) const {
+bool Replay::is_among(std::vector<size_t> Step::* places, const c10::Storage& storage) const {
   const auto is_it = [&](size_t position) {
     return memory_[position] && memory_[position].is_alias_of(storage);
   };
   const auto& steps = recording_->steps;
-  return std::any_of(
-      steps.begin() + static_cast<ptrdiff_t>(next_), steps.end(), [&](const Step& step) {
-        const auto update = step.group && !step.action ? step.group->update() : nullptr;
-        return std::any_of((step.*places).begin(), (step.*places).end(), is_it) ||
-               (update && Replay(update, {}).will(places, storage));
-      });
+  return std::any_of(steps.begin() + static_cast<ptrdiff_t>(next_), steps.end(),
+                     [&](const Step& step) {
+                       const auto update = step.starts_group() ? step.group->update() : nullptr;
+                       return std::any_of((step.*places).begin(), (step.*places).end(), is_it) ||
+                              (update && Replay(update, {}).is_among(places, storage));
+                     });
 }
 
 }  // namespace npu_emu::device

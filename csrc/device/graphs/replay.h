@@ -17,11 +17,13 @@ class Replay {
   static bool is_running();
 
   const Recording& recording() const { return *recording_; }
-  size_t steps_done() const { return next_; }
+
+  // Whether the next step waits for a clear event.
+  bool must_wait() const;
 
   // Of the steps that are left.
-  bool will_write(const c10::Storage& storage) const { return will(&Step::written, storage); }
-  bool will_use(const c10::Storage& storage) const { return will(&Step::used, storage); }
+  bool will_write(const c10::Storage& storage) const { return is_among(&Step::written, storage); }
+  bool will_use(const c10::Storage& storage) const { return is_among(&Step::used, storage); }
 
  private:
   Replay(std::shared_ptr<const Recording> recording, PrivateDraws draws);
@@ -29,8 +31,8 @@ class Replay {
   bool run_steps();
   void run(const Step& step);
   void store(const Tensor& stand_in, const Tensor& result);
-  Tensor real(const Tensor& tensor);
-  bool will(std::vector<size_t> Step::* places, const c10::Storage& storage) const;
+  Tensor with_memory(const Tensor& tensor);
+  bool is_among(std::vector<size_t> Step::* places, const c10::Storage& storage) const;
 
   std::shared_ptr<const Recording> recording_;
   PrivateDraws draws_;

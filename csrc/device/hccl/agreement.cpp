@@ -47,7 +47,7 @@ bool Announcement::has_card_of(const Announcement& other) const {
          field(kNode) == other.field(kNode);
 }
 
-// As in "reduce(SUM, 4 × float16, root 1)".
+// As in "reduce(SUM, 4 elements of float16, root 1)".
 std::string Announcement::in_words() const {
   std::vector<std::string> parts;
   if (field(kReduction) != kAbsent)
@@ -109,6 +109,16 @@ std::optional<Reason> first_mismatch(const std::vector<Announcement>& all) {
 Reason refused_elsewhere(const std::string& name, int rank) {
   const std::string message = c10::str(name, ": the call of rank ", rank, " was refused.");
   return {message, message, "another rank's call was refused", "See the error of that rank."};
+}
+
+// gloo has one class for all of its errors of transport.
+bool is_timeout(const std::exception& error) {
+  return std::string_view(error.what()).find("Timed out") != std::string_view::npos;
+}
+
+Reason unanswered(const std::string& name) {
+  return Reason::plain(name + ": another rank did not make the matching call in time.",
+                       kMakeSameCall);
 }
 
 void note_shared_card() {

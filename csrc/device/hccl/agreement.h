@@ -55,6 +55,10 @@ std::optional<Reason> first_mismatch(const std::vector<Announcement>& all);
 // The reason for the ranks whose own call was not refused.
 Reason refused_elsewhere(const std::string& name, int rank);
 
+// For a call that no matching call answered before the group's timeout.
+bool is_timeout(const std::exception& error);
+Reason unanswered(const std::string& name);
+
 void note_shared_card();
 
 }  // namespace npu_emu::device::hccl

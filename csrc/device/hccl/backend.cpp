@@ -118,9 +118,9 @@ Work Backend::run(std::vector<Collective> batch) {
   Tensors results;
   for (Collective& collective : batch) {
     collective.calls_in_batch = std::ssize(batch);
-    group_->run(collective);
     results.insert(results.end(), collective.outputs.begin(), collective.outputs.end());
   }
+  group_->run(batch);
   return c10::make_intrusive<Finished>(std::move(results));
 }
 
@@ -128,6 +128,10 @@ Work Backend::start(const Collective& collective, int tag) {
   Work transfer = group_->start(collective, tag);
   if (coalesced_) coalesced_->push_back(transfer);
   return transfer;
+}
+
+void Backend::shutdown() {
+  group_->report_unawaited();
 }
 
 void Backend::startCoalescing() {
@@ -140,7 +144,7 @@ Work Backend::endCoalescing() {
 }
 
 Work Backend::barrier(const c10d::BarrierOptions& options) {
-  group_->run({Pattern::kBarrier, {}, {}, Counts(size_), Counts(size_)}, options.timeout);
+  group_->run({{Pattern::kBarrier, {}, {}, Counts(size_), Counts(size_)}}, options.timeout);
   return run({});
 }
 

@@ -18,6 +18,7 @@ class C10_EXPORT Backend : public c10d::Backend {
   void setSequenceNumberForGroup() override;
   uint64_t getSequenceNumberForGroup() override;
 
+  void shutdown() override;
   void startCoalescing() override;
   Work endCoalescing() override;
 

@@ -43,8 +43,11 @@ inline const char* name_of(ReduceOp::RedOpType reduction) {
 
 struct Collective {
   std::string name() const { return std::string("HCCL ") + name_of(pattern); }
-  bool is_in_place() const { return pattern >= Pattern::kBroadcast && pattern <= Pattern::kReduce; }
-  bool is_between_two() const { return pattern >= Pattern::kSend; }
+  bool is_in_place() const {
+    return pattern == Pattern::kBroadcast || pattern == Pattern::kAllReduce ||
+           pattern == Pattern::kReduce;
+  }
+  bool is_between_two() const { return pattern == Pattern::kSend || pattern == Pattern::kRecv; }
 
   Tensors tensors() const {
     Tensors all = inputs;

@@ -4,16 +4,21 @@
 #include "device/graphs/capture.h"
 #include "device/graphs/pauses.h"
 #include "device/hccl/rules.h"
-#include "device/hccl/transport.h"
+#include "device/runtime/cards.h"
 
 namespace npu_emu::device::hccl {
 namespace {
 
-// The other ranks must learn of a refusal before it is raised, or they would wait for good.
+// The other ranks must learn of a refusal before it is raised, or they would wait forever.
 std::exception_ptr refusal_of(const Collective& collective, int ranks) {
   try {
     judge(collective, ranks);
     if (is_any_paused()) {
+      // Here it would overtake the replay's own collectives, and meet another call on the other
+      // ranks.
+      if (is_paused(current_stream(-1)))
+        (collective.pattern == Pattern::kBarrier ? refuse_hang
+                                                 : raise_cannot_queue)(collective.name());
       check_against_paused(collective.name(), /*makes_host_wait=*/false, collective.tensors(),
                            collective.outputs);
     }
@@ -72,15 +77,17 @@ void Group::record(const Collective& collective, std::function<void(const Collec
               collective.outputs);
 }
 
-void Group::run(const Collective& collective, std::chrono::milliseconds timeout) {
-  if (Capture::current() != nullptr) {
-    if (collective.pattern == Pattern::kBarrier) refuse_waiting(collective.name());
-    return record(collective,
-                  [self = shared_from_this()](const Collective& call) { self->run(call); });
-  }
+void Group::agree(const Collective& collective, std::chrono::milliseconds timeout) {
   const std::exception_ptr refusal = refusal_of(collective, gloo_->getSize());
   const Announcement own(collective, gloo_->getSize(), refusal != nullptr);
-  const std::vector<Announcement> all = exchange(gloo_, own, timeout);
+  std::vector<Announcement> all;
+  try {
+    all = exchange(gloo_, own, timeout);
+  } catch (const std::exception& error) {
+    if (!refusal && is_timeout(error))
+      raise_everywhere(collective.name(), unanswered(collective.name()));
+    if (!refusal) throw;
+  }
   if (refusal) std::rethrow_exception(refusal);
   if (const auto mismatch = first_mismatch(all)) raise_everywhere(collective.name(), *mismatch);
   for (int rank = 0; rank < gloo_->getSize(); ++rank) {
@@ -89,7 +96,27 @@ void Group::run(const Collective& collective, std::chrono::milliseconds timeout)
     if (rank < gloo_->getRank() && own.has_card_of(all[rank]) && !has_told_of_card_.exchange(true))
       note_shared_card();
   }
-  carry(gloo_, collective);
+}
+
+void Group::run(const std::vector<Collective>& batch, std::chrono::milliseconds timeout) {
+  if (Capture::current() != nullptr) {
+    for (const Collective& collective : batch) {
+      if (collective.pattern == Pattern::kBarrier) refuse_waiting(collective.name());
+      record(collective,
+             [self = shared_from_this()](const Collective& call) { self->run({call}); });
+    }
+    return;
+  }
+  for (const Collective& collective : batch) agree(collective, timeout);
+  for (const Collective& collective : batch) carry(gloo_, collective);
+}
+
+void Group::report_unawaited() {
+  std::unique_lock lock(mutex_);
+  const auto transfers = std::exchange(transfers_, {});
+  lock.unlock();
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  for (const auto& transfer : transfers) transfer->report_if_unawaited(deadline);
 }
 
 Work Group::start(const Collective& collective, int tag) {
@@ -102,12 +129,14 @@ Work Group::start(const Collective& collective, int tag) {
   const std::exception_ptr refusal = refusal_of(collective, gloo_->getSize());
   const int64_t peer = collective.root.value_or(0);
   const bool has_peer = 0 <= peer && peer < gloo_->getSize() && peer != gloo_->getRank();
-  Work transfer;
+  c10::intrusive_ptr<Transfer> transfer;
   if (has_peer) {
     constexpr uint32_t kRoomForEachTag = 1000003;
     const std::lock_guard lock(mutex_);
     const uint32_t number = tag * kRoomForEachTag + messages_[{collective.pattern, peer, tag}]++;
     transfer = Transfer::start(gloo_, collective, number, refusal != nullptr);
+    std::erase_if(transfers_, [](const auto& earlier) { return earlier->is_settled(); });
+    if (!refusal) transfers_.push_back(transfer);
   }
   if (refusal) std::rethrow_exception(refusal);
   if (!has_peer)

@@ -11,11 +11,11 @@
 namespace npu_emu::device::hccl {
 namespace {
 
-// The elements of some npu tensors as one run on the host, in the order of their indices. It is
-// the card's memory itself if there is one contiguous tensor.
-class Run {
+// The elements of some npu tensors as one flat tensor on the host, in the order of their indices.
+// It is the card's memory itself if there is one contiguous tensor.
+class Flattened {
  public:
-  Run(const Tensors& tensors, Dtype dtype) {
+  Flattened(const Tensors& tensors, Dtype dtype) {
     Tensors flat;
     for (const Tensor& tensor : tensors) {
       const Tensor alias = aliases_.emplace_back(Crossing().to_host(tensor));
@@ -43,7 +43,7 @@ Tensor bytes_of(const Tensor& values) {
   return values.view(at::kByte);
 }
 
-void spread(const Gloo& gloo, const Tensor& values, int64_t root) {
+void broadcast_from(const Gloo& gloo, const Tensor& values, int64_t root) {
   Tensors tensors{bytes_of(values)};
   c10d::BroadcastOptions options;
   options.rootRank = root;
@@ -71,11 +71,11 @@ void reduce_everywhere(const Gloo& gloo, const Tensor& values, const Collective&
 void gather_everywhere(const Gloo& gloo, const Tensor& own, const Tensors& parts) {
   const Tensor& place = parts[gloo->getRank()];
   if (place.const_data_ptr() != own.const_data_ptr()) place.copy_(own);
-  for (int rank = 0; rank < gloo->getSize(); ++rank) spread(gloo, parts[rank], rank);
+  for (int rank = 0; rank < gloo->getSize(); ++rank) broadcast_from(gloo, parts[rank], rank);
 }
 
-void trade(const Gloo& gloo, const Tensor& input, const Tensor& output,
-           const Collective& collective) {
+void send_each_its_part(const Gloo& gloo, const Tensor& input, const Tensor& output,
+                        const Collective& collective) {
   const auto in_bytes = [&](Counts counts) {
     for (int64_t& count : counts) count *= input.element_size();
     return counts;
@@ -96,15 +96,16 @@ int tag_of(uint32_t number, Part part) {
 }  // namespace
 
 void carry(const Gloo& gloo, const Collective& collective) {
-  if (collective.pattern == Pattern::kBarrier) return;  // the comparison of the calls was one
+  if (collective.pattern == Pattern::kBarrier)
+    return;  // to compare the calls, each rank has waited for all
   const auto guard = below_autograd();
   const Dtype dtype = collective.tensors().front().scalar_type();
-  const Run output(collective.outputs, dtype);
+  const Flattened output(collective.outputs, dtype);
   const Tensor input =
-      collective.is_in_place() ? output.values : Run(collective.inputs, dtype).values;
+      collective.is_in_place() ? output.values : Flattened(collective.inputs, dtype).values;
   switch (collective.pattern) {
     case Pattern::kBroadcast:
-      spread(gloo, input, collective.root.value_or(0));
+      broadcast_from(gloo, input, collective.root.value_or(0));
       break;
     case Pattern::kAllReduce:
       reduce_everywhere(gloo, input, collective);
@@ -123,7 +124,7 @@ void carry(const Gloo& gloo, const Collective& collective) {
       break;
     }
     default:
-      trade(gloo, input, output.values, collective);
+      send_each_its_part(gloo, input, output.values, collective);
   }
   output.write_back();
 }
@@ -143,8 +144,12 @@ c10::intrusive_ptr<Transfer> Transfer::start(const Gloo& gloo, const Collective&
     std::exception_ptr error;
     try {
       transfer->run(held->first, held->second, own, number);
-    } catch (...) {
-      error = std::current_exception();
+    } catch (const std::exception& failure) {
+      if (is_timeout(failure)) {
+        transfer->mismatch_ = unanswered(transfer->name_);
+      } else {
+        error = std::current_exception();
+      }
     }
     held.reset();  // before the program may go on, and exit
     transfer->finish(error);
@@ -170,16 +175,31 @@ void Transfer::run(const Gloo& gloo, const Collective& collective, const Announc
   shares_card_ = peer < rank && own.has_card_of(other);
 
   const Tensors tensors = collective.tensors();
-  const Run run(tensors, tensors.front().scalar_type());
-  Tensors bytes{bytes_of(run.values)};
+  const Flattened flat(tensors, tensors.front().scalar_type());
+  Tensors bytes{bytes_of(flat.values)};
   (sends ? gloo->send(bytes, peer, tag_of(number, kData))
          : gloo->recv(bytes, peer, tag_of(number, kData)))
       ->wait();
-  if (!sends) run.write_back();
+  if (!sends) flat.write_back();
+}
+
+bool Transfer::isCompleted() {
+  return Work::isCompleted() && (!mismatch_ || wait(kNoTimeout));
+}
+
+void Transfer::report_if_unawaited(std::chrono::steady_clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  const bool has_ended = cv_.wait_until(lock, deadline, [&] { return completed_; });
+  const bool is_unanswered = !has_ended || exception_;
+  lock.unlock();
+  if (was_raised_ || (!is_unanswered && !mismatch_)) return;
+  ActiveRecorders().record(
+      {Kind::kRefused, name_, is_unanswered ? unanswered(name_) : mismatch_.value()});
 }
 
 bool Transfer::wait(std::chrono::milliseconds timeout) {
   const bool has_ended = Work::wait(timeout);
+  was_raised_ = true;
   if (mismatch_) raise_everywhere(name_, *mismatch_);
   if (std::exchange(shares_card_, false)) note_shared_card();
   return has_ended;

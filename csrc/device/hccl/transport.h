@@ -15,7 +15,14 @@ class Transfer : public c10d::Work {
   static c10::intrusive_ptr<Transfer> start(const Gloo& gloo, const Collective& collective,
                                             uint32_t number, bool is_refused);
 
+  // Both raise a mismatch.
   bool wait(std::chrono::milliseconds timeout) override;
+  bool isCompleted() override;
+
+  // Whether nothing is left to tell of it.
+  bool is_settled() { return Work::isCompleted() && (!mismatch_ || was_raised_); }
+
+  void report_if_unawaited(std::chrono::steady_clock::time_point deadline);
 
  private:
   void run(const Gloo& gloo, const Collective& collective, const Announcement& own,
@@ -23,6 +30,7 @@ class Transfer : public c10d::Work {
 
   std::string name_;
   std::optional<Reason> mismatch_;
+  std::atomic<bool> was_raised_{false};
   bool shares_card_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include <sstream>
 #include <utility>
 
+#include "device/graphs/graph.h"
 #include "device/graphs/pauses.h"
 #include "judge/active_recorders.h"
 #include "judge/capturing.h"
@@ -61,9 +62,10 @@ Stream stream_of(Device device, c10::StreamId id) {
 
 struct Event {
   Clock::time_point time;
-  std::optional<Stream> paused_stream;  // if it was recorded behind a paused replay
+  int64_t capture = 0;                     // the number of the one that recorded it
+  std::shared_ptr<ExternalEvent> reached;  // only if it was recorded behind a paused replay
 
-  bool is_pending() const { return paused_stream && is_paused(*paused_stream); }
+  bool is_pending() const { return reached && !reached->is_set(); }
 };
 
 struct Guard : c10::impl::DeviceGuardImplInterface {
@@ -101,18 +103,28 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
   void record(void** event, const Stream& stream, DeviceIndex /*card*/,
               c10::EventFlag /*flag*/) const override {
     if (*event == nullptr) *event = new Event;
-    *static_cast<Event*>(*event) = {Clock::now(),
-                                    is_paused(stream) ? std::optional(stream) : std::nullopt};
+    const Capturing* capture = this_threads_capture();
+    Event& recorded = *static_cast<Event*>(*event);
+    recorded = {Clock::now(), capture != nullptr ? capture->number : 0, nullptr};
+    if (capture != nullptr || !is_paused(stream)) return;
+    recorded.reached = std::make_shared<ExternalEvent>();
+    recorded.reached->record_in_turn(stream);
   }
   void destroyEvent(void* event, DeviceIndex /*card*/) const noexcept override {
     delete static_cast<Event*>(event);
   }
-  void block(void* /*event*/, const Stream& /*stream*/) const override {}
+  void block(void* event, const Stream& stream) const override {
+    if (!queryEvent(event) && this_threads_capture() == nullptr)
+      static_cast<Event*>(event)->reached->wait(stream);
+  }
   bool queryEvent(void* event) const override {
     return event == nullptr || !static_cast<Event*>(event)->is_pending();
   }
   void synchronizeEvent(void* event) const override {
     if (!queryEvent(event)) refuse_hang("Event.synchronize");
+    if (event != nullptr && is_capturing_graph() &&
+        static_cast<Event*>(event)->capture == this_threads_capture()->number)
+      refuse_waiting("Event.synchronize");
   }
   double elapsedTime(void* start, void* end, DeviceIndex /*card*/) const override {
     const auto time = static_cast<Event*>(end)->time - static_cast<Event*>(start)->time;

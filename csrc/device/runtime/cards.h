@@ -21,7 +21,7 @@ c10::DeviceIndex checked_card(int card);
 int number_in_machine(c10::DeviceIndex card);
 
 // This thread's stream on a card. -1 means the current card.
-c10::Stream current_stream(int card);
+C10_EXPORT c10::Stream current_stream(int card);
 
 // Returns the card that was current.
 c10::DeviceIndex exchange_card(c10::DeviceIndex card);

@@ -16,6 +16,15 @@ namespace {
 
 constexpr uint64_t kOffsetStep = 4;
 
+// The memory of a state that was read in a capture.
+struct CapturedState {
+  static void destroy(void* state) { delete static_cast<CapturedState*>(state); }
+
+  Draw bytes;
+  int64_t capture;
+  std::shared_ptr<Draw> cell = std::make_shared<Draw>();
+};
+
 struct CardGenerator : c10::GeneratorImpl {
   explicit CardGenerator(c10::DeviceIndex card)
       : GeneratorImpl(npu(card), c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)) {}
@@ -64,6 +73,11 @@ struct CardGenerator : c10::GeneratorImpl {
     std::memcpy(&given, bytes.data(), sizeof given);
     TORCH_CHECK(given.offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
     if (given.seed != current_seed()) set_current_seed(given.seed);
+    const auto* captured =
+        bytes.storage().data_ptr().cast_context<CapturedState>(CapturedState::destroy);
+    if (captured != nullptr && is_capturing_graph() &&
+        captured->capture != this_threads_capture()->number)
+      return PrivateDraws::current()->load(handle(), captured->cell);
     set_offset(given.offset);
   }
 
@@ -71,6 +85,12 @@ struct CardGenerator : c10::GeneratorImpl {
     const Draw now = state();
     const at::TensorBase bytes = at::detail::empty_cpu({sizeof now}, at::kByte);
     std::memcpy(bytes.mutable_data_ptr(), &now, sizeof now);
+    if (is_capturing_graph()) {
+      auto* captured = new CapturedState{now, this_threads_capture()->number};
+      bytes.storage().set_data_ptr_noswap(
+          {&captured->bytes, captured, CapturedState::destroy, at::kCPU});
+      PrivateDraws::current()->save(handle(), captured->cell);
+    }
     return bytes.getIntrusivePtr();
   }
 
@@ -127,7 +147,7 @@ Draw& PrivateDraws::state_of(const at::Generator& generator) {
   return copy_of(generator).state;
 }
 
-PrivateDraws PrivateDraws::taken_again() const {
+PrivateDraws PrivateDraws::for_replay() const {
   PrivateDraws again;
   for (const Copy& used : copies_) {
     auto* generator = used.generator.get<CardGenerator>();
@@ -138,15 +158,24 @@ PrivateDraws PrivateDraws::taken_again() const {
   return again;
 }
 
-void PrivateDraws::restore(const at::Generator& generator, uint64_t distance) {
-  Copy& copy = copy_of(generator);
-  copy.state.offset = copy.start + distance;
-}
-
 void PrivateDraws::set_offset(const at::Generator& generator, uint64_t offset) {
   Copy& copy = copy_of(generator);
-  if (std::exchange(copy.state.offset, offset) != offset && on_restore)
-    on_restore(generator, offset - copy.start);
+  copy.state.offset = offset;
+  if (!add_step) return;
+  add_step([generator, distance = offset - copy.start](PrivateDraws& replay) {
+    Copy& own = replay.copy_of(generator);
+    own.state.offset = own.start + distance;
+  });
+}
+
+void PrivateDraws::save(const at::Generator& generator, const std::shared_ptr<Draw>& cell) {
+  *cell = state_of(generator);
+  if (add_step) add_step([=](PrivateDraws& replay) { replay.save(generator, cell); });
+}
+
+void PrivateDraws::load(const at::Generator& generator, const std::shared_ptr<Draw>& cell) {
+  state_of(generator).offset = cell->offset;
+  if (add_step) add_step([=](PrivateDraws& replay) { replay.load(generator, cell); });
 }
 
 Draw draw(const std::optional<at::Generator>& given, c10::DeviceIndex card) {

@@ -29,18 +29,23 @@ class PrivateDraws {
   // The copy, which starts as the generator's present state.
   Draw& state_of(const at::Generator& generator);
 
-  // For a replay. It starts where the generators are now, and moves them as far as these moved.
-  PrivateDraws taken_again() const;
+  // It starts where the generators are now, and moves them as far as these copies moved.
+  PrivateDraws for_replay() const;
 
-  // Moves a copy to this distance from its start.
-  void restore(const at::Generator& generator, uint64_t distance);
-
+  // A replay sets the same distance from the start.
   void set_offset(const at::Generator& generator, uint64_t offset);
+
+  // A checkpoint may save a state in one graph and restore it in another. Replays hand the state
+  // over in the cell.
+  void save(const at::Generator& generator, const std::shared_ptr<Draw>& cell);
+  void load(const at::Generator& generator, const std::shared_ptr<Draw>& cell);
+
   void count_draw() { ++count_; }
   int64_t count() const { return count_; }
 
-  // A capture records each set_offset as a step.
-  std::function<void(const at::Generator&, uint64_t distance)> on_restore;
+  // A capture sets this, to record what a replay must do to its own copies.
+  using Change = std::function<void(PrivateDraws&)>;
+  std::function<void(const Change&)> add_step;
 
  private:
   struct Copy {

@@ -1,9 +1,13 @@
 """Every hccl collective and refusal, on each of two ranks."""
 
+from datetime import timedelta
+
 import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed import ReduceOp
+
+import npu_emu
 
 REDUCED = [torch.int8, torch.int16, torch.int32, torch.int64]
 REDUCED += [torch.float16, torch.bfloat16, torch.float32]
@@ -199,6 +203,7 @@ def calls_that_differ(rank):
         ("size", lambda: dist.all_gather([sized.clone(), sized.clone()], sized)),
         ("size", lambda: dist.scatter(sized, [x, x] if rank == 0 else None, 0)),
         ("size", lambda: dist.all_to_all_single(x.clone(), x, [1, 1], [[2, 0], [1, 1]][rank])),
+        ("size", lambda: dist.group.WORLD.allreduce_coalesced([x, sized])),
         ("number of tensors", lambda: dist.group.WORLD.allreduce_coalesced([x] * (1 + rank))),
         (
             ["rank 1 was refused", "contiguous"][rank],
@@ -213,6 +218,26 @@ def calls_that_differ(rank):
             call()
     dist.all_reduce(x)  # the group outlives them, and they wrote nothing
     assert x.tolist() == [2, 4]
+
+
+def during_a_pause(rank):
+    x, event = npu([1]), torch.npu.ExternalEvent()
+    event.wait()
+    with refused("must come after a replay"):
+        dist.all_reduce(x)
+    with refused("would hang a card"):
+        dist.barrier()
+    event.record(torch.npu.Stream())
+
+
+def calls_that_meet_none(rank):
+    impatient, forgotten = dist.new_group(timeout=timedelta(seconds=2)), dist.new_group()
+    if rank == 0:
+        with refused("HCCL recv: another rank did not make the matching call"):
+            dist.recv(npu([0]), 1, impatient)
+    (dist.isend if rank == 0 else dist.irecv)(npu([1] * (1 + rank)), 1 - rank, forgotten)
+    (finding,) = npu_emu.check(dist.destroy_process_group, forgotten).findings
+    assert "differ in their size" in finding.message
 
 
 def refusals(rank):
@@ -259,5 +284,7 @@ SCENARIOS = [
     coalesced,
     in_a_graph,
     calls_that_differ,
+    during_a_pause,
+    calls_that_meet_none,
     refusals,
 ]

@@ -70,6 +70,7 @@ def replayed_decoding(rank):
         expected = eager.step(eager.attend)
         model.prepare()
         graph.replay()
+        assert not npu.current_stream().query()
         with npu.stream(side):
             for handle, event, arguments in groups:
                 npu.graph_task_update_begin(side, handle)

@@ -117,8 +117,7 @@ void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int6
 
 // A replay must read the groups again, so one call gets them, with all the weights as one tensor.
 Tensor over_stacked_weights(Call& call, Lists lists, const Tensor& list, int64_t list_type) {
-  call.require_on(k310P, false,
-                  "weight is not one tensor of rank 3 with group_type 0, expected just that");
+  call.require_on(k310P, false, "weight is a list, expected one tensor of rank 3");
   call.conclude();
   const auto stack = [](Tensors& members) {
     const Unjudged part;

@@ -1,6 +1,7 @@
 """Capturing calls, and repeating them on the same memory without the program's Python."""
 
 import itertools
+import warnings
 from contextlib import ExitStack
 from typing import Any, NoReturn
 
@@ -29,10 +30,16 @@ class NPUGraph:
     """The calls that one thread makes on the device during a capture."""
 
     def __init__(self) -> None:
-        self.reset()
+        self._graph = _C.graphs.Graph()
+        self._pool = graph_pool_handle()
+
+    def __del__(self) -> None:
+        if self._graph.forget_paused_replays():
+            warnings.warn("An NPUGraph was deleted before its paused replay ended", stacklevel=2)
 
     def reset(self) -> None:
-        """Forget the capture, and let go of its memory."""
+        """Forget the capture and any paused replay, and let go of their memory."""
+        self._graph.forget_paused_replays()
         self._graph = _C.graphs.Graph()
         self._pool = graph_pool_handle()
 
