@@ -10,7 +10,7 @@ FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '
 INSTALL := pip install --quiet --no-build-isolation --editable
 
 .PHONY: build demo test bench generated lint lint-python lint-native
-.PHONY: fuzz op-db huge sanitize other-processors installs clean
+.PHONY: fuzz op-db huge real-size page sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -18,6 +18,8 @@ demo: $(VENV)/.extra-examples
 	npu-emu on a2 python examples/digits.py
 	@echo; echo 'The same in bfloat16, judged for every product in one run:'
 	npu-emu on all python examples/digits.py --dtype bfloat16; test $$? = 3
+	@echo; echo 'A training step of a 7B model at its real size, which fits only two of the cards:'
+	npu-emu on all --shapes-only python examples/real_size.py; test $$? = 3
 
 test: $(VENV)/.extra-test
 	pytest --numprocesses auto --dist worksteal
@@ -49,6 +51,12 @@ op-db: $(VENV)/.extra-test
 
 huge: $(VENV)/.extra-test
 	pytest -m huge
+
+real-size: $(VENV)/.extra-test
+	pytest -m real_size
+
+page: $(VENV)/.extra-test
+	pytest -m browser
 
 sanitize other-processors: $(VENV)/.extra-test
 	.ci/$@

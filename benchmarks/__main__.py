@@ -6,7 +6,18 @@ from pathlib import Path
 
 import torch
 
-from . import core, device, fused, int8_linear, mobile, report, scaling, tooling, training
+from . import (
+    core,
+    device,
+    fused,
+    int8_linear,
+    mobile,
+    real_size,
+    report,
+    scaling,
+    tooling,
+    training,
+)
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -34,7 +45,15 @@ GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=GROUPS, help="print just these groups")
-    only = parser.parse_args().only
+    parser.add_argument("--real-size", action="store_true", help="rewrite only that table")
+    options = parser.parse_args()
+    only = options.only
+    if not only:
+        sizes = f"{report.machine()}\n\n{real_size.table()}"
+        print(sizes, end="\n\n")
+        report.replace_section(DOCS / "performance.md", "real size", sizes)
+    if options.real_size:
+        return
     warnings.filterwarnings("ignore", message=".*quantize_per_channel.*deprecated")
 
     # glibc reuses no block that is larger than all it has freed, which would make early cases slow.

@@ -4,9 +4,9 @@
 #include <c10/core/AutogradState.h>
 
 #include "device/bridge/registration.h"
+#include "device/memory/allocator.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
-#include "device/runtime/memory.h"
 #include "device/runtime/stored_format.h"
 #include "dispatch/catalogue.h"
 

@@ -37,12 +37,12 @@ void ActiveRecorders::record(const JudgedCall& call) const {
 void ActiveRecorders::record(const Notice& notice, Products products) const {
   for (Recorder* recorder : recorders_) {
     const Products wanted = products & wanted_by(*recorder);
-    if (!wanted.empty()) recorder->record(notice, wanted);
+    if (!wanted.empty()) recorder->record(notice, wanted, wanted_by(*recorder) - products);
   }
 }
 
-void ActiveRecorders::record_memory(int64_t bytes_in_use) const {
-  for (Recorder* recorder : recorders_) recorder->record_memory(bytes_in_use);
+void ActiveRecorders::record_memory(const MemoryInUse& bytes) const {
+  for (Recorder* recorder : recorders_) recorder->record_memory(bytes, wanted_by(*recorder));
 }
 
 void ActiveRecorders::give_up() const {

@@ -4,6 +4,8 @@
 
 #include <c10/macros/Export.h>
 
+#include <exception>
+
 namespace npu_emu {
 
 using Frame = const void*;
@@ -15,6 +17,11 @@ struct Interpreter {
   // Whether the program has been called since `caller` was the current frame, or else since the
   // running backward began.
   bool (*has_entered_program)(Frame caller) = [](Frame /*caller*/) { return false; };
+
+  // Whether the error is a KeyboardInterrupt or the like, which nobody may swallow.
+  bool (*is_interruption)(const std::exception& error) = [](const std::exception& /*error*/) {
+    return false;
+  };
 };
 
 C10_EXPORT Interpreter& interpreter();

@@ -1,14 +1,11 @@
 #include "judge/recorder.h"
 
-#include <ATen/MapAllocator.h>
+#include "judge/mapped.h"
 
 namespace npu_emu {
 
 std::shared_ptr<Counts> counts_in(const std::string& path) {
-  if (path.empty()) return std::make_shared<Counts>();
-  const auto file = std::make_shared<at::MapAllocator>(
-      path, at::ALLOCATOR_MAPPED_SHARED | at::ALLOCATOR_MAPPED_NOCREATE, sizeof(Counts));
-  return {file, static_cast<Counts*>(file->data())};
+  return path.empty() ? std::make_shared<Counts>() : mapped<Counts>(path, /*creates=*/false);
 }
 
 // A recorder that ends its own run keeps its findings in memory. Nobody reads a forked child's copy
@@ -52,11 +49,12 @@ void Recorder::record(const JudgedCall& call, Products products) {
   if (!unchecked.empty()) record({Kind::kNoRule, call.op, {}, call.dtypes}, unchecked);
 }
 
-void Recorder::record(const Notice& notice, Products products) const {
+void Recorder::record(const Notice& notice, Products products, Products unaffected) const {
   if ((notice.kind == Kind::kSync || notice.kind == Kind::kFloat16) && !searches_for(notice.kind))
     return;
   Occurrence occurrence{notice.kind,           notice.op,  notice.dtypes, {}, notice.raised,
                         /*in_gradient=*/false, notice.peak};
+  if (notice.raised != Raised::kNo) occurrence.cut_short = unaffected;
   for (const Product product : products.members())
     occurrence.reasons.emplace_back(product, notice.reason);
   hand_over(occurrence);
@@ -74,9 +72,10 @@ void Recorder::hand_over(const Occurrence& occurrence) const {
   }
 }
 
-void Recorder::record_memory(int64_t bytes_in_use) {
-  int64_t peak = counts_->peak_memory;
-  while (peak < bytes_in_use && !counts_->peak_memory.compare_exchange_weak(peak, bytes_in_use)) {
+void Recorder::record_memory(const MemoryInUse& bytes, Products products) {
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (products.contains(static_cast<Product>(i)))
+      raise_to(counts_->peak_memory.at(i), bytes.at(i));
   }
 }
 

@@ -59,10 +59,12 @@ struct CallCounts {
   std::atomic<int64_t> unchecked;
 };
 
+using MemoryInUse = std::array<int64_t, kCards.size()>;  // on one card, by product
+
 struct Counts {
   CallCounts for_any;
   std::array<CallCounts, kCards.size()> by_product;
-  std::atomic<int64_t> peak_memory;
+  std::array<std::atomic<int64_t>, kCards.size()> peak_memory;  // of the fullest card, by product
   std::atomic<int64_t> expected_findings;  // a report that has fewer has lost some
 };
 
@@ -93,9 +95,9 @@ class C10_EXPORT Recorder {
 
   // Both overloads record only the findings of `products`.
   void record(const JudgedCall& call, Products products);
-  void record(const Notice& notice, Products products) const;
+  void record(const Notice& notice, Products products, Products unaffected = {}) const;
 
-  void record_memory(int64_t bytes_in_use);
+  void record_memory(const MemoryInUse& bytes, Products products);
 
   // Called before a finding is stored, and for a finding that could not be.
   void expect_finding() const { ++counts_->expected_findings; }

@@ -7,6 +7,7 @@ namespace npu_emu {
 
 void bind_recorder(pybind11::module_& module);
 void bind_graphs(pybind11::module_ module);
+void bind_memory(pybind11::module_ module);
 void bind_hccl(pybind11::module_& module);
 
 // Gives judge/interpreter.h its view of Python's frames.

@@ -34,10 +34,16 @@ bool has_entered_program(Frame caller) {
   return is_program;
 }
 
+bool is_interruption(const std::exception& error) {
+  const auto* of_python = dynamic_cast<const py::error_already_set*>(&error);
+  const py::gil_scoped_acquire python;
+  return of_python != nullptr && !of_python->matches(PyExc_Exception);
+}
+
 }  // namespace
 
 void lend_interpreter() {
-  interpreter() = {current_frame, has_entered_program};
+  interpreter() = {current_frame, has_entered_program, is_interruption};
 }
 
 }  // namespace npu_emu

@@ -112,7 +112,6 @@ void bind_device(py::module_ module) {
   module.def("card_count", [] { return static_cast<int>(device::card_count()); });
   module.def("settle_card_count", device::settle_card_count);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
-  module.def("set_memory_fraction", device::set_memory_fraction);
   module.attr("MOST_CARDS") = device::kMaxCards;
   module.def("option", [](std::string_view name) {
     return products_with(parse_option(name)).contains(current_scope().running());
@@ -133,6 +132,7 @@ PYBIND11_MODULE(_C, module) {
   bind_catalogue(module);
   bind_recorder(module);
   bind_hccl(module);
+  bind_memory(module.def_submodule("memory"));
   bind_graphs(module.def_submodule("graphs"));
   bind_device(module.def_submodule("device"));
   module.def("check_probability", [](double p) {

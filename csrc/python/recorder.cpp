@@ -14,10 +14,10 @@ namespace py = pybind11;
 using py::arg;
 
 // In the order of Kind.
-constexpr std::array<std::string_view, 15> kKindNames{
-    "refused",    "not_emulated", "cpu_fallback",     "float64",      "sync",
-    "float16",    "numbers",      "unfused",          "unknown_name", "no_rule",
-    "card_query", "jit_compile",  "sources_disagree", "missing_name", "shared_card"};
+constexpr auto kKindNames = std::to_array<std::string_view>(
+    {"refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "numbers", "unfused",
+     "unknown_name", "no_rule", "card_query", "uncomputed_read", "stopped", "jit_compile",
+     "sources_disagree", "missing_name", "shared_card", "uncomputed_shape"});
 
 Kind kind_named(std::string_view name) {
   const auto* found = std::find(kKindNames.begin(), kKindNames.end(), name);
@@ -91,11 +91,14 @@ py::dict fields_of(const CallCounts& calls) {
 
 py::dict fields_of(const Counts& counts) {
   py::dict by_product;
-  for (const Product product : kEveryProduct.members())
-    by_product[py::cast(name_of(product))] =
-        fields_of(counts.by_product.at(static_cast<size_t>(product)));
+  py::dict peak_memory;
+  for (const Product product : kEveryProduct.members()) {
+    const auto position = static_cast<size_t>(product);
+    by_product[py::cast(name_of(product))] = fields_of(counts.by_product.at(position));
+    peak_memory[py::cast(name_of(product))] = counts.peak_memory.at(position).load();
+  }
   return py::dict(arg("for_any") = fields_of(counts.for_any), arg("by_product") = by_product,
-                  arg("peak_memory") = counts.peak_memory.load(),
+                  arg("peak_memory") = peak_memory,
                   arg("expected_findings") = counts.expected_findings.load());
 }
 

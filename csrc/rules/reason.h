@@ -21,11 +21,14 @@ enum class Kind : uint8_t {
   kUnknownName,
   kNoRule,
   kCardQuery,
+  kUncomputedRead,
+  kStopped,
   // The doubts: each is one reason why a card may differ.
   kJitCompile,
   kSourcesDisagree,
   kMissingName,
   kSharedCard,
+  kUncomputedShape,
 };
 
 struct Reason {

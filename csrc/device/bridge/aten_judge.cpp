@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "device/bridge/other_numbers.h"
 #include "device/bridge/running_node.h"
 #include "device/graphs/aten_rules.h"
+#include "device/memory/whole_call.h"
 #include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/support/formats.h"
@@ -134,7 +134,7 @@ AtenJudge::AtenJudge(const c10::FunctionSchema& schema)
   condition_ = condition_of(name.family);
   only_moves_data_ = only_moves_data(name);
   only_copies_ = needs_no_rule(name);
-  uses_matrix_unit_ = uses_matrix_unit(name.family);
+  note_numbers_ = numbers_note_of(name.family);
   bind(rows_of_overload(name), schema);
   if (!has_rules() && is_judged_whole(name)) bind(rows_of_family(name), schema);
   bind_bfloat16(schema);
@@ -196,7 +196,9 @@ void AtenJudge::operator()(const Boxed& boxed) const {
   call.describe(boxed.values());
   call.can_run_anyway();
   const bool is_empty = has_empty_input(boxed);
-  if (is_empty || only_copies_) call.needs_no_rule();
+  // Attention's backward is made of whatever the CPU's route needs.
+  if (is_empty || only_copies_ || (!has_rules() && is_in_backward_with_workspace()))
+    call.needs_no_rule();
   if (!is_empty) {
     if (!only_copies_ || casts_on_device(boxed)) note_narrow_floats(call, boxed);
     for (const auto& [row, positions] : bound_) {
@@ -210,7 +212,7 @@ void AtenJudge::operator()(const Boxed& boxed) const {
     refuse_bfloat16(call, boxed);
   }
   call.conclude();
-  if (uses_matrix_unit_) note_rounded_operands(boxed);
+  if (note_numbers_ != nullptr) note_numbers_(boxed);
   if (is_capturing_graph() && !is_empty) {
     const auto has_jit_route = [](const Bound& bound) { return bound.row->has_jit_route; };
     check_capture(boxed, {is_on_host, std::any_of(bound_.begin(), bound_.end(), has_jit_route),

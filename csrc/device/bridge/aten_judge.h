@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/bridge/conditions.h"
+#include "device/bridge/other_numbers.h"
 #include "rules/aten.h"
 
 namespace npu_emu::device {
@@ -41,7 +42,7 @@ class AtenJudge {
   bool runs_on_host_;
   bool only_moves_data_ = false;
   bool only_copies_ = false;
-  bool uses_matrix_unit_ = false;
+  NumbersNote note_numbers_ = nullptr;
 };
 
 }  // namespace npu_emu::device

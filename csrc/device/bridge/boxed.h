@@ -57,6 +57,15 @@ class Boxed {
   size_t first_;
 };
 
+inline std::vector<Tensor> tensors_of(const Boxed& call, bool only_written) {
+  std::vector<Tensor> tensors;
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (only_written && !may_be_written(call.arguments()[i])) continue;
+    for_each_tensor(call[i], [&](const Tensor& tensor) { tensors.push_back(tensor); });
+  }
+  return tensors;
+}
+
 // Whether the call writes only the places that an argument names, as to a cache.
 inline bool writes_by_index(const Boxed& call) {
   return call.find("out") == nullptr &&

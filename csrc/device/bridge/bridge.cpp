@@ -4,33 +4,28 @@
 #include "device/graphs/aten_rules.h"
 #include "device/graphs/capture.h"
 #include "device/graphs/pauses.h"
+#include "device/memory/account.h"
+#include "device/memory/allocator.h"
+#include "device/memory/large_results.h"
+#include "device/memory/pages.h"
 #include "device/recipes/widening.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
+#include "device/shapes/skipping.h"
+#include "device/shapes/uncomputed.h"
+#include "ops/support/scratch.h"
 #include "rules/contains.h"
 
 namespace npu_emu::device {
 
 using Key = c10::DispatchKey;
 
-namespace {
-
-std::vector<Tensor> tensors_of(const Boxed& call, bool only_written) {
-  std::vector<Tensor> tensors;
-  for (size_t i = 0; i < call.size(); ++i) {
-    if (only_written && !may_be_written(call.arguments()[i])) continue;
-    for_each_tensor(call[i], [&](const Tensor& tensor) { tensors.push_back(tensor); });
-  }
-  return tensors;
-}
-
-}  // namespace
-
 c10::impl::ExcludeDispatchKeyGuard below_autograd() {
   return {c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset};
 }
 
 void HostCall::run_cpu_kernel() const {
+  if (is_on_meta) return op.redispatchBoxed(c10::DispatchKeySet(Key::Meta), &stack);
   const bool is_quantized = std::any_of(values().begin(), values().end(), [](const IValue& value) {
     return value.isTensor() && value.toTensor().defined() && value.toTensor().is_quantized();
   });
@@ -122,9 +117,12 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
 
 void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
                             Capture& capture) const {
-  const auto again = [this, op = call.op, is_part = Unjudged::is_active()](Stack& stack) {
+  const auto again = [this, op = call.op, is_part = Unjudged::is_active(),
+                      was_scratch = is_scratch()](Stack& stack) {
     std::optional<Unjudged> as_part;
+    std::optional<Scratch> scratch;
     if (is_part) as_part.emplace();
+    if (was_scratch) scratch.emplace(nullptr, /*has_own_figure=*/true);
     (*this)(op, stack);
   };
   Stack arguments = call.values().vec();
@@ -146,25 +144,57 @@ void Bridge::run(const Boxed& call, const ActiveRecorders& recorders) const {
   const bool stays_on_host = home && !home->is_privateuseone();
   const c10::DeviceIndex card = checked_card(home && !stays_on_host ? home->index() : -1);
   if (!recipe_.judges_itself) judge_(call);
+  for (size_t i = 0; i < call.size(); ++i) {
+    if (roles_[i] == Role::kGenerator)
+      call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));
+  }
+  const auto for_real = [&] { compute(call, recorders, card, stays_on_host); };
+  if (!is_shapes_only() || stays_on_host) return for_real();
+  const auto on_meta = [&](const Boxed& meta) {
+    run_recipe({meta, card, &judge_, /*is_on_meta=*/true});
+  };
+  run_or_skip(call, {for_real, on_meta, recipe_.judges_itself, card});
+}
+
+void Bridge::run_recipe(const HostCall& call) const {
+  recipe_.compute != nullptr ? recipe_.compute(call) : call.run_cpu_kernel();
+}
+
+void Bridge::require_room_for_results(const Boxed& call, c10::DeviceIndex card) const {
+  const auto shapes = known_shapes(call, [&](const Boxed& meta) {
+    const Unjudged part;
+    run_recipe({meta, card, &judge_, /*is_on_meta=*/true});
+  });
+  if (shapes && (!is_scratch() || must_fit_as_scratch(shapes->new_bytes())))
+    require_room(card, shapes->new_bytes());
+}
+
+void Bridge::compute(const Boxed& call, const ActiveRecorders& recorders, c10::DeviceIndex card,
+                     bool stays_on_host) const {
+  // An allocation that would not fit the card may be the result, or only the CPU's own.
+  const c10::SmallVector<IValue, 8> arguments(call.values().begin(), call.values().end());
+  const auto check = [&](size_t bytes) {
+    if (stays_on_host || charge_for(bytes) <= free_memory(card)) return;
+    Stack as_given(arguments.begin(), arguments.end());
+    require_room_for_results({call.op, as_given}, card);
+  };
+  const BeforeLargeAllocation watching(check);
 
   Crossing crossing(results_);
   if (Capture* capture = Capture::current()) capture->preserve_written(call, crossing);
   for (size_t i = 0; i < call.size(); ++i) {
-    if (roles_[i] == Role::kGenerator) {
-      call[i] = host_generator(draw(call[i].toOptional<at::Generator>(), card));
-    } else if (roles_[i] != Role::kOther) {
-      replace_tensors(call[i], [&](const Tensor& tensor) { return crossing.to_host(tensor); });
-    }
+    if (roles_[i] == Role::kOther) continue;
+    replace_tensors(call[i], [&](const Tensor& tensor) {
+      if (writes_ && is_written(call.arguments()[i]) && !fits_host(tensor) &&
+          !writes_by_index(call) && !zeroes_many_pages(call))
+        raise_larger_than_host(tensor);
+      return crossing.to_host(tensor);
+    });
   }
   const auto guard = below_autograd();
-  const HostCall on_host{call, card, &judge_};
   std::optional<Float16Search> search;
   if (recorders.searches_for(Kind::kFloat16)) search.emplace(call);
-  if (recipe_.compute != nullptr) {
-    recipe_.compute(on_host);
-  } else {
-    on_host.run_cpu_kernel();
-  }
+  run_recipe({call, card, &judge_});
   if (search) search->look_at_results(call, recorders);
   if (writes_) crossing.keep_resizes();
   if (stays_on_host) return;

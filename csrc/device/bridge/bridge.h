@@ -12,6 +12,7 @@ struct HostCall : Boxed {
 
   c10::DeviceIndex card;
   const AtenJudge* judge;
+  bool is_on_meta = false;  // then they are meta tensors, and the meta kernel runs
 };
 
 // Ends a call of any form: plain, in place, or with `out`.
@@ -47,6 +48,10 @@ class Bridge {
   Role role_of(const c10::FunctionSchema& schema, const c10::Argument& argument) const;
   void run(const Boxed& call, const ActiveRecorders& recorders) const;
   void run_and_record(const Boxed& call, const ActiveRecorders& recorders, Capture& capture) const;
+  void compute(const Boxed& call, const ActiveRecorders& recorders, c10::DeviceIndex card,
+               bool stays_on_host) const;
+  void run_recipe(const HostCall& call) const;
+  void require_room_for_results(const Boxed& call, c10::DeviceIndex card) const;
   std::optional<at::Device> common_device(const Boxed& call) const;
 
   AtenJudge judge_;

@@ -61,8 +61,8 @@ void register_composite(const OperatorHandle& op) {
     const Boxed call(op, stack);
     if (!has_only_plain_tensors(call) || pools_to_one(family, call)) return run(op, stack);
     (*judge)(call);
-    const Unjudged parts;
-    run(op, stack);
+    const auto workspace = run == run_attention ? workspace_of_attention(call) : std::nullopt;
+    run_as_one_kernel(call, workspace, [&] { run(op, stack); });
   };
   add_kernel(op, {Key::PrivateUse1}, kernel);
   if (is_implicit) add_kernel(op, {Key::AutogradPrivateUse1}, kernel);
@@ -83,8 +83,8 @@ void register_wide_gradients() {
                      !has_only_plain_tensors(call))
                    return record();
                  (*judge)(call);
-                 const Unjudged parts;
-                 run_rounding_once(call, dtype, record);
+                 run_as_one_kernel(call, std::nullopt,
+                                   [&] { run_rounding_once(call, dtype, record); });
                });
   }
 }

@@ -3,7 +3,8 @@
 #include <ATen/quantized/QTensorImpl.h>
 #include <c10/core/CPUAllocator.h>
 
-#include "device/runtime/memory.h"
+#include "device/memory/allocator.h"
+#include "device/memory/pages.h"
 #include "dispatch/arguments.h"
 #include "judge/active_recorders.h"
 #include "ops/support/formats.h"
@@ -20,10 +21,9 @@ struct Borrowed : Mark {
   c10::Storage original;
 };
 
-// calloc takes large blocks from the kernel, which lends a page only when it is written.
 struct Blank : Mark {
-  explicit Blank(size_t bytes) : zeros(std::calloc(bytes, 1), std::free) {}
-  std::unique_ptr<void, void (*)(void*)> zeros;
+  explicit Blank(size_t bytes) : zeros(untouched_pages(bytes)) {}
+  c10::DataPtr zeros;
 };
 
 c10::DataPtr& memory_of(const c10::Storage& storage) {
@@ -68,7 +68,7 @@ Tensor view_of(const c10::Storage& storage, const Tensor& like) {
         c10::DispatchKeySet(is_host ? Key::QuantizedCPU : Key::QuantizedPrivateUse1), like.dtype(),
         at::get_qtensorimpl(like)->quantizer());
   } else {
-    c10::DispatchKeySet keys(is_host ? Key::CPU : Key::PrivateUse1);
+    c10::DispatchKeySet keys(c10::computeDispatchKey(std::nullopt, std::nullopt, storage.device()));
     if (like._is_zerotensor()) keys = keys.add(Key::ZeroTensor);
     view = at::detail::make_tensor<c10::TensorImpl>(c10::Storage(storage), keys, like.dtype());
   }
@@ -113,7 +113,6 @@ void Crossing::give_blank_for(const Tensor& tensor) {
   const size_t bytes = alias.storage().nbytes();
   auto* blank = new Blank(bytes);
   c10::DataPtr memory(blank->zeros.get(), static_cast<Mark*>(blank), Mark::destroy, at::kCPU);
-  TORCH_CHECK(memory.get() != nullptr, "npu_emu: the host cannot lend ", bytes, " bytes");
   const Tensor stand_in = view_of(c10::Storage({}, bytes, std::move(memory)), tensor);
   tensors_.push_back({tensor, keeping_format(stand_in, alias)});
 }

@@ -3,6 +3,7 @@
 #include "device/bridge/running_node.h"
 #include "device/recipes/widening.h"
 #include "rules/contains.h"
+#include "rules/options.h"
 
 namespace npu_emu::device {
 
@@ -16,6 +17,20 @@ void note_other_numbers(const Boxed& call, Products products, const char* differ
                    products);
 }
 
+bool takes_tanh_unasked(const Boxed& call) {
+  return products_with(Option::kCompatibleImpl).empty() && call.named("approximate") == "none";
+}
+
+namespace {
+
+void note_gelu(const Boxed& call) {
+  if (!takes_tanh_unasked(call)) return;
+  note_other_numbers(
+      call, kEveryProduct,
+      "The card's gelu uses the tanh formula, also where the exact one is asked for.",
+      "Call torch.npu.use_compatible_impl(True), or set TORCH_NPU_USE_COMPATIBLE_IMPL=1.");
+}
+
 bool uses_matrix_unit(std::string_view family) {
   constexpr std::array<std::string_view, 13> kFamilies{
       "mm",       "bmm",       "addmm",       "addmm_",       "baddbmm",
@@ -24,6 +39,7 @@ bool uses_matrix_unit(std::string_view family) {
   return contains(kFamilies, family);
 }
 
+// Only the program's own float32 counts, not what a recipe widens.
 void note_rounded_operands(const Boxed& call) {
   if (leading_dtype(call) != at::kFloat) return;
   note_other_numbers(
@@ -31,6 +47,13 @@ void note_rounded_operands(const Boxed& call) {
       "This card rounds the float32 operands of matrix products and convolutions to float16.",
       "Expect about three correct digits, and keep the operands below 65504. Compute a step that "
       "needs more on the CPU.");
+}
+
+}  // namespace
+
+NumbersNote numbers_note_of(std::string_view family) {
+  if (family == "gelu" || family == "gelu_") return note_gelu;
+  return uses_matrix_unit(family) ? note_rounded_operands : nullptr;
 }
 
 }  // namespace npu_emu::device

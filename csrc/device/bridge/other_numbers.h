@@ -8,9 +8,11 @@ namespace npu_emu::device {
 void note_other_numbers(const Boxed& call, Products products, const char* difference,
                         const char* way_out);
 
-bool uses_matrix_unit(std::string_view family);
+// For gelu and its backward.
+bool takes_tanh_unasked(const Boxed& call);
 
-// For a call of such a family. Only the program's own float32 counts, not what a recipe widens.
-void note_rounded_operands(const Boxed& call);
+// What notes the differences of this operator family, or null.
+using NumbersNote = void (*)(const Boxed& call);
+NumbersNote numbers_note_of(std::string_view family);
 
 }  // namespace npu_emu::device

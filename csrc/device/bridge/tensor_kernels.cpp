@@ -7,8 +7,9 @@
 #include "device/bridge/conditions.h"
 #include "device/bridge/registration.h"
 #include "device/bridge/running_node.h"
+#include "device/memory/allocator.h"
 #include "device/runtime/cards.h"
-#include "device/runtime/memory.h"
+#include "device/shapes/uncomputed.h"
 #include "judge/warnings.h"
 #include "ops/support/formats.h"
 
@@ -32,6 +33,7 @@ Tensor make_on(std::optional<at::Device> device, std::optional<bool> pin_memory,
   const c10::DeviceGuard on_its_card(npu(checked_card(device ? device->index() : -1)));
   Tensor tensor = make(device_allocator(), c10::DispatchKeySet(Key::PrivateUse1));
   Mark::of(tensor)->format = format_of_new_tensor(tensor.dim());
+  if (is_shapes_only() && is_large(tensor)) mark_uncomputed(tensor);
   const at::Context& settings = at::globalContext();
   if (settings.deterministicAlgorithms() && settings.deterministicFillUninitializedMemory()) {
     const Unjudged part;
@@ -67,7 +69,10 @@ void run_cpu_kernel_as_it_is(const OperatorHandle& op, Stack& stack) {
 // In deterministic mode it fills the new memory.
 void resize(const OperatorHandle& op, Stack& stack) {
   const Unjudged part;
+  const Tensor self = Boxed(op, stack)[0].toTensor();
+  const bool was_uncomputed = is_uncomputed(self);
   run_cpu_kernel_as_it_is(op, stack);
+  if (was_uncomputed) mark_uncomputed(self);
 }
 
 void set_empty(const Boxed& call) {

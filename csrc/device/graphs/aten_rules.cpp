@@ -1,7 +1,7 @@
 #include "device/graphs/aten_rules.h"
 
 #include "device/bridge/searches.h"
-#include "device/runtime/memory.h"
+#include "device/memory/allocator.h"
 #include "judge/capturing.h"
 #include "ops/support/formats.h"
 #include "rules/options.h"

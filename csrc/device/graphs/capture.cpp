@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "device/bridge/bridge.h"
-#include "device/runtime/memory.h"
+#include "device/memory/allocator.h"
+#include "device/shapes/uncomputed.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
@@ -49,7 +50,8 @@ bool Capture::is_older(const Tensor& tensor) const {
 }
 
 void Capture::preserve(const Tensor& tensor) {
-  if (!is_older(tensor) || tensor.numel() == 0) return;
+  if (!is_older(tensor) || tensor.numel() == 0 || (is_large(tensor) && is_uncomputed(tensor)))
+    return;
   const Tensor place = Crossing().to_host(view_of(tensor.storage(), tensor));
   const auto view = std::tuple(place.const_data_ptr(), place.scalar_type(), place.sizes().vec(),
                                place.strides().vec());
@@ -109,7 +111,9 @@ void Capture::add(Action action, Stack arguments, c10::ArrayRef<Tensor> written,
     if (tensor.unsafeGetTensorImpl()->is_wrapped_number() || !tensor.is_cpu()) return tensor;
     const bool is_written = std::any_of(written.begin(), written.end(),
                                         [&](const Tensor& one) { return one.is_same(tensor); });
-    return is_written || rereads_host ? view_of(tensor.storage(), tensor) : tensor.clone();
+    const bool is_never_read = is_shapes_only() && is_large(tensor);
+    return is_written || rereads_host || is_never_read ? view_of(tensor.storage(), tensor)
+                                                       : tensor.clone();
   };
   for (IValue& argument : step.arguments) replace_tensors(argument, recorded);
   const auto note_written = [&](const Tensor& tensor) {

@@ -33,7 +33,8 @@ Graph::~Graph() {
   if (capture_ && Capture::current() == capture_.get()) {
     capture_->finish();
   } else {
-    static_cast<void>(capture_.release());  // a thread that is still capturing points to it
+    [[maybe_unused]] const Capture* leaked =
+        capture_.release();  // a thread that is still capturing points to it
   }
 }
 

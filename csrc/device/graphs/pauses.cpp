@@ -101,11 +101,11 @@ bool needs_paused_result(const Recording& recording) {
 
 }  // namespace
 
-void launch(c10::Stream stream, std::shared_ptr<const Recording> recording) {
+void launch(c10::Stream stream, const std::shared_ptr<const Recording>& recording) {
   const bool starts_now = Capture::current() != nullptr || !is_paused(stream);
   if (starts_now && Capture::current() == nullptr && needs_paused_result(*recording))
     raise_cannot_queue("NPUGraph.replay");
-  Replay replay(std::move(recording));
+  Replay replay(recording);
   if (!starts_now || !replay.advance()) {
     const std::lock_guard lock(pauses().mutex);
     pauses().all.push_back({stream, std::move(replay)});

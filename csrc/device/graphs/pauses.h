@@ -8,7 +8,7 @@
 namespace npu_emu::device {
 
 // Runs the recording as far as it can go, after whatever waits on the stream already.
-void launch(c10::Stream stream, std::shared_ptr<const Recording> recording);
+void launch(c10::Stream stream, const std::shared_ptr<const Recording>& recording);
 
 // An event was set from this stream.
 void resume_paused(c10::Stream by);

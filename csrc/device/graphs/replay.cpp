@@ -7,7 +7,7 @@
 
 #include "device/bridge/bridge.h"
 #include "device/graphs/capture.h"
-#include "device/runtime/memory.h"
+#include "device/memory/allocator.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu::device {
@@ -17,7 +17,7 @@ thread_local bool is_replaying = false;
 
 }  // namespace
 
-Replay::Replay(std::shared_ptr<const Recording> recording)
+Replay::Replay(const std::shared_ptr<const Recording>& recording)
     : Replay(recording, recording->draws.for_replay()) {}
 
 Replay::Replay(std::shared_ptr<const Recording> recording, PrivateDraws draws)
@@ -75,7 +75,7 @@ Tensor Replay::with_memory(const Tensor& tensor) {
   if (!memory_[position]) {
     const Place& place = recording_->places[position];
     const c10::DeviceGuard on_its_card(tensor.device());
-    memory_[position] = c10::Storage({}, place.bytes, device_allocator(), /*resizable=*/true);
+    memory_[position] = new_storage(place.bytes);
     Mark::of(view_of(memory_[position], tensor))->format = place.format;
   }
   return view_of(memory_[position], tensor);

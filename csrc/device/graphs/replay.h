@@ -8,7 +8,7 @@ namespace npu_emu::device {
 class Replay {
  public:
   // Takes the recording's share of random numbers from the generators.
-  explicit Replay(std::shared_ptr<const Recording> recording);
+  explicit Replay(const std::shared_ptr<const Recording>& recording);
 
   // Runs steps until it meets a clear event. Tells whether it reached the end.
   bool advance();

@@ -1,9 +1,9 @@
 #include "device/hccl/agreement.h"
 
 #include <ATen/ops/zeros.h>
-#include <c10/util/env.h>
 
 #include "device/runtime/cards.h"
+#include "device/shapes/uncomputed.h"
 
 namespace npu_emu::device::hccl {
 namespace {
@@ -11,17 +11,24 @@ namespace {
 constexpr int64_t kAbsent = -1;
 constexpr const char* kMakeSameCall = "Make the same call on every rank, in the same order.";
 
-// torchrun's nodes stand for machines of their own.
-int64_t this_node() {
-  return static_cast<int64_t>(
-      std::hash<std::string>()(c10::utils::get_env("GROUP_RANK").value_or("")));
+Values values_of(const Collective& collective, int rank) {
+  if (!is_shapes_only()) return Values::kComputed;
+  const bool gives = collective.pattern != Pattern::kBroadcast || collective.root == rank;
+  Values values = Values::kComputed;
+  for (const Tensor& input : gives ? collective.inputs : Tensors()) {
+    if (is_uncomputed(input))
+      values = std::max(
+          values, input.is_floating_point() ? Values::kUncomputed : Values::kUncomputedIndices);
+  }
+  const Tensors tensors = collective.tensors();
+  return std::any_of(tensors.begin(), tensors.end(), is_large) ? Values::kUncomputed : values;
 }
 
 }  // namespace
 
 Announcement::Announcement(int ranks) : numbers_(at::zeros({kCounts + 2 * ranks}, at::kLong)) {}
 
-Announcement::Announcement(const Collective& collective, int ranks, bool is_refused)
+Announcement::Announcement(const Collective& collective, int rank, int ranks, bool is_refused)
     : Announcement(ranks) {
   const Tensors tensors = collective.tensors();
   const bool has_card = !tensors.empty() && tensors.front().is_privateuseone();
@@ -33,12 +40,13 @@ Announcement::Announcement(const Collective& collective, int ranks, bool is_refu
   fields[kBatch] = collective.calls_in_batch;
   fields[kElements] = tensors.empty() ? 0 : tensors.front().numel();
   fields[kIsRefused] = is_refused ? 1 : 0;
+  fields[kValues] = static_cast<int64_t>(values_of(collective, rank));
   fields[kNode] = this_node();
   fields[kCard] = has_card ? number_in_machine(tensors.front().device().index()) : kAbsent;
-  for (int rank = 0; rank < ranks; ++rank) {
-    if (rank < std::ssize(collective.gives)) fields[kCounts + 2 * rank] = collective.gives[rank];
-    if (rank < std::ssize(collective.takes))
-      fields[kCounts + 2 * rank + 1] = collective.takes[rank];
+  for (int peer = 0; peer < ranks; ++peer) {
+    if (peer < std::ssize(collective.gives)) fields[kCounts + 2 * peer] = collective.gives[peer];
+    if (peer < std::ssize(collective.takes))
+      fields[kCounts + 2 * peer + 1] = collective.takes[peer];
   }
 }
 

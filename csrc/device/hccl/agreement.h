@@ -6,18 +6,26 @@
 
 namespace npu_emu::device::hccl {
 
+// What a rank gives, under --shapes-only. The last kind that any rank has decides for all.
+enum class Values : uint8_t {
+  kComputed,
+  kUncomputedIndices,  // small integers, such as counts, which the program's path may rest on
+  kUncomputed,         // these do not travel
+};
+
 // One rank's call, as the others learn of it.
 class Announcement {
  public:
   // Another rank's, which is yet to be received.
   explicit Announcement(int ranks);
 
-  Announcement(const Collective& collective, int ranks, bool is_refused);
+  Announcement(const Collective& collective, int rank, int ranks, bool is_refused);
 
   // What travels. It has the same size for every call of a group.
   const Tensor& numbers() const { return numbers_; }
 
   bool is_refused() const { return field(kIsRefused) != 0; }
+  Values values() const { return static_cast<Values>(field(kValues)); }
   bool has_card_of(const Announcement& other) const;
 
   // Nothing, if this call of rank `own` fits the call of rank `peer`.
@@ -32,6 +40,7 @@ class Announcement {
     kBatch,
     kElements,
     kIsRefused,
+    kValues,
     kNode,
     kCard,
     kCounts

@@ -154,6 +154,7 @@ Work Backend::broadcast(Tensors& tensors, const c10d::BroadcastOptions& options)
 
 Work Backend::allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) {
   std::vector<Collective> batch;
+  batch.reserve(tensors.size());
   for (const Tensor& tensor : tensors)
     batch.push_back(reducing(in_place(Pattern::kAllReduce, tensor), options.reduceOp));
   return run(std::move(batch));
@@ -172,6 +173,7 @@ Work Backend::reduce(Tensors& tensors, const c10d::ReduceOptions& options) {
 Work Backend::allgather(std::vector<Tensors>& outputs, Tensors& inputs,
                         const c10d::AllgatherOptions& /*options*/) {
   std::vector<Collective> batch;
+  batch.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
     batch.push_back({Pattern::kAllGather,
                      {inputs[i]},
@@ -202,6 +204,7 @@ Work Backend::_allgather_base(Tensor& output, Tensor& input,
 Work Backend::allgather_into_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                               const c10d::AllgatherOptions& /*options*/) {
   std::vector<Collective> batch;
+  batch.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i)
     batch.push_back({Pattern::kAllGather,
                      {inputs[i]},
@@ -231,6 +234,7 @@ Work Backend::_reduce_scatter_base(Tensor& output, Tensor& input,
 Work Backend::reduce_scatter_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                               const c10d::ReduceScatterOptions& options) {
   std::vector<Collective> batch;
+  batch.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Counts parts = for_all(outputs.at(i));
     batch.push_back(reducing({Pattern::kReduceScatter, {inputs[i]}, {outputs[i]}, parts, parts},

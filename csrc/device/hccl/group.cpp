@@ -5,6 +5,7 @@
 #include "device/graphs/pauses.h"
 #include "device/hccl/rules.h"
 #include "device/runtime/cards.h"
+#include "device/shapes/uncomputed.h"
 
 namespace npu_emu::device::hccl {
 namespace {
@@ -58,6 +59,7 @@ void Group::record(const Collective& collective, std::function<void(const Collec
   if (!collective.is_in_place()) {
     const auto guard = below_autograd();
     for (const Tensor& output : collective.outputs) {
+      if (is_shapes_only() && is_large(output)) continue;
       capture.preserve(output);
       Crossing().to_host(output).zero_();
     }
@@ -77,9 +79,9 @@ void Group::record(const Collective& collective, std::function<void(const Collec
               collective.outputs);
 }
 
-void Group::agree(const Collective& collective, std::chrono::milliseconds timeout) {
+Values Group::agree(const Collective& collective, std::chrono::milliseconds timeout) {
   const std::exception_ptr refusal = refusal_of(collective, gloo_->getSize());
-  const Announcement own(collective, gloo_->getSize(), refusal != nullptr);
+  const Announcement own(collective, gloo_->getRank(), gloo_->getSize(), refusal != nullptr);
   std::vector<Announcement> all;
   try {
     all = exchange(gloo_, own, timeout);
@@ -90,12 +92,15 @@ void Group::agree(const Collective& collective, std::chrono::milliseconds timeou
   }
   if (refusal) std::rethrow_exception(refusal);
   if (const auto mismatch = first_mismatch(all)) raise_everywhere(collective.name(), *mismatch);
+  Values values = Values::kComputed;
   for (int rank = 0; rank < gloo_->getSize(); ++rank) {
+    values = std::max(values, all[rank].values());
     if (all[rank].is_refused())
       raise_everywhere(collective.name(), refused_elsewhere(collective.name(), rank));
     if (rank < gloo_->getRank() && own.has_card_of(all[rank]) && !has_told_of_card_.exchange(true))
       note_shared_card();
   }
+  return values;
 }
 
 void Group::run(const std::vector<Collective>& batch, std::chrono::milliseconds timeout) {
@@ -107,8 +112,13 @@ void Group::run(const std::vector<Collective>& batch, std::chrono::milliseconds 
     }
     return;
   }
-  for (const Collective& collective : batch) agree(collective, timeout);
-  for (const Collective& collective : batch) carry(gloo_, collective);
+  std::vector<Values> values;
+  values.reserve(batch.size());
+  for (const Collective& collective : batch) values.push_back(agree(collective, timeout));
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (values[i] != Values::kUncomputed) carry(gloo_, batch[i]);
+    mark_outputs(batch[i].outputs, values[i]);
+  }
 }
 
 void Group::report_unawaited() {

@@ -28,7 +28,7 @@ class Group : public std::enable_shared_from_this<Group> {
   void report_unawaited();
 
  private:
-  void agree(const Collective& collective, std::chrono::milliseconds timeout);
+  Values agree(const Collective& collective, std::chrono::milliseconds timeout);
   void record(const Collective& collective, std::function<void(const Collective&)> again);
 
   Gloo gloo_;

@@ -7,6 +7,8 @@
 #include <thread>
 
 #include "device/bridge/bridge.h"
+#include "device/shapes/skipping.h"
+#include "device/shapes/uncomputed.h"
 
 namespace npu_emu::device::hccl {
 namespace {
@@ -129,15 +131,23 @@ void carry(const Gloo& gloo, const Collective& collective) {
   output.write_back();
 }
 
+void mark_outputs(const Tensors& outputs, Values values) {
+  if (!is_shapes_only()) return;
+  for (const Tensor& output : outputs) {
+    if (values == Values::kUncomputed) skip_write(output);
+    values == Values::kComputed ? mark_computed(output) : mark_uncomputed(output);
+  }
+}
+
 c10::intrusive_ptr<Transfer> Transfer::start(const Gloo& gloo, const Collective& collective,
                                              uint32_t number, bool is_refused) {
   auto transfer = c10::make_intrusive<Transfer>();
   transfer->name_ = collective.name();
-  const Announcement own(collective, gloo->getSize(), is_refused);
+  const Announcement own(collective, gloo->getRank(), gloo->getSize(), is_refused);
   // Fresh views, since the last owner of one of the program's tensors needs Python's lock.
   Collective mine = collective;
   for (Tensors* side : {&mine.inputs, &mine.outputs}) {
-    for (Tensor& tensor : *side) tensor = is_refused ? Tensor() : Crossing().to_host(tensor);
+    for (Tensor& tensor : *side) tensor = is_refused ? Tensor() : view_of(tensor.storage(), tensor);
   }
   std::thread([transfer, own, number,
                held = std::optional(std::pair(gloo, std::move(mine)))]() mutable {
@@ -174,6 +184,9 @@ void Transfer::run(const Gloo& gloo, const Collective& collective, const Announc
   if (mismatch_ || own.is_refused()) return;
   shares_card_ = peer < rank && own.has_card_of(other);
 
+  const Values values = std::max(own.values(), other.values());
+  mark_outputs(collective.outputs, values);
+  if (values == Values::kUncomputed) return;
   const Tensors tensors = collective.tensors();
   const Flattened flat(tensors, tensors.front().scalar_type());
   Tensors bytes{bytes_of(flat.values)};

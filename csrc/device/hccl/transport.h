@@ -7,6 +7,9 @@ namespace npu_emu::device::hccl {
 
 void carry(const Gloo& gloo, const Collective& collective);
 
+// Under --shapes-only, the outputs are as uncomputed as what the ranks gave.
+void mark_outputs(const Tensors& outputs, Values values);
+
 // A send or a recv. A thread of its own compares the two calls and then moves the data, so that
 // both ranks may send first.
 class Transfer : public c10d::Work {

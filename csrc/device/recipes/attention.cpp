@@ -110,6 +110,31 @@ void check_attention(Call& call, const Boxed& attention) {
   if (given.dropout > 0 && dtype != at::kBFloat16) doubt_dropout(call);
 }
 
+std::optional<Workspace> workspace_of_attention(const Boxed& attention) {
+  const Attention given(attention);
+  if (!given.is_well_formed() || given.query.numel() == 0) return std::nullopt;
+  const int64_t rows = given.query.numel() / given.query.size(-1);
+  const int64_t scores = rows * given.key.size(-2);
+  const bool drops = given.dropout > 0;
+
+  // The fused kernel keeps two statistics, each as 8 floats for a row, and for dropout a bit for a
+  // score.
+  const Products fusing = given.products_that_fuse();
+  const Bytes fused = Bytes::on(fusing, 2 * rows * 8 * 4 + (drops ? scores / 8 : 0));
+
+  // torch's formula works in float32, with a copy of the key and the value for each head.
+  const int64_t width = std::max<int64_t>(given.query.element_size(), 4);
+  const int64_t keys = scores / given.query.size(-2);
+  const int64_t copies =
+      (given.query.numel() + keys * (given.key.size(-1) + given.value.size(-1))) * width;
+  const int64_t matrix = scores * width;
+  const int64_t of_dropout = drops ? matrix + scores : 0;  // its result and its mask
+  const auto unfused = [&](int64_t bytes) { return Bytes::on(kEveryProduct - fusing, bytes); };
+  return Workspace{.during_call = fused + unfused(copies + 2 * matrix + of_dropout),
+                   .until_backward = fused + unfused(copies + matrix + of_dropout),
+                   .during_backward = unfused(2 * matrix)};
+}
+
 void run_attention(const OperatorHandle& op, Stack& stack) {
   const Boxed call(op, stack);
   const Attention given(call);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/bridge/boxed.h"
+#include "device/memory/whole_call.h"
 
 namespace npu_emu::device {
 
@@ -10,5 +11,8 @@ void run_attention(const OperatorHandle& op, Stack& stack);
 
 // Without this, the fused route would hold all its scores.
 void register_attention_choice();
+
+// Nothing, for a call that torch refuses.
+std::optional<Workspace> workspace_of_attention(const Boxed& attention);
 
 }  // namespace npu_emu::device

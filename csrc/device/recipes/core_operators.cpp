@@ -1,6 +1,7 @@
 // The ATen operators that are our core ones on the device, with their arithmetic and their rules.
 #include <ATen/ops/_make_per_channel_quantized_tensor.h>
 
+#include "device/memory/pages.h"
 #include "device/recipes/recipes.h"
 #include "device/runtime/generator.h"
 #include "dispatch/catalogue.h"
@@ -10,9 +11,11 @@
 namespace npu_emu::device {
 namespace {
 
-void leave_to_torch(const HostCall& call) {
-  (*call.judge)(call);
-  call.run_cpu_kernel();
+// A cache that was only zeroed costs the host nothing.
+void zero_or_run_cpu_kernel(const HostCall& call) {
+  if (!zeroes_many_pages(call)) return call.run_cpu_kernel();
+  zero_by_pages(call[0].toTensor());
+  call.give(call[0].toTensor());
 }
 
 void fill(const HostCall& call) {
@@ -23,7 +26,14 @@ void fill(const HostCall& call) {
   const IValue& value = call[1];
   const bool is_named = named.contains(self.scalar_type()) &&
                         (!value.isTensor() || named.contains(value.toTensor().scalar_type()));
-  if (!is_named || self.numel() == 0 || Unjudged::is_active()) return leave_to_torch(call);
+  if (!is_named || self.numel() == 0 || Unjudged::is_active()) {
+    (*call.judge)(call);
+    return zero_or_run_cpu_kernel(call);
+  }
+  if (zeroes_many_pages(call)) {
+    with_number.call<void>(self.to(at::kMeta), value);  // for the verdict
+    return zero_or_run_cpu_kernel(call);
+  }
   (value.isTensor() ? with_tensor : with_number).call<void>(self, value);
   call.give(self);
 }
@@ -40,7 +50,8 @@ void dropout(const HostCall& call) {
   static const Operator unpack("_unpack_mask");
   const Tensor x = call[0].toTensor();
   const double p = call[1].toDouble();
-  if (!call[2].toOptional<bool>().value_or(true) || x.numel() == 0) return call.run_cpu_kernel();
+  if (!call[2].toOptional<bool>().value_or(true) || x.numel() == 0 || x.is_meta())
+    return call.run_cpu_kernel();
   const Unjudged parts;
   const auto [seed, offset] = draw(std::nullopt, call.card);
   const Tensor mask =
@@ -82,6 +93,7 @@ void quantize_per_channel(const HostCall& call) {
 std::vector<FamilyRecipe> core_recipes() {
   return {
       {{"fill_"}, {fill, true}},
+      {{"zero_"}, {zero_or_run_cpu_kernel}},
       {{"native_dropout"}, {dropout}},
       {{"native_dropout_backward"}, {dropout_backward}},
       {{"quantize_per_channel"}, {quantize_per_channel, true}},

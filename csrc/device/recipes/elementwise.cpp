@@ -4,20 +4,12 @@
 #include "device/bridge/other_numbers.h"
 #include "device/recipes/recipes.h"
 #include "device/recipes/widening.h"
-#include "rules/options.h"
 
 namespace npu_emu::device {
 namespace {
 
 void gelu(const HostCall& call) {
-  IValue& formula = call.named("approximate");
-  if (products_with(Option::kCompatibleImpl).empty() && formula == "none") {
-    note_other_numbers(
-        call, kEveryProduct,
-        "The card's gelu uses the tanh formula, also where the exact one is asked for.",
-        "Call torch.npu.use_compatible_impl(True), or set TORCH_NPU_USE_COMPATIBLE_IMPL=1.");
-    formula = "tanh";
-  }
+  if (takes_tanh_unasked(call)) call.named("approximate") = "tanh";
   call.run_cpu_kernel();
 }
 

@@ -77,8 +77,8 @@ struct Guard : c10::impl::DeviceGuardImplInterface {
   void uncheckedSetDevice(Device device) const noexcept override { current_card = device.index(); }
   void synchronizeDevice(DeviceIndex card) const override {
     if (is_paused(checked_card(card))) refuse_hang("synchronize");
-    if (capturing_stream() && capturing_stream()->device_index() == checked_card(card))
-      refuse_waiting("synchronize");
+    const std::optional<Stream> capturing = capturing_stream();
+    if (capturing && capturing->device_index() == checked_card(card)) refuse_waiting("synchronize");
   }
 
   Stream getStream(Device device) const override { return current_stream(device.index()); }
@@ -170,6 +170,11 @@ DeviceIndex checked_card(int card) {
 Stream current_stream(int card) {
   const DeviceIndex checked = checked_card(card);
   return stream_of(npu(checked), current_streams.at(checked));
+}
+
+int64_t this_node() {
+  return std::strtoll(c10::utils::get_env("GROUP_RANK").value_or("0").c_str(), nullptr,
+                      /*base=*/10);
 }
 
 int number_in_machine(DeviceIndex card) {

@@ -20,6 +20,9 @@ c10::DeviceIndex checked_card(int card);
 // Each process numbers its visible cards from 0. This number is the same in all of them.
 int number_in_machine(c10::DeviceIndex card);
 
+// torchrun's nodes stand for machines of their own, each with its cards.
+int64_t this_node();
+
 // This thread's stream on a card. -1 means the current card.
 C10_EXPORT c10::Stream current_stream(int card);
 

@@ -1,4 +1,4 @@
-// The format that an npu storage remembers. It changes no shape, stride or value.
+// What an npu storage remembers. Its format changes no shape, stride or value.
 #pragma once
 
 #include <ATen/core/Tensor.h>
@@ -27,15 +27,16 @@ struct Mark {
   static void destroy(void* mark) { delete static_cast<Mark*>(mark); }
 
   // Null for memory that is not the device's.
+  static Mark* of(const c10::Storage& storage) {
+    return storage.unsafeGetStorageImpl()->_mutable_data_ptr_no_checks().cast_context<Mark>(
+        destroy);
+  }
   static Mark* of(const at::Tensor& tensor) {
-    if (!tensor.has_storage()) return nullptr;
-    return tensor.storage()
-        .unsafeGetStorageImpl()
-        ->_mutable_data_ptr_no_checks()
-        .cast_context<Mark>(destroy);
+    return tensor.has_storage() ? of(tensor.storage()) : nullptr;
   }
 
   int64_t format = kNd;
+  bool is_uncomputed = false;  // see device/shapes/uncomputed.h
 };
 
 // Also true of the alias that a body sees.

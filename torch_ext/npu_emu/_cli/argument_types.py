@@ -43,8 +43,8 @@ def searches(names: str) -> list[str]:
 def report(name: str) -> Path:
     """Checked now, because the run may take hours."""
     path = Path(name).absolute()
-    if path.suffix not in (".json", ".sarif"):
-        raise ArgumentTypeError(f"'{name}' must end in .json or .sarif")
+    if path.suffix not in (".json", ".sarif", ".html"):
+        raise ArgumentTypeError(f"'{name}' must end in .json, .sarif or .html")
     if path.is_dir():
         raise ArgumentTypeError(f"'{name}' is a directory")
     if not path.parent.is_dir():

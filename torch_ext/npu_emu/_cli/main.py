@@ -36,9 +36,11 @@ def _info(options: argparse.Namespace) -> int:
 
 
 def _on(options: argparse.Namespace) -> int:
+    if options.shapes_only and "float16" in options.find:
+        raise ValueError("--find float16 needs the values, which --shapes-only does not compute")
     command = options.words[1:] if options.words[0] == "--" else options.words
     chosen = Options(
-        Settings(options.products, options.keep_going, options.find),
+        Settings(options.products, options.keep_going, options.find, options.shapes_only),
         options.cards,
         options.memory,
         options.baseline,
@@ -101,12 +103,17 @@ def _parser() -> argparse.ArgumentParser:
         "--keep-going", action="store_true", help="record the first product's refusals, and go on"
     )
     on.add_argument(
+        "--shapes-only",
+        action="store_true",
+        help="compute no large result, so that a model can be judged at its real size",
+    )
+    on.add_argument(
         "--report",
         metavar="FILE",
         type=argument_types.report,
         action="append",
         default=[],
-        help="also write the report as .json or .sarif; may be repeated",
+        help="also write the report as .json, .sarif or .html; may be repeated",
     )
     on.add_argument(
         "--baseline",

@@ -11,6 +11,7 @@ from typing import TextIO
 from .._device import environment
 from .._report.baseline import Baseline
 from .._report.outcome import Outcome
+from .._report.page import as_page
 from .._report.run import Run, Settings
 from .._report.sarif import as_sarif
 from .._report.terminal import printable, wants_colour
@@ -71,14 +72,19 @@ def _judge(options: Options, command: list[str], root: str, signals: list[int]) 
         status=status,
         memory=options.memory or environment.card_memory(),
         allows_empty=options.allows_empty,
+        is_shapes_only=options.settings.is_shapes_only,
     )
 
 
-def _write(outcome: Outcome, root: str, path: Path) -> str | None:
+def _write(outcome: Outcome, root: str, command: list[str], path: Path) -> str | None:
     """Return what went wrong, if anything did."""
-    report = as_sarif(outcome, root) if path.suffix == ".sarif" else outcome.as_json()
+    if path.suffix == ".html":
+        content = as_page(outcome, root, command)
+    else:
+        report = as_sarif(outcome, root) if path.suffix == ".sarif" else outcome.as_json()
+        content = json.dumps(report, indent=2, ensure_ascii=False) + "\n"
     try:
-        path.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        path.write_text(content, encoding="utf-8")
     except OSError as error:
         return f"npu-emu: cannot write {path}: {error.strerror}"
     return None
@@ -102,9 +108,11 @@ def run_on(options: Options, command: list[str]) -> int:
     root = os.getcwd()
     with held_signals() as signals:
         outcome = _judge(options, command, root, signals)
-        errors = [error for path in options.reports if (error := _write(outcome, root, path))]
+        errors = [
+            error for path in options.reports if (error := _write(outcome, root, command, path))
+        ]
         if options.prints_json:
             tell(json.dumps(outcome.as_json(), indent=2), sys.stdout)
         text = report_text(outcome, _hints(options, outcome) + errors, wants_colour(sys.stderr))
-        tell(f"\n{text}" if "\n\n" in text else text, sys.stderr)
+        tell(f"\n{text}" if "\n\n" in text and not outcome.is_shapes_only else text, sys.stderr)
     return outcome.exit_status() or (BAD_USAGE if errors else 0)

@@ -16,7 +16,7 @@ from .._torch.import_hook import when_not_found
 from .._torch.namespaces import when_missing
 from .._torch.npu_compiler import route_npu_graphs
 from ..torch_npu._missing import missing, note_missing_module
-from . import environment
+from . import environment, shapes_only
 
 
 def require_free_slot() -> None:
@@ -66,3 +66,5 @@ def turn_on(module: ModuleType) -> None:
     when_not_found(note_missing_module)
     if run:
         recording.join(run)
+        if run.settings().is_shapes_only:
+            shapes_only.turn_on()

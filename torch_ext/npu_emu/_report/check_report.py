@@ -90,7 +90,7 @@ class Report:
         return verdict_in_words(self._outcome, product)
 
     def __str__(self) -> str:
-        notes = [] if self._outcome.counts.peak_memory else [_ON_CPU_TENSORS]
+        notes = [] if any(self._outcome.counts.peak_memory.values()) else [_ON_CPU_TENSORS]
         if self._ended_at:
             file = self._ended_at.file.removeprefix(self._root + os.sep)
             notes.append(

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._torch.frames import served_thread
 from .finding import Finding, Reason
-from .place import Place, current_place, generated_code, library_line, running_module
+from .place import Place, current_place, generated_code, library_line, library_place, running_module
 
 Fields = dict[str, dict[str, str]]
 """The fields of each product's :class:`Reason`."""
@@ -23,7 +23,7 @@ def _by_cause(reasons: Fields) -> list[dict[str, Reason]]:
 
 
 def _finding_at(place: Place, kind: str, operator: str, dtypes: str, raised: bool) -> Finding:
-    library, module = library_line(place), running_module()
+    library, module = library_line(library_place(place)), running_module()
     return Finding(
         kind=kind,
         operator=operator,

@@ -21,7 +21,8 @@ class Calls:
 class Counts:
     for_any: Calls = Calls()
     by_product: dict[str, Calls] = field(default_factory=lambda: dict.fromkeys(PRODUCTS, Calls()))
-    peak_memory: int = 0
+    peak_memory: dict[str, int] = field(default_factory=lambda: dict.fromkeys(PRODUCTS, 0))
+    """Of each product's fullest card."""
     expected_findings: int = 0
 
     @classmethod

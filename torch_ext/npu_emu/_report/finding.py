@@ -116,7 +116,7 @@ class Finding:
         }
 
 
-def _relative(file: str, root: str) -> str:
+def relative(file: str, root: str) -> str:
     """The root has no symbolic link in it, but the way to a file under it may have."""
     paths = [PurePath(os.path.normpath(file))]
     if paths[0].is_absolute():
@@ -128,7 +128,7 @@ def merged(findings: Iterable[Finding], root: str) -> list[Finding]:
     """Join what several processes or products found, and make its files relative to ``root``."""
     joined: dict[object, Finding] = {}
     for one in findings:
-        file = _relative(one.file, root)
+        file = relative(one.file, root)
         place = file, one.line, one.package
         key: tuple[object, ...] = (
             one.kind,

@@ -63,9 +63,11 @@ KINDS = {
 }
 FAILING_KINDS = REFUSED, NOT_EMULATED
 
-# These two are recorded as findings, but a report lists them apart, as it does the doubts.
+# These are recorded as findings, but a report lists them apart, as it does the doubts.
 QUERY = "card_query"  # the program asked which card it is on
 NO_RULE = "no_rule"
+UNCOMPUTED_READ = "uncomputed_read"  # under --shapes-only, the first in each process
+STOPPED = "stopped"  # --shapes-only ended a process
 
 
 class Doubt(NamedTuple):
@@ -84,6 +86,7 @@ DOUBTS = {
     "sources_disagree": Doubt("call", "on which Huawei's releases disagree"),
     MISSING_NAME: Doubt("name", "that a card has and npu_emu lacks"),
     "shared_card": Doubt("rank", "on another rank's card"),
+    "uncomputed_shape": Doubt("call", "whose memory rests on values that were not computed"),
     # These two follow from other findings.
     FORGIVEN: Doubt("call", "that npu_emu does not emulate"),
     OTHER_PATH: Doubt("call", "that raised another product's error"),

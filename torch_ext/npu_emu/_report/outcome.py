@@ -23,9 +23,13 @@ from .kinds import (
     OTHER_PATH,
     QUERY,
     REFUSED,
+    STOPPED,
+    UNCOMPUTED_READ,
 )
+from .memory import CardMemory
 
 VERSION = 1
+STOPPED_STATUS = 5
 
 
 class Verdict(Enum):
@@ -50,7 +54,10 @@ class Outcome:
     doubts: list[Finding] = field(default_factory=list)
     queries: list[Finding] = field(default_factory=list)
     without_rule: list[Finding] = field(default_factory=list)
+    uncomputed_reads: list[Finding] = field(default_factory=list)
+    stops: list[Finding] = field(default_factory=list)
     counts: Counts = field(default_factory=Counts)
+    cards: list[CardMemory] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
     """A sentence for each part of the run that did not reach the report."""
     status: int = 0
@@ -58,11 +65,13 @@ class Outcome:
     memory: int | None = None
     """The bytes on each card. ``None`` or 0 means the product's own memory."""
     allows_empty: bool = False
+    is_shapes_only: bool = False
 
     @classmethod
     def of(cls, products: list[str], found: list[Finding], counts: Counts, root: str) -> "Outcome":
         outcome = cls(products, counts=counts)
         lists = {QUERY: outcome.queries, NO_RULE: outcome.without_rule}
+        lists |= {UNCOMPUTED_READ: outcome.uncomputed_reads, STOPPED: outcome.stops}
         lists |= dict.fromkeys(DOUBTS, outcome.doubts) | dict.fromkeys(KINDS, outcome.findings)
         for one in merged(found, root):
             lists[one.kind].append(one)
@@ -75,6 +84,13 @@ class Outcome:
 
     def card_memory(self, product: str) -> int:
         return self.memory or _C.card(product)["memory"]
+
+    def fullest_card(self, product: str) -> CardMemory | None:
+        cards = (one for one in self.cards if one.product == product)
+        return max(cards, key=lambda one: one.peak, default=None)
+
+    def ran_out_of_memory(self, product: str) -> bool:
+        return any(one.operator == "memory" and product in one.reasons for one in self.findings)
 
     def failing(self, product: str) -> list[Finding]:
         return [one for one in self.findings if one.fails and product in one.reasons]
@@ -108,7 +124,7 @@ class Outcome:
         failing = {one.kind for one in self.failing(product)}
         if REFUSED in failing:
             return Verdict.REFUSED
-        if self.losses or (self.is_empty(product) and not may_be_empty):
+        if self.losses or self.stops or (self.is_empty(product) and not may_be_empty):
             return Verdict.NOT_JUDGED
         if failing:
             return Verdict.NOT_EMULATED
@@ -120,6 +136,8 @@ class Outcome:
         return self.status == 0 and self.verdict(product) in (Verdict.OK, Verdict.IN_DOUBT)
 
     def exit_status(self) -> int:
+        if self.stops:  # a launcher hides the status of the process that was stopped
+            return STOPPED_STATUS
         found = {
             self.verdict(one, may_be_empty=self.allows_empty) for one in self.reported_products
         }
@@ -139,15 +157,26 @@ class Outcome:
         return {
             "version": VERSION,
             "status": self.status,
+            "shapes_only": self.is_shapes_only,
             "ok": {product: self.ok(product) for product in self.products},
             "verdicts": verdicts,
             "lost": list(map(as_text, self.losses)),
             "calls": self.counts.for_any.as_json(),
-            "peak_memory": self.counts.peak_memory,
+            "peak_memory": max((self.counts.peak_memory[one] for one in self.products), default=0),
         }
+
+    def _memory_as_json(self) -> list[dict[str, Any]]:
+        cards: dict[tuple[int, int], dict[str, Any]] = {}
+        for one in self.cards:
+            figures = {"capacity": self.card_memory(one.product)} | one.as_json()
+            cards.setdefault((one.node, one.card), {})[one.product] = figures
+        return [{"node": node, "card": card, "products": cards[node, card]} for node, card in cards]
 
     def as_json(self) -> dict[str, Any]:
         return self.summary() | {
+            "memory": self._memory_as_json(),
+            "first_uncomputed_read": next((one.location for one in self.uncomputed_reads), None),
+            "stopped_at": next((one.location for one in self.stops), None),
             "findings": [finding.as_json() for finding in self.findings],
             "card_queries": [
                 {"name": one.operator, "location": one.location, "function": as_text(one.function)}

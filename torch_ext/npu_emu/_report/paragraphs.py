@@ -3,6 +3,7 @@
 from .._core.products import PRODUCTS
 from .causes import grouped, lacks_bfloat16, subject_of
 from .finding import Finding
+from .holders import Holder
 from .kinds import DOUBTS, FAILING_KINDS, KINDS, UNKNOWN_NAME
 from .terminal import counted, listed, painted, wrapped
 
@@ -14,7 +15,7 @@ def call_of(finding: Finding) -> str:
     return f"{finding.operator}({finding.dtypes})" if finding.dtypes else finding.operator
 
 
-def _module_of(finding: Finding) -> str | None:
+def _module_of(finding: Finding | Holder) -> str | None:
     if not finding.module:
         return finding.module_type
     is_a_position = finding.module[0].isdecimal()
@@ -22,7 +23,7 @@ def _module_of(finding: Finding) -> str | None:
     return f"{parent}{finding.module} ({finding.module_type})"
 
 
-def origin_of(finding: Finding) -> str:
+def origin_of(finding: Finding | Holder) -> str:
     """Return the module and the library's line, as far as they tell anything."""
     module, library = _module_of(finding), finding.library or ""
     if not module and library.startswith("torch/autograd/graph.py:"):
@@ -48,22 +49,22 @@ def _products(findings: list[Finding]) -> str:
     return listed(sorted({product for one in findings for product in one.products}))
 
 
-def _heading(findings: list[Finding]) -> str:
+def heading(findings: list[Finding]) -> str:
     first = findings[0]
-    heading = "In doubt" if first.kind in DOUBTS else KINDS[first.kind].heading
+    words = "In doubt" if first.kind in DOUBTS else KINDS[first.kind].heading
     subjects = listed(map(subject_of, findings))
     if first.kind == UNKNOWN_NAME:
-        return f"{heading}: {subjects}"
+        return f"{words}: {subjects}"
     if first.kind in _WITH_REASONS:
-        heading += f" on {_products(findings)}: {subjects}"
+        words += f" on {_products(findings)}: {subjects}"
     was_raised = any(one.raised for one in findings)
     is_of_calls = first.kind not in DOUBTS or DOUBTS[first.kind].noun == "call"
     if not is_of_calls or (first.operator == "memory" and not was_raised):
-        return heading
-    return f"{heading} ({_calls(findings)}{', raised' if was_raised else ''})"
+        return words
+    return f"{words} ({_calls(findings)}{', raised' if was_raised else ''})"
 
 
-def _place(findings: list[Finding]) -> list[str]:
+def place_lines(findings: list[Finding]) -> list[str]:
     """One line of the user's may run a whole model. Its first call speaks for the others."""
     first = max(findings, key=lambda one: one.peak)
     line = f"{first.location} in {first.function}: {call_of(first)}"
@@ -77,8 +78,14 @@ def _place(findings: list[Finding]) -> list[str]:
         f"also {listed(name.removeprefix('aten::') for name in others)}" if others else "",
         f"hit by {first.test}" if first.test else "",
     ]
-    return [wrapped(line, "  ", "      ")] + [
-        wrapped(detail, "    ", "      ") for detail in details if detail
+    return [line, *filter(None, details)]
+
+
+def _place(findings: list[Finding]) -> list[str]:
+    line, *details = place_lines(findings)
+    return [
+        wrapped(line, "  ", " " * 6),
+        *(wrapped(detail, " " * 4, " " * 6) for detail in details),
     ]
 
 
@@ -90,24 +97,27 @@ def _places(findings: list[Finding]) -> list[str]:
     return lines
 
 
-def _advice(findings: list[Finding]) -> str:
+def advice(findings: list[Finding]) -> str:
     """Of several fixes for one cause, the commonest is the one for the whole model."""
     return max(grouped(findings, lambda one: one.advice), key=len)[0].advice
 
 
-def of_cause(findings: list[Finding], colour: str | None) -> str:
+def why(findings: list[Finding]) -> str | None:
     first = max(findings, key=lambda one: one.raised)
-    lines = [painted(wrapped(_heading(findings)), colour), *_places(findings)]
-    if first.kind in _WITH_REASONS and (first.raised or first.operator != "memory"):
-        # Among many operators, the dtypes that the first one takes are no help.
-        why = first.reason.cause if lacks_bfloat16(first) else first.reason.complaint
-        lines.append(wrapped(why, "  Why: ", " " * 7))
-    lines.append(wrapped(_advice(findings), "  Fix: ", " " * 7))
-    return "\n".join(lines)
+    if first.kind not in _WITH_REASONS or (first.operator == "memory" and not first.raised):
+        return None
+    # Among many operators, the dtypes that the first one takes are no help.
+    return first.reason.cause if lacks_bfloat16(first) else first.reason.complaint
+
+
+def of_cause(findings: list[Finding], colour: str | None) -> str:
+    answers = [("  Why: ", why(findings)), ("  Fix: ", advice(findings))]
+    lines = [wrapped(words, label, " " * len(label)) for label, words in answers if words]
+    return "\n".join([painted(wrapped(heading(findings)), colour), *_places(findings), *lines])
 
 
 def of_handled(findings: list[Finding], colour: str | None) -> str:
     """One paragraph for all, because a test suite may provoke hundreds."""
-    heading = f"{KINDS[findings[0].kind].heading} on {_products(findings)}"
-    heading = wrapped(f"{heading}, and handled by the program ({_calls(findings)})")
-    return "\n".join([painted(heading, colour), *_places(findings)])
+    words = f"{KINDS[findings[0].kind].heading} on {_products(findings)}"
+    words = wrapped(f"{words}, and handled by the program ({_calls(findings)})")
+    return "\n".join([painted(words, colour), *_places(findings)])

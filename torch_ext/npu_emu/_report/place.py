@@ -12,7 +12,14 @@ from typing import Literal, NamedTuple
 import torch
 
 from .._core.native import PACKAGE
-from .._torch.frames import GRAPH_CODE, caller_of_backward, module_of, traced_lines, traced_module
+from .._torch.frames import (
+    GRAPH_CODE,
+    called_module,
+    caller_of_backward,
+    module_of,
+    traced_lines,
+    traced_module,
+)
 
 _OURS = f"{PACKAGE}{os.sep}", str(PACKAGE.with_name("_npu_emu_pytest.py"))
 _TORCH = f"{torch.__path__[0]}{os.sep}"
@@ -113,12 +120,21 @@ def generated_code() -> list[tuple[str, str]]:
     return [(line.file, line.function) for line in lines if _OWNERS[line.file] == "generated"]
 
 
-def library_line(place: Place) -> str | None:
-    """Return the package's ``file:line``, or else torch's, by the path that imports it."""
+def library_place(place: Place) -> Line | None:
+    """Return the package's line, or else torch's."""
     line = place.package or next(_lines("user", "generated", "package", "torch"), None)
-    if line is None or line == place.user or _OWNERS[line.file] == "generated":
-        return None
-    return f"{line.file.rpartition(f'-packages{os.sep}')[2]}:{line.number}"
+    is_users = line is None or line == place.user or _OWNERS[line.file] == "generated"
+    return None if is_users else line
+
+
+def library_line(line: Line | None) -> str | None:
+    """Return ``file:line``, by the path that imports the file."""
+    return line and f"{line.file.rpartition(f'-packages{os.sep}')[2]}:{line.number}"
+
+
+def called_modules() -> Iterator[torch.nn.Module]:
+    """From the innermost outwards."""
+    return (module for module in map(called_module, _stack()) if module is not None)
 
 
 class RunningModule(NamedTuple):

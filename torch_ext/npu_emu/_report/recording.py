@@ -5,6 +5,7 @@ import os
 from .._core.native import _C
 from .._torch.frames import never_compiled
 from .collector import Collector
+from .holders import Holders
 from .run import Run
 
 _joined: tuple[Run, Collector] | None = None
@@ -25,6 +26,9 @@ def join(run: Run) -> None:
         None,
     )
     recorder.record_process()
+    holders = Holders(run.folder)
+    os.register_at_fork(after_in_child=holders.clear)
+    _C.memory.keep_ledgers(os.fsencode(run.folder), never_compiled(holders.current))
     _joined = run, collector
 
 

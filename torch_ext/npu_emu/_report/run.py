@@ -12,8 +12,10 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from .._core.native import _C
+from .._core.products import PRODUCTS
 from .counts import Counts
 from .finding import Finding, Reason
+from .memory import read_cards
 from .outcome import Outcome
 
 _TALLY = struct.Struct("<qd?")  # a finding's count, peak and `handled`, in front of its JSON
@@ -24,6 +26,7 @@ class Settings:
     products: list[str]
     keeps_going: bool = False
     searches: list[str] = field(default_factory=list)
+    is_shapes_only: bool = False
     variables: dict[str, str] = field(default_factory=dict)
     """Our environment variables, for a process whose launcher dropped them."""
 
@@ -95,4 +98,5 @@ class Run:
             return replace(Outcome.of(products, findings, Counts(), root), losses=[loss])
         counts = Counts.of(_C.counts_in(os.fsencode(self.counts_file)))
         outcome = Outcome.of(products, findings, counts, root)
-        return replace(outcome, losses=counts.losses(len(findings)))
+        cards = read_cards(self.folder, products or list(PRODUCTS), root)
+        return replace(outcome, cards=cards, losses=counts.losses(len(findings)))

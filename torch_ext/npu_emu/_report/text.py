@@ -8,13 +8,14 @@ from . import paragraphs
 from .causes import causes, grouped
 from .finding import Finding
 from .kinds import DOUBTS, FAILING_KINDS
+from .memory_text import memory_paragraphs
 from .outcome import Outcome, Verdict
 from .terminal import GREEN, RED, YELLOW, counted, listed, painted, size, wrapped
 
 _COMMONEST = 6  # operators without a rule
 
 
-def _doubts_to_show(outcome: Outcome) -> list[Finding]:
+def doubts_to_show(outcome: Outcome) -> list[Finding]:
     """A product that refuses a call has no use yet for the calls that it might refuse."""
 
     def narrowed(doubt: Finding) -> Finding:
@@ -26,32 +27,48 @@ def _doubts_to_show(outcome: Outcome) -> list[Finding]:
     return [one for one in map(narrowed, outcome.doubts) if one.reasons]
 
 
-def _without_rule(outcome: Outcome) -> list[str]:
-    notes = []
+def without_rule(outcome: Outcome) -> list[str]:
+    sentences = []
     for alike in grouped(outcome.products, lambda one: str(outcome.operators_without_rule(one))):
         if counts := outcome.operators_without_rule(alike[0]):
             names = (f"{name.removeprefix('aten::')} ({count:,})" for name, count in counts.items())
-            notes.append(
-                wrapped(
-                    f"No rule judged these calls on {listed(alike)}: {listed(names, _COMMONEST)}."
-                )
+            sentences.append(
+                f"No rule judged these calls on {listed(alike)}: {listed(names, _COMMONEST)}."
             )
-    return ["\n".join(notes)] if notes else []
+    return sentences
 
 
-def _notes(outcome: Outcome) -> list[str]:
-    notes = []
+def opening(outcome: Outcome) -> list[str]:
+    if not outcome.is_shapes_only:
+        return []
+    words = "Values were not computed (--shapes-only): large results read as zeros."
+    for first in outcome.uncomputed_reads[:1]:
+        words += f" The program first read one at {first.location}, "
+        words += "and its path may differ from there on."
+    return [words]
+
+
+def endings(outcome: Outcome) -> list[str]:
+    return [
+        f"The run ended at {one.location}, which {one.message}. "
+        "The code after that line was not judged."
+        for one in outcome.stops[:1]
+    ]
+
+
+def notes(outcome: Outcome) -> list[str]:
+    sentences = []
     if known := sum(one.in_baseline for one in outcome.findings):
-        notes.append(f"The baseline holds {counted(known, 'finding')} of this run.")
+        sentences.append(f"The baseline holds {counted(known, 'finding')} of this run.")
     if any(one.in_baseline and one.raised and not one.handled for one in outcome.findings):
-        notes[-1] += " One was raised, so the program may have left out what follows it."
+        sentences[-1] += " One was raised, so the program may have left out what follows it."
     if outcome.queries and len(outcome.products) > 1:
         places = listed(f"{one.location} ({one.operator})" for one in outcome.queries)
-        notes.append(
+        sentences.append(
             f"The program asked which card it is on, at {places}. "
             "The other products may take another path, so run it on each."
         )
-    return list(map(wrapped, notes))
+    return sentences
 
 
 def _losses(outcome: Outcome, colour: str | None) -> list[str]:
@@ -63,15 +80,18 @@ def _findings(outcome: Outcome, in_colour: bool) -> list[str]:
     """What matters most comes last, where a terminal shows it."""
     warning, error = (YELLOW, RED) if in_colour else (None, None)
     new = [one for one in outcome.findings if not one.in_baseline]
-    notices = [one for one in new if one.kind not in FAILING_KINDS] + _doubts_to_show(outcome)
+    notices = [one for one in new if one.kind not in FAILING_KINDS] + doubts_to_show(outcome)
     handled = grouped((one for one in new if one.handled), lambda one: one.kind)
     return [
-        *_without_rule(outcome),
+        *map(wrapped, opening(outcome)),
+        *filter(None, ["\n".join(map(wrapped, without_rule(outcome)))]),
         *(paragraphs.of_cause(cause, warning) for cause in causes(notices)),
         *(paragraphs.of_handled(kind, warning) for kind in handled),
         *(paragraphs.of_cause(cause, error) for cause in causes(one for one in new if one.fails)),
+        *memory_paragraphs(outcome, warning),
+        *(painted(wrapped(ending), error) for ending in endings(outcome)),
         *_losses(outcome, error),
-        *_notes(outcome),
+        *map(wrapped, notes(outcome)),
     ]
 
 
@@ -83,6 +103,8 @@ def verdict_in_words(outcome: Outcome, product: str) -> str:
             return verdict.value
         case Verdict.FAILED:
             return failure
+        case Verdict.NOT_JUDGED if outcome.stops:
+            why = "the run ended early"
         case Verdict.NOT_JUDGED:
             why = "part of the run was lost" if outcome.losses else "nothing was judged for it"
         case Verdict.IN_DOUBT:
@@ -93,7 +115,7 @@ def verdict_in_words(outcome: Outcome, product: str) -> str:
         case _:
             why = counted(len(causes(outcome.failing(product))), "cause")
     words = f"{verdict.value} ({why})"
-    if outcome.status == 0:
+    if outcome.status == 0 or outcome.stops:
         return words
     # A doubt is not known to be the cause of the failure, so it does not come first.
     return (
@@ -104,7 +126,7 @@ def verdict_in_words(outcome: Outcome, product: str) -> str:
 
 
 def _line(outcome: Outcome, product: str, in_colour: bool) -> str:
-    calls, peak = outcome.counts.by_product[product], outcome.counts.peak_memory
+    calls, peak = outcome.counts.by_product[product], outcome.counts.peak_memory[product]
     colour = GREEN if outcome.verdict(product) is Verdict.OK else YELLOW
     colour = colour if outcome.ok(product) else RED
     verdict = painted(verdict_in_words(outcome, product), colour if in_colour else None)

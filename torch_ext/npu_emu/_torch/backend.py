@@ -13,6 +13,7 @@ from torch.multiprocessing.reductions import reduce_storage
 from torch.utils import backend_registration
 
 from .import_hook import when_imported
+from .saving import after_deep_copies
 
 
 def other_backend() -> str | None:
@@ -54,19 +55,11 @@ def print_from_host() -> None:
 def keep_formats_in_deep_copies() -> None:
     """torch copies a storage's bytes, and knows nothing of its format."""
 
-    def keeping_format(deep_copy: Any) -> Any:
-        @wraps(deep_copy)
-        def copy(self: torch.Tensor, memo: dict[int, Any]) -> Any:
-            result = deep_copy(self, memo)
-            if type(self) in (torch.Tensor, torch.nn.Parameter) and self.device.type == "npu":
-                torch.ops.npu_emu.npu_format_cast_.Tensor(result, self)
-            return result
+    def keep_format(original: torch.Tensor, copy: torch.Tensor) -> None:
+        if original.device.type == "npu" and type(copy) in (torch.Tensor, torch.nn.Parameter):
+            torch.ops.npu_emu.npu_format_cast_.Tensor(copy, original)
 
-        return copy
-
-    kind: Any
-    for kind in torch.Tensor, torch.nn.Parameter:
-        kind.__deepcopy__ = keeping_format(kind.__deepcopy__)
+    after_deep_copies(keep_format)
 
 
 def refuse_sharing(error_for: Callable[[str, str, str], Exception]) -> None:

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable
 from functools import wraps
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch._C._dynamo.eval_frame import set_eval_frame
 
+_Result = TypeVar("_Result")
 _CALLS_A_MODULE = "_call_impl", "forward"
 _WAITS_FOR_AUTOGRAD = torch.autograd.graph._engine_run_backward.__code__
 _TRACED_LINE = re.compile(r'File "(.*)", line (\d+), in (\S+)')
@@ -23,6 +24,11 @@ def module_of(frame: FrameType) -> torch.nn.Module | None:
     """Return the module that this frame runs. Reading other frames would keep tensors alive."""
     module = frame.f_locals.get("self") if frame.f_code.co_name in _CALLS_A_MODULE else None
     return module if isinstance(module, torch.nn.Module) else None
+
+
+def called_module(frame: FrameType) -> torch.nn.Module | None:
+    """As :func:`module_of`, but not for ``forward``, whose tensors would then stay alive."""
+    return module_of(frame) if frame.f_code.co_name == "_call_impl" else None
 
 
 def _node_of(frame: FrameType) -> dict[str, Any]:
@@ -68,14 +74,14 @@ def served_thread() -> int:
     return waiting[0] if waiting else threading.get_ident()
 
 
-def never_compiled(function: Callable[..., None]) -> Callable[..., None]:
+def never_compiled(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """For a callback from C++, which ``torch.compile`` would take for a part of the program."""
 
     @wraps(function)
-    def uncompiled(*args: Any, **kwargs: Any) -> None:
+    def uncompiled(*args: Any, **kwargs: Any) -> _Result:
         compiler = set_eval_frame(None)
         try:
-            function(*args, **kwargs)
+            return function(*args, **kwargs)
         finally:
             set_eval_frame(compiler)
 

@@ -52,9 +52,25 @@ def when_not_found(callback: Callable[[str], None]) -> None:
     sys.meta_path.append(_LastFinder(callback))
 
 
+def _when_complete(module: ModuleType, callback: Callable[[Any], object]) -> None:
+    """For a module whose own ``import torch`` has led here. Python tells its spec when it ends."""
+
+    class Spec(ModuleSpec):
+        def __setattr__(self, name: str, value: object) -> None:
+            super().__setattr__(name, value)
+            if name == "_initializing" and module.__name__ in sys.modules:
+                self.__class__ = ModuleSpec  # type: ignore[assignment]
+                callback(module)
+
+    module.__spec__.__class__ = Spec
+
+
 def when_imported(name: str, callback: Callable[[Any], object]) -> None:
     """Give the module to ``callback`` once it has been imported, without importing it."""
-    if name in sys.modules:
-        callback(sys.modules[name])
-    else:
+    module = sys.modules.get(name)
+    if module is None:
         sys.meta_path.insert(0, _Watcher(name, callback))
+    elif getattr(module.__spec__, "_initializing", False):
+        _when_complete(module, callback)
+    else:
+        callback(module)

@@ -5,6 +5,7 @@
 #include "judge/capturing.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/support/formats.h"
+#include "ops/support/scratch.h"
 
 namespace npu_emu::moe {
 namespace {
@@ -107,7 +108,7 @@ std::vector<Group> groups_on_host(Call& call, const Tensor& list, int64_t list_t
 
 // The tensors of x are the groups, so a list can only repeat their sizes.
 void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int64_t list_type) {
-  if (!has_values(list)) return;
+  if (!has_values(list) || (is_on_device(list) && Mark::of(list)->is_uncomputed)) return;
   for (const Group& group : groups_on_host(call, list, list_type, x.size(), INT32_MAX)) {
     call.limit(kEveryProduct, group.size == x[group.expert].size(0), "group_list gives ",
                group.size, " rows to expert ", group.expert, ", expected the ",
@@ -121,6 +122,7 @@ Tensor over_stacked_weights(Call& call, Lists lists, const Tensor& list, int64_t
   call.conclude();
   const auto stack = [](Tensors& members) {
     const Unjudged part;
+    const Scratch only_here;
     members = {keeping_format(at::stack(members), members.front())};
   };
   stack(lists.weight);

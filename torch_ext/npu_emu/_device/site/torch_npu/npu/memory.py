@@ -41,9 +41,8 @@ def reset_peak_memory_stats(device: Device = None) -> None:
 
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
-    """Return a card's free and total bytes."""
-    total = card()["memory"]  # torch 2.9 has no accelerator.get_memory_info
-    return max(total - memory_allocated(device), 0), total
+    """Return a card's free and total bytes. Other processes of a run take from the free ones."""
+    return _C.memory.free_memory(index_of(device)), card()["memory"]
 
 
 def empty_cache() -> None:
@@ -56,4 +55,4 @@ def set_per_process_memory_fraction(fraction: float, device: Device = None) -> N
         raise TypeError("Invalid type for fraction argument, must be `float`")
     if not 0 <= fraction <= 1:
         raise ValueError(f"Invalid fraction value: {fraction}. Allowed range: 0~1")
-    _C.device.set_memory_fraction(fraction, index_of(device))
+    _C.memory.set_fraction(fraction, index_of(device))

@@ -1,6 +1,7 @@
-// A card's memory is the host's, with an account of its own.
+// A card's memory is the host's. Each block of it is charged to the card's account.
 #pragma once
 
+#include <ATen/core/Tensor.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/Storage.h>
 
@@ -10,8 +11,20 @@ void register_allocators(int64_t bytes_per_card);
 
 c10::Allocator* device_allocator();
 
+// On the current card.
+c10::Storage new_storage(size_t bytes);
+
 // Makes host memory a card's, where it lies. Throws if the card has no room for `bytes`.
 c10::DataPtr adopt(c10::DataPtr host, size_t bytes, c10::DeviceIndex card);
+
+// Whether a block that is made now goes uncharged. See Scratch.
+bool is_scratch();
+
+// A large one may become the call's result, so it must fit the card before the host computes it.
+bool must_fit_as_scratch(int64_t bytes);
+
+// For a tensor that has become a result.
+void charge_if_scratch(const at::Tensor& tensor);
 
 // The number of the capture whose thread made the storage during it, or else 0.
 int64_t capture_that_made(const c10::Storage& storage);

@@ -1,0 +1,34 @@
+// Learns the shapes of a call's results from the meta kernel, without computing them.
+#pragma once
+
+#include "device/bridge/boxed.h"
+
+namespace npu_emu::device {
+
+// Runs the operator on the meta tensors of this call.
+using MetaKernel = c10::function_ref<void(const Boxed&)>;
+
+// Its tensors are meta tensors. "Given" ones are the call's tensors, in the order of the schema.
+struct Shapes {
+  // Where one tensor among the results comes from.
+  struct Origin {
+    enum Kind : uint8_t { kNew, kGiven, kViewOfGiven } kind;
+    size_t given;
+  };
+
+  // What the new results would be charged.
+  int64_t new_bytes() const;
+
+  std::vector<Tensor> given;  // as the call leaves them
+  Stack results;
+  std::vector<Origin> origins;
+};
+
+// Raises whatever the kernel does.
+std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, MetaKernel kernel);
+
+// For a kernel with no other effect. Null if it fails. Many of torch's are written in Python, so
+// the answers are remembered.
+std::shared_ptr<const Shapes> known_shapes(const Boxed& call, MetaKernel kernel);
+
+}  // namespace npu_emu::device

@@ -1,0 +1,101 @@
+"""What a card is charged, and what that costs the host."""
+
+import os
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import npu_emu
+from helpers import output_of, refused, run_python
+
+attend = functional.scaled_dot_product_attention
+HEADS, TOKENS = 4, 512
+SCORES = HEADS * TOKENS**2
+
+
+def kept_by(function, *arguments, **keywords):
+    before = torch.npu.memory_allocated()
+    result = function(*arguments, **keywords)
+    return torch.npu.memory_allocated() - before, result
+
+
+def heads():
+    return torch.randn(1, HEADS, TOKENS, 32).half().npu().requires_grad_()
+
+
+@pytest.mark.parametrize("dropout", [0, 0.1])
+def test_fused_attention_keeps_its_result_two_statistics_and_a_bit_for_a_score(dropout):
+    x, start = heads(), torch.npu.memory_allocated()
+    kept, y = kept_by(attend, x, x, x, dropout_p=dropout)
+    expected = y.nbytes + 2 * HEADS * TOKENS * 8 * 4 + (SCORES // 8 if dropout else 0)
+    assert expected <= kept <= expected + 1024
+
+    torch.npu.reset_peak_memory_stats()
+    y.sum().backward()
+    assert torch.npu.max_memory_allocated() - start < SCORES * 2
+    assert torch.npu.memory_allocated() - start == 2 * (x.nbytes + 512)  # y, and the gradient
+
+
+@pytest.mark.parametrize(("product", "has_mask"), [("a2", True), ("910", False)])
+@pytest.mark.parametrize("dropout", [0, 0.1])
+def test_unfused_attention_keeps_what_torchs_formula_does(product, has_mask, dropout):
+    x, mask = heads(), torch.zeros(TOKENS, TOKENS).half().npu() if has_mask else None
+    with npu_emu.product(product):
+        formula = kept_by(
+            lambda: torch.ops.aten._scaled_dot_product_attention_math(x, x, x, mask, dropout)[0]
+        )[0]
+        assert kept_by(attend, x, x, x, mask, dropout)[0] == pytest.approx(formula, rel=0.01)
+        assert kept_by(checkpoint, attend, x, x, x, mask, dropout, use_reentrant=False)[0] < SCORES
+        with torch.no_grad():
+            assert kept_by(attend, x, x, x, mask, dropout)[0] < SCORES
+
+
+def test_a_whole_call_is_not_charged_the_cpus_copies():
+    scores = torch.randn(512, 1024).half().npu().requires_grad_()
+    targets, start = torch.zeros(512).long().npu(), torch.npu.memory_allocated()
+    torch.npu.reset_peak_memory_stats()
+    functional.nll_loss(scores, targets)  # in float32 on the CPU
+    assert torch.npu.max_memory_allocated() - start <= 1024
+
+
+LARGE = {
+    "product": lambda x: x @ x.t(),
+    "mm": lambda x: x.mm(x.t()),
+    "broadcast": lambda x: x + x.t(),
+    "repeat": lambda x: x.repeat(1, 2**18),
+    "gather": lambda x: x.t().index_select(0, x.flatten().long() * 0),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_a_result_is_charged_before_it_is_computed(name):
+    with refused("Tried to allocate 256", error=torch.OutOfMemoryError):
+        LARGE[name](torch.ones(2**18, 1, device="npu"))
+
+
+def test_a_large_block_costs_the_host_nothing():
+    size = 2 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    source = f"""if True:
+        import resource, pytest, torch
+        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        torch.zeros(8, device="npu")
+        before = peak()
+        cache = torch.zeros({size}, dtype=torch.int8, device="npu")
+        cache[::{size // 64}] = 1
+        assert cache[-8:].tolist() == [0] * 8
+        assert cache.fill_(0)[0].item() == 0
+        with pytest.raises(RuntimeError, match="does not fit the host"):
+            cache.fill_(1)
+        print(peak() - before)
+    """
+    assert int(output_of(run_python("-c", source, NPU_EMU_MEMORY=str(2 * size)))) < 64
+
+
+@pytest.mark.parametrize("zero", [torch.Tensor.zero_, lambda x: x.fill_(0)])
+def test_zeroing_many_pages_stays_inside_the_tensor(zero):
+    x = torch.ones(2**21 + 77).npu()
+    zero(x[5:-9])
+    assert (x[:5].sum().item(), x[-9:].sum().item(), x.count_nonzero().item()) == (5, 9, 14)
+    assert x.fill_(-0.0).cpu().signbit().all()
