@@ -36,9 +36,9 @@ void bind_memory(py::module_ module) {
   module.attr("LEDGER_BYTES") = sizeof(device::LedgerFile);
   module.def("read_ledger", read_ledger);
   module.def("keep_ledgers", [](const std::string& folder, py::function current_holder) {
-    device::keep_ledgers(folder, [ask = current_holder.release()] {
+    device::keep_ledgers(folder, [ask = current_holder.release()](bool is_small) {
       const py::gil_scoped_acquire python;
-      return ask().cast<device::Holder>();
+      return ask(is_small).cast<device::Holder>();
     });
   });
   module.def("compute_only_shapes", [](py::function end_run) {

@@ -108,5 +108,6 @@ def test_what_a_schema_may_become(today, is_served):
 
 def test_everything_else_is_private():
     modules = (module.name for module in pkgutil.iter_modules(npu_emu.__path__))
-    names = {name for name in (*vars(npu_emu), *modules) if not name.startswith("_")}
+    # pytest adds names with an @ to the package of a plugin.
+    names = {name for name in (*vars(npu_emu), *modules) if not name.startswith(("_", "@"))}
     assert names - {"libnpu_emu", "pytest_plugins"} == set(npu_emu.__all__)

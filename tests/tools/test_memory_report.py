@@ -35,6 +35,15 @@ def test_a_full_card_is_explained(judge):
     assert "--keep-going" in run.text
 
 
+def test_many_small_holders_leave_room_for_a_large_one_and_exec_frees_it(judge):
+    source = "import os, sys, torch\n" + "torch.empty(8, device='npu')\n" * 1100
+    source += "held = torch.zeros(15 * 2**20, device='npu')\n"
+    source += "len(sys.argv) > 1 or os.execv(sys.executable, [*sys.orig_argv, 'again'])"
+    run = judge("a2", source, "--memory=100MiB")
+    (holder,) = run.report["memory"][0]["products"]["atlas_a2"]["holders"]
+    assert (run.status, holder["location"]) == (0, "main.py:1102")
+
+
 def test_a_card_is_explained_from_nine_tenths(judge):
     assert (
         "The peak of 28 MiB on card 0 fits atlas_a2 (30 MiB)"

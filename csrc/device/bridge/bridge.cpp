@@ -153,7 +153,8 @@ void Bridge::run(const Boxed& call, const ActiveRecorders& recorders) const {
   const auto on_meta = [&](const Boxed& meta) {
     run_recipe({meta, card, &judge_, /*is_on_meta=*/true});
   };
-  run_or_skip(call, {for_real, on_meta, recipe_.judges_itself, card});
+  const auto on_cpu = [&](const Boxed& host) { run_recipe({host, card, &judge_}); };
+  run_or_skip(call, {for_real, on_meta, on_cpu, recipe_.judges_itself, card});
 }
 
 void Bridge::run_recipe(const HostCall& call) const {
@@ -174,7 +175,7 @@ void Bridge::compute(const Boxed& call, const ActiveRecorders& recorders, c10::D
   // An allocation that would not fit the card may be the result, or only the CPU's own.
   const c10::SmallVector<IValue, 8> arguments(call.values().begin(), call.values().end());
   const auto check = [&](size_t bytes) {
-    if (stays_on_host || charge_for(bytes) <= free_memory(card)) return;
+    if (stays_on_host || has_room(card, charge_for(bytes))) return;
     Stack as_given(arguments.begin(), arguments.end());
     require_room_for_results({call.op, as_given}, card);
   };

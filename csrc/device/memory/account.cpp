@@ -18,7 +18,7 @@ int64_t bytes_per_card = 0;
 
 struct RunOfProcess {
   std::string folder;
-  std::function<Holder()> current_holder;
+  std::function<Holder(bool)> current_holder;
 };
 const RunOfProcess* this_run = nullptr;
 
@@ -76,11 +76,12 @@ Account& account_of(int card) {
 
 // To ask Python takes longer than a small call does. But a small model has only small tensors.
 Holder holder_of(const Bytes& bytes) {
-  constexpr int64_t kLarge = 256 << 10;
+  constexpr int64_t kAlwaysNamed = 256 << 10;
   static std::atomic<int64_t> small_ones_left{10'000};
-  const bool is_large = *std::max_element(bytes.begin(), bytes.end()) >= kLarge;
-  return this_run != nullptr && (is_large || small_ones_left-- > 0) ? this_run->current_holder()
-                                                                    : 0;
+  const bool is_small = *std::max_element(bytes.begin(), bytes.end()) < kAlwaysNamed;
+  return this_run != nullptr && (!is_small || small_ones_left-- > 0)
+             ? this_run->current_holder(is_small)
+             : 0;
 }
 
 // Cards differ in size, so each product has a cause of its own.
@@ -126,7 +127,7 @@ int64_t memory_of_card(Product product) {
   return bytes_per_card > 0 ? bytes_per_card : card_of(product).mebibytes << 20;
 }
 
-void keep_ledgers(const std::string& folder, std::function<Holder()> current_holder) {
+void keep_ledgers(const std::string& folder, std::function<Holder(bool)> current_holder) {
   this_run = new RunOfProcess{folder, std::move(current_holder)};
 }
 
@@ -169,11 +170,20 @@ Charge::Charge(DeviceIndex card, const Bytes& bytes)
 
   recorders.record_memory(total);
   if (newly_full.empty()) return;
-  for (const Product product : newly_full.members()) report_full(recorders, product);
+  try {
+    for (const Product product : newly_full.members()) report_full(recorders, product);
+  } catch (...) {
+    give_back();  // no destructor will run
+    throw;
+  }
+}
+
+Charge::~Charge() {
+  give_back();
 }
 
 // A forked child's copy of the mutex may be locked forever.
-Charge::~Charge() {
+void Charge::give_back() const {
   if (is_in_bad_fork()) return;
   Account& account = accounts().at(card_);
   const std::lock_guard lock(account.mutex);
@@ -194,9 +204,18 @@ int64_t free_memory(int card) {
       memory_of_card(running) - (account.own() + account.of_others(everything)).of(running), 0);
 }
 
+bool has_room(DeviceIndex card, int64_t bytes) {
+  const Product running = current_scope().running();
+  const Bytes request = Bytes::on({running}, bytes);
+  Account& account = account_of(card);
+  const std::lock_guard lock(account.mutex);
+  return (account.own() + account.of_others(request) + request).of(running) <=
+         memory_of_card(running);
+}
+
 void require_room(DeviceIndex card, int64_t bytes) {
-  if (bytes > free_memory(card) && !ActiveRecorders().keeps_going())
-    const Charge fails(card, Bytes::on(kEveryProduct, bytes));
+  if (has_room(card, bytes) || ActiveRecorders().keeps_going()) return;
+  const Charge raises_out_of_memory(card, Bytes::on(kEveryProduct, bytes));
 }
 
 // Nothing is cached, so what is reserved is what is allocated.

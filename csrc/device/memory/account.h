@@ -13,7 +13,8 @@ namespace npu_emu::device {
 void set_memory_of_cards(int64_t bytes);
 
 // From now on, share the cards with the run's other processes, and keep ledgers in its folder.
-C10_EXPORT void keep_ledgers(const std::string& folder, std::function<Holder()> current_holder);
+C10_EXPORT void keep_ledgers(const std::string& folder,
+                             std::function<Holder(bool is_small)> current_holder);
 
 // What the device's allocator takes for a request.
 int64_t charge_for(size_t bytes);
@@ -28,6 +29,8 @@ class Charge {
   ~Charge();
 
  private:
+  void give_back() const;
+
   c10::DeviceIndex card_;
   Bytes bytes_;
   Holder holder_;
@@ -35,6 +38,8 @@ class Charge {
 
 // For the running product, with the other processes counted.
 C10_EXPORT int64_t free_memory(int card);
+
+bool has_room(c10::DeviceIndex card, int64_t bytes);
 
 // Raises as a Charge would, but holds nothing.
 void require_room(c10::DeviceIndex card, int64_t bytes);

@@ -166,8 +166,8 @@ bool is_scratch() {
 }
 
 bool must_fit_as_scratch(int64_t bytes) {
-  constexpr int64_t kLarge = 1 << 20;
-  return bytes >= kLarge && !is_shapes_only() && Scratch::current() != nullptr &&
+  constexpr int64_t kWorthChecking = 1 << 20;
+  return bytes >= kWorthChecking && !is_shapes_only() && Scratch::current() != nullptr &&
          !Scratch::current()->has_own_figure;
 }
 

@@ -11,8 +11,8 @@ thread_local c10::function_ref<void(size_t)> current_check;
 
 struct WatchedAllocator : c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
-    constexpr size_t kLarge = 1 << 20;
-    if (const auto check = current_check; check && bytes >= kLarge) {
+    constexpr size_t kWorthChecking = 1 << 20;
+    if (const auto check = current_check; check && bytes >= kWorthChecking) {
       const BeforeLargeAllocation not_again(nullptr);
       check(bytes);
     }

@@ -38,10 +38,10 @@ size_t Ledger::current_point() {
 
 void Ledger::note(Holder holder, const Bytes& change, const Bytes& own, const Bytes& others,
                   Products products) {
+  if (holder != 0 && !products.empty()) last_holder_ = holder;
   if (holder >= LedgerFile::kHolders) holder = 0;
   if (holder >= held_.size()) held_.resize(holder + 1);
   held_[holder].add(change);
-  if (holder != 0 && !products.empty()) last_holder_ = holder;
 
   const size_t point = current_point();
   level_ = own + others;

@@ -31,6 +31,7 @@ c10::DataPtr untouched_pages(size_t bytes) {
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   TORCH_CHECK(start != MAP_FAILED, "npu_emu: the host cannot allocate ", bytes,
               " bytes for the card");
+  madvise(start, bytes, MADV_NOHUGEPAGE);  // or one written byte would cost 2 MiB
   return {start, new Mapping{start, bytes}, Mapping::destroy, at::kCPU};
 }
 
@@ -43,7 +44,7 @@ void zero_by_pages(const Tensor& tensor) {
   const bool has_pages = std::align(page, page, first, bytes) != nullptr;
   bytes -= bytes % page;
   if (!has_pages || madvise(first, bytes, MADV_DONTNEED) != 0) return std::fill(start, end, 0);
-  madvise(first, bytes, MADV_NOHUGEPAGE);  // or one written byte would cost 2 MiB
+  madvise(first, bytes, MADV_NOHUGEPAGE);
   std::fill(start, static_cast<char*>(first), 0);
   std::fill(static_cast<char*>(first) + bytes, end, 0);
 }

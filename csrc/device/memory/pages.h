@@ -10,7 +10,8 @@ namespace npu_emu::device {
 // Zeros, which may be larger than the host's memory.
 c10::DataPtr untouched_pages(size_t bytes);
 
-// Gives whole pages back to the host, which reads as zeros. The tensor must be dense.
+// Gives whole pages back to the host, which reads as zeros. The tensor must be dense, and on the
+// card, whose memory is never a file's.
 void zero_by_pages(const Tensor& tensor);
 
 // Whether the call is zero_ or fill_(0) of a tensor for which zero_by_pages pays.

@@ -38,13 +38,15 @@ bool has_ended(int64_t process) {
   return pages == 0;
 }
 
-void free_if_ended(Share& share) {
-  int64_t process = share.process;
-  if (process <= Share::kFree || !has_ended(process) ||
-      !share.process.compare_exchange_strong(process, Share::kBeingFreed))
-    return;
+void free_share(Share& share, int64_t of_process) {
+  if (!share.process.compare_exchange_strong(of_process, Share::kBeingFreed)) return;
   for (auto& bytes : share.bytes) bytes = 0;
   share.process = Share::kFree;
+}
+
+void free_if_ended(Share& share) {
+  const int64_t process = share.process;
+  if (process > Share::kFree && has_ended(process)) free_share(share, process);
 }
 
 }  // namespace
@@ -54,6 +56,10 @@ CardShare::CardShare(const std::string& folder, int card)
   int64_t unset = 0;
   table_->start.compare_exchange_strong(
       unset, std::chrono::steady_clock::now().time_since_epoch().count());
+  // This process may have held a share before it called exec.
+  for (Share& share : table_->used()) {
+    if (share.process == getpid() && share.card == card) free_share(share, getpid());
+  }
   for (Share& share : table_->shares) {
     free_if_ended(share);
     int64_t free = Share::kFree;

@@ -75,7 +75,7 @@ int64_t Shapes::new_bytes() const {
   return bytes;
 }
 
-std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, MetaKernel kernel) {
+std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, RunKernel kernel) {
   // The program's modes must not see the calls that a kernel in Python makes.
   using TorchFunction = at::impl::PythonTorchFunctionTLS;
   const auto restore = c10::make_scope_exit([before = TorchFunction::get_disabled_state()] {
@@ -109,11 +109,16 @@ std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, MetaKernel kernel)
   return shapes;
 }
 
-std::shared_ptr<const Shapes> known_shapes(const Boxed& call, MetaKernel kernel) {
-  constexpr size_t kMostRemembered = 20'000;
-  thread_local std::unordered_map<std::string, std::shared_ptr<const Shapes>> known;
+std::string kind_of_shapes(const Boxed& call) {
   std::string key = call.op.schema().name() + call.op.schema().overload_name();
+  key += c10::toString(c10::get_default_dtype_as_scalartype());
   for (const IValue& value : call.values()) append_value(key, value);
+  return key;
+}
+
+std::shared_ptr<const Shapes> known_shapes(const Boxed& call, RunKernel kernel) {
+  thread_local std::unordered_map<std::string, std::shared_ptr<const Shapes>> known;
+  const std::string key = kind_of_shapes(call);
   if (const auto found = known.find(key); found != known.end()) return found->second;
   std::shared_ptr<const Shapes> shapes;
   try {

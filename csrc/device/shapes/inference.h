@@ -5,8 +5,8 @@
 
 namespace npu_emu::device {
 
-// Runs the operator on the meta tensors of this call.
-using MetaKernel = c10::function_ref<void(const Boxed&)>;
+// Runs the operator's recipe on the tensors of this call.
+using RunKernel = c10::function_ref<void(const Boxed&)>;
 
 // Its tensors are meta tensors. "Given" ones are the call's tensors, in the order of the schema.
 struct Shapes {
@@ -25,10 +25,14 @@ struct Shapes {
 };
 
 // Raises whatever the kernel does.
-std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, MetaKernel kernel);
+std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, RunKernel kernel);
+
+// Equal for two calls that a meta kernel cannot tell apart.
+std::string kind_of_shapes(const Boxed& call);
+inline constexpr size_t kMostRemembered = 20'000;  // of those kinds
 
 // For a kernel with no other effect. Null if it fails. Many of torch's are written in Python, so
 // the answers are remembered.
-std::shared_ptr<const Shapes> known_shapes(const Boxed& call, MetaKernel kernel);
+std::shared_ptr<const Shapes> known_shapes(const Boxed& call, RunKernel kernel);
 
 }  // namespace npu_emu::device

@@ -1,6 +1,5 @@
 #include "device/shapes/skipping.h"
 
-#include <ATen/ops/arange.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "device/bridge/bridge.h"
@@ -8,6 +7,8 @@
 #include "device/memory/allocator.h"
 #include "device/memory/pages.h"
 #include "device/runtime/cards.h"
+#include "device/shapes/hidden_errors.h"
+#include "device/shapes/routers.h"
 #include "device/shapes/uncomputed.h"
 #include "ops/support/formats.h"
 #include "rules/contains.h"
@@ -87,22 +88,6 @@ void take_shape(const Tensor& tensor, const Tensor& shape) {
                                                       shape.storage_offset());
 }
 
-// Zeros would send every token to one expert. A router's choices go round the experts in turn.
-void spread_choices(const Boxed& results, const Tensor& scores) {
-  constexpr int64_t kMostExperts = 1024;
-  const std::string& name = results.op.schema().name();
-  const Tensor& choices =
-      results.values().size() > 1 && results[1].isTensor() ? results[1].toTensor() : Tensor();
-  const bool is_router = name == "aten::topk" || name.starts_with("npu_emu::npu_moe_gating");
-  if (!is_router || scores.dim() < 2 || scores.size(-1) > kMostExperts || choices.numel() == 0 ||
-      is_large(choices) ||
-      choices.sizes().slice(0, choices.dim() - 1) != scores.sizes().slice(0, scores.dim() - 1))
-    return;
-  const auto guard = below_autograd();
-  Crossing().to_host(choices).copy_(
-      at::arange(choices.numel(), at::kLong).remainder_(scores.size(-1)).view(choices.sizes()));
-}
-
 void skip(const Boxed& call, const Survey& survey, const Shapes& shapes, c10::DeviceIndex card) {
   for (const size_t position : survey.written) {
     take_shape(survey.given[position], shapes.given[position]);
@@ -120,7 +105,6 @@ void skip(const Boxed& call, const Survey& survey, const Shapes& shapes, c10::De
   }
   call.give();
   call.stack.insert(call.stack.end(), results.begin(), results.end());
-  if (!survey.given.empty()) spread_choices(call, survey.given[0]);
 }
 
 // Hands the mark on.
@@ -157,21 +141,46 @@ bool is_sized_by_uncomputed(const Boxed& call) {
   return found;
 }
 
-void note_uncomputed_shape(const Boxed& call) {
+void doubt_memory(const Boxed& call, const char* why) {
   ActiveRecorders().record(
       {Kind::kUncomputedShape, call.op.schema().name(),
-       Reason::plain(
-           "The size of this result depends on values that were not computed, and so does the "
-           "figure for memory.",
-           "Leave room for it. For a model with experts, the figure is that of an even routing."),
+       Reason::plain(why,
+                     "Compare with a small model that is computed, or leave room on the card."),
        dtypes_of(call.values())});
+}
+
+// A loop that ends early, as a beam search does, takes less memory than it would on a card.
+void read_on_host(const Boxed& call, const Survey& survey) {
+  const Tensor& source = survey.uncomputed;
+  note_read(call.op.schema().name(), source, survey.writes_to_host ? source.numel() : 1);
+  if (!survey.writes_to_host && source.scalar_type() == at::kBool && !Unjudged::is_active())
+    doubt_memory(call,
+                 "The program chose its path by a value that was not computed, so its peak of "
+                 "memory may differ.");
+}
+
+void run_aten(const Boxed& call, const Survey& survey, const WaysToRun& ways) {
+  const auto shapes = known_shapes(call, ways.on_meta);
+  if (!shapes) {
+    if (is_sized_by_uncomputed(call))
+      doubt_memory(call,
+                   "The size of this result depends on values that were not computed, and so does "
+                   "the peak of memory.");
+    return compute(call, survey, ways);
+  }
+  if (!is_skipped(survey, *shapes)) return compute_or_skip(call, survey, *shapes, ways);
+  if (call.op.schema().getNamespace() == "aten") {
+    check_on_miniature(call, ways.on_meta, ways.on_cpu);
+    check_indices(call);
+  }
+  skip(call, survey, *shapes, ways.card);
 }
 
 }  // namespace
 
+// A large tensor may hold what small calls wrote. To zero a strided one would touch its pages.
 void skip_write(const Tensor& tensor) {
-  const bool holds_zeros = is_uncomputed(tensor) && is_large(tensor);
-  if (!holds_zeros && tensor.numel() > 0) {
+  if (tensor.numel() > 0 && (tensor.is_non_overlapping_and_dense() || !is_large(tensor))) {
     if (Capture* capture = Capture::current()) capture->preserve(tensor);
     const auto guard = below_autograd();
     const Tensor alias = Crossing().to_host(tensor);
@@ -183,25 +192,21 @@ void skip_write(const Tensor& tensor) {
 void run_or_skip(const Boxed& call, const WaysToRun& ways) {
   const Survey survey(call);
   const bool reads_uncomputed = survey.uncomputed.defined();
-  const std::string& name = call.op.schema().name();
   if (survey.writes_to_host || call.op.hasTag(at::Tag::data_dependent_output)) {
-    if (reads_uncomputed)
-      note_read(name, survey.uncomputed, survey.writes_to_host ? survey.uncomputed.numel() : 1);
+    if (reads_uncomputed) read_on_host(call, survey);
     return compute(call, survey, ways);
   }
-  if (ways.judges_itself) {
-    // A quantized tensor, which is this one's result, has no meta form.
-    if (name == "aten::quantize_per_channel" || !(survey.has_large || reads_uncomputed))
-      return compute(call, survey, ways);
-    return skip(call, survey, *infer_shapes(call, ways.on_meta), ways.card);
+  const Routing routing(call);
+  // A quantized tensor has no meta form.
+  const bool has_meta = call.op.schema().name() != "aten::quantize_per_channel";
+  if (!ways.judges_itself) {
+    run_aten(call, survey, ways);
+  } else if (has_meta && (survey.has_large || reads_uncomputed)) {
+    skip(call, survey, *infer_shapes(call, ways.on_meta), ways.card);
+  } else {
+    compute(call, survey, ways);
   }
-  const auto shapes = known_shapes(call, ways.on_meta);
-  if (!shapes) {
-    if (is_sized_by_uncomputed(call)) note_uncomputed_shape(call);
-    return compute(call, survey, ways);
-  }
-  if (is_skipped(survey, *shapes)) return skip(call, survey, *shapes, ways.card);
-  compute_or_skip(call, survey, *shapes, ways);
+  routing.spread_choices(call);
 }
 
 }  // namespace npu_emu::device

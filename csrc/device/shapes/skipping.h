@@ -8,8 +8,9 @@ namespace npu_emu::device {
 
 struct WaysToRun {
   c10::function_ref<void()> compute;  // as the bridge does without --shapes-only
-  MetaKernel on_meta;
-  bool judges_itself;  // then only one of the two may run
+  RunKernel on_meta;
+  RunKernel on_cpu;
+  bool judges_itself;  // then only one of those may run
   c10::DeviceIndex card;
 };
 

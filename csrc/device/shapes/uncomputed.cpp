@@ -1,5 +1,7 @@
 #include "device/shapes/uncomputed.h"
 
+#include <pthread.h>
+
 #include <mutex>
 #include <set>
 
@@ -17,6 +19,12 @@ class HostCopies {
   static HostCopies& instance() {
     static auto& copies = *new HostCopies;
     return copies;
+  }
+
+  // A forked child must not inherit the mutex from a thread that holds it.
+  static void survive_forks() {
+    const auto unlock = [] { instance().mutex_.unlock(); };
+    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
   }
 
   bool contains(const c10::Storage& storage) {
@@ -52,7 +60,8 @@ struct KeysOf : c10::TensorImpl {
 void hand_mark_on(const OperatorHandle& op, Stack& stack) {
   const Boxed call(op, stack);
   const std::string& name = op.schema().name();
-  const bool takes_only_shape = name.ends_with("_like") || name.starts_with("aten::new_");
+  const bool takes_only_shape = name.ends_with("_like") || name.starts_with("aten::new_") ||
+                                (name.ends_with("_as") && !is_uncomputed(call[0].toTensor()));
   std::vector<Tensor> made = tensors_of(call, /*only_written=*/true);
   {
     const c10::impl::ExcludeDispatchKeyGuard guard(kHostCopy);
@@ -70,6 +79,7 @@ void hand_mark_on(const OperatorHandle& op, Stack& stack) {
 
 void compute_only_shapes(std::function<void(int64_t)> end_run) {
   end_run_at_read = new std::function(std::move(end_run));
+  HostCopies::survive_forks();
   add_fallback(kHostCopy, hand_mark_on);
   // Python has no other way to hand over a tensor or a storage.
   auto* library = new torch::Library(torch::Library::FRAGMENT, "npu_emu_device", std::nullopt,
@@ -85,8 +95,13 @@ bool is_shapes_only() {
 
 bool is_large(const Tensor& tensor) {
   constexpr int64_t kMostTokens = 1 << 17;
-  constexpr int64_t kMostIndices = 64 * kMostTokens;
-  const bool may_index = (kI32 | kI64 | kBool).contains(tensor.scalar_type());
+  constexpr int64_t kMostRows = 64;
+  constexpr int64_t kMostIndices = kMostRows * kMostTokens;
+  // A few rows of bytes are a mask, or a pickled object. Many rows are a weight.
+  const bool is_few_bytes =
+      tensor.scalar_type() == at::kByte &&
+      (tensor.dim() <= 1 || (tensor.dim() == 2 && tensor.size(0) <= kMostRows));
+  const bool may_index = is_few_bytes || (kI32 | kI64 | kBool).contains(tensor.scalar_type());
   return tensor.numel() > (may_index ? kMostIndices : kMostTokens);
 }
 
@@ -102,9 +117,10 @@ bool is_uncomputed(const Tensor& tensor) {
 void mark_uncomputed(const Tensor& tensor) {
   if (Mark* mark = Mark::of(tensor)) {
     mark->is_uncomputed = true;
-  } else if (tensor.is_cpu() && tensor.has_storage() && !is_wrapper(tensor)) {
-    HostCopies::instance().add(tensor.storage());
+  } else if (tensor.is_cpu() && !is_wrapper(tensor)) {
+    if (tensor.has_storage()) HostCopies::instance().add(tensor.storage());
     KeysOf::keys(tensor) = tensor.key_set().add(kHostCopy);
+    if (tensor.is_view()) mark_uncomputed(Tensor(tensor._base()));
   }
 }
 

@@ -44,6 +44,11 @@ inline bool is_on_device(const at::Tensor& tensor) {
   return Mark::of(tensor) != nullptr;
 }
 
+// The meta tensors of a call that --shapes-only skips have real sizes. A compiler's may not.
+inline bool may_be_symbolic(const at::Tensor& tensor) {
+  return tensor.is_meta() && !is_on_device(tensor);
+}
+
 inline at::Tensor keeping_format(const at::Tensor& copy, const at::Tensor& original) {
   if (is_on_device(copy) && is_on_device(original))
     Mark::of(copy)->format = Mark::of(original)->format;

@@ -10,8 +10,9 @@ import torch
 from .._core.native import _C
 from .._report.kinds import STOPPED
 from .._report.outcome import STOPPED_STATUS
+from .._torch.deep_copies import after_deep_copies
 from .._torch.frames import never_compiled
-from .._torch.saving import after_deep_copies, before_saving
+from .._torch.saving import before_saving
 
 
 def _end_run(what: str) -> NoReturn:
@@ -41,4 +42,5 @@ def _hand_mark_on(original: torch.Tensor, copy: torch.Tensor) -> None:
 def turn_on() -> None:
     _C.memory.compute_only_shapes(never_compiled(_end_at_read))
     before_saving(_refuse_to_save)
+    torch.distributions.Distribution.set_default_validate_args(False)  # zeros would fail them
     after_deep_copies(_hand_mark_on)

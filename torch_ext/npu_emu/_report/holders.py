@@ -6,6 +6,7 @@ import linecache
 import os
 import re
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from weakref import WeakKeyDictionary
 import torch
 
 from .place import called_modules, current_place, library_line, library_place
+
+_MOST_FOR_SMALL_TENSORS = 512  # the other half of a ledger's places is kept for large tensors
 
 
 class Holder(NamedTuple):
@@ -49,6 +52,11 @@ class Holders:
         self._folder = folder
         self._paths: WeakKeyDictionary[torch.nn.Module, str] = WeakKeyDictionary()
         self.clear()
+        # A process that calls exec keeps its number, and must not write over its earlier files.
+        earlier, process = str(time.monotonic_ns()), str(os.getpid())
+        for file in folder.glob(f"{process}[-.]*"):
+            if file.suffix in (".holders", ".ledger"):
+                file.rename(folder / (earlier + file.name.removeprefix(process)))
 
     def clear(self) -> None:
         self._lock = threading.RLock()
@@ -67,13 +75,15 @@ class Holders:
             return self._paths[inner], type(inner).__name__, type(outer).__name__
         return ()
 
-    def current(self) -> int:
-        """Return the number of the place that is taking memory now, from 1."""
+    def current(self, is_small: bool) -> int:
+        """Return the number of the place that is taking memory now, or 0 for a minor one."""
         place = current_place()
         library = library_place(place)
         holder = Holder(*place.user, library_line(library), *self._module())
         with self._lock:
             if holder not in self._numbers:
+                if is_small and len(self._numbers) >= _MOST_FOR_SMALL_TENSORS:
+                    return 0
                 self._numbers[holder] = len(self._numbers) + 1
                 is_plumbing = (holder.library or "").startswith(("torch/autograd/", "torch/_"))
                 telling = library if library and not is_plumbing else place.user

@@ -12,8 +12,8 @@ import torch
 from torch.multiprocessing.reductions import reduce_storage
 from torch.utils import backend_registration
 
+from .deep_copies import after_deep_copies
 from .import_hook import when_imported
-from .saving import after_deep_copies
 
 
 def other_backend() -> str | None:

@@ -1,5 +1,6 @@
-"""Shows the storages that a program is about to save, before any file is opened, or has copied."""
+"""Shows the storages that a program is about to save, before any file is opened."""
 
+import inspect
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,10 +13,10 @@ from torch.utils._pytree import tree_leaves
 
 from .import_hook import when_imported
 
-Look = Callable[[torch.UntypedStorage], None]
+StorageCheck = Callable[[torch.UntypedStorage], None]
 
 
-def _show_storages(saved: object, look: Look, pickle_module: Any = pickle) -> None:
+def _check_storages(saved: object, check: StorageCheck, pickle_module: Any = pickle) -> None:
     """Pickling finds them in any object, as ``torch.save`` would. Nothing is written."""
 
     class Finder(pickle_module.Pickler):  # type: ignore[misc]
@@ -24,52 +25,47 @@ def _show_storages(saved: object, look: Look, pickle_module: Any = pickle) -> No
                 found = found._untyped_storage
             if not isinstance(found, torch.UntypedStorage):
                 return None
-            look(found)
+            check(found)
             return ""
 
-    with suppress(Exception):  # the real call has the right error
-        Finder(SimpleNamespace(write=lambda _: None)).dump(saved)
+    for leaf in tree_leaves(saved):
+        with suppress(Exception):  # the real call has the right error
+            Finder(SimpleNamespace(write=lambda _: None)).dump(leaf)
 
 
-def _first(function: Callable[..., Any], name: str, look: Look) -> Callable[..., Any]:
-    """Look at the first argument, which has this name, and then call the function."""
+def _checking_first(
+    save: Callable[..., Any], check: StorageCheck, part: Callable[[Any], object] = lambda all_: all_
+) -> Callable[..., Any]:
+    """``save`` saves this ``part`` of its first argument."""
+    signature = inspect.signature(save)
 
-    @wraps(function)
-    def looking(*args: Any, **kwargs: Any) -> Any:
-        for leaf in tree_leaves(args[0] if args else kwargs.get(name)):
-            _show_storages(leaf, look, kwargs.get("pickle_module", pickle))
-        return function(*args, **kwargs)
+    @wraps(save)
+    def checking(*args: Any, **kwargs: Any) -> Any:
+        given = signature.bind(*args, **kwargs).arguments
+        _check_storages(part(next(iter(given.values()))), check, given.get("pickle_module", pickle))
+        return save(*args, **kwargs)
 
-    return looking
+    return checking
 
 
-def before_saving(look: Look) -> None:
-    """For ``torch.save``, safetensors and torch's distributed checkpoints."""
-    torch.save = torch.serialization.save = _first(torch.save, "obj", look)
+def before_saving(check: StorageCheck) -> None:
+    """For torch's files, its distributed checkpoints, and safetensors."""
+    torch.save = torch.serialization.save = _checking_first(torch.save, check)
+    torch.jit.save = _checking_first(torch.jit.save, check, lambda module: module.state_dict())
+    torch.export.save = _checking_first(
+        torch.export.save, check, lambda program: [program.state_dict, program.constants]
+    )
 
     def watch_safetensors(module: Any) -> None:
-        module.save = _first(module.save, "tensors", look)
-        module.save_file = _first(module.save_file, "tensors", look)
+        module.save = _checking_first(module.save, check)
+        module.save_file = _checking_first(module.save_file, check)
 
     def watch_checkpoints(module: Any) -> None:
-        module._save_state_dict = _first(module._save_state_dict, "state_dict", look)
+        module._save_state_dict = _checking_first(module._save_state_dict, check)
         # async_save hands a copy to another thread or process, and resolves its objects first.
-        resolve, shown = module._stateful_to_state_dict, _first(lambda state: state, "", look)
-        module._stateful_to_state_dict = lambda state_dict: shown(resolve(state_dict))
+        resolve = module._stateful_to_state_dict
+        checked = _checking_first(lambda state: state, check)
+        module._stateful_to_state_dict = lambda state_dict: checked(resolve(state_dict))
 
     when_imported("safetensors.torch", watch_safetensors)
     when_imported("torch.distributed.checkpoint.state_dict_saver", watch_checkpoints)
-
-
-def after_deep_copies(copied: Callable[[torch.Tensor, torch.Tensor], None]) -> None:
-    """torch copies the storage itself, which no kernel sees. ``copied`` gets both tensors."""
-    kind: Any
-    for kind in torch.Tensor, torch.nn.Parameter:
-
-        @wraps(kind.__deepcopy__)
-        def copy(self: torch.Tensor, memo: dict[int, Any], usual: Any = kind.__deepcopy__) -> Any:
-            result = usual(self, memo)
-            copied(self, result)
-            return result
-
-        kind.__deepcopy__ = copy

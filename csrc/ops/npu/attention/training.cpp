@@ -9,6 +9,7 @@
 #include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/npu/attention/layout.h"
+#include "ops/support/formats.h"
 
 namespace npu_emu::attention {
 namespace {
@@ -183,7 +184,7 @@ class Problem {
     const at::OptionalIntArrayRef of_key = as_list(settings_.key_totals);
     call.require(!layout_.is_packed() || (of_query && of_key && of_query->size() == of_key->size()),
                  "TND needs actual_seq_qlen and actual_seq_kvlen, expected to be equally long");
-    if (heads_.query.is_meta()) return;
+    if (may_be_symbolic(heads_.query)) return;
     if (layout_.is_packed()) {
       const size_t count = sequences_in(*of_query, *of_key);
       queries_ = from_totals(call, "actual_seq_qlen", of_query->slice(0, count), heads_.query);
@@ -209,7 +210,8 @@ class Problem {
                        has_shape(*mask, {sizes[0], sizes[1], sizes[2], keys}),
                    "atten_mask has shape ", mask->sym_sizes(), ", expected [Sq, Skv] = [", sizes[2],
                    ", ", keys, "], alone or after [1, 1], [B, 1] or [B, N]");
-    } else if (!mask->is_meta() && !has_shape(*mask, {longest_of(queries_), longest_of(keys_)})) {
+    } else if (!may_be_symbolic(*mask) &&
+               !has_shape(*mask, {longest_of(queries_), longest_of(keys_)})) {
       call.emulate_only_if(kEveryProduct, !has_shape(*mask, {sizes[2], keys}),
                            "a [T, T] atten_mask is not emulated");
       check_shape(call, "atten_mask", *mask, {longest_of(queries_), longest_of(keys_)});
