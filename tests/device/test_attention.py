@@ -59,10 +59,10 @@ def test_only_the_fused_route_shares_heads_unasked(size, dtype, mask, is_fused):
 @pytest.mark.parametrize(("product", "holds_scores"), [("a2", False), ("310p", True)])
 def test_the_unfused_route_holds_all_the_scores(product, holds_scores):
     x = heads(1, tokens=512)
-    torch.npu.reset_peak_memory_stats()
     with npu_emu.product(product):
+        torch.npu.reset_peak_memory_stats()
         attend(x, x, x)
-    peak = torch.npu.max_memory_allocated() - torch.npu.memory_allocated()
+        peak = torch.npu.max_memory_allocated() - torch.npu.memory_allocated()
     assert (peak > 512 * 512 * 2) == holds_scores
 
 
