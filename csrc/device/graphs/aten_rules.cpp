@@ -1,5 +1,7 @@
 #include "device/graphs/aten_rules.h"
 
+#include <algorithm>
+
 #include "device/bridge/searches.h"
 #include "device/memory/allocator.h"
 #include "judge/capturing.h"
@@ -14,10 +16,7 @@ bool is_upload(const Boxed& call) {
 }
 
 bool has_internal_operand(const Boxed& call) {
-  bool found = false;
-  for (const IValue& value : call.values())
-    for_each_tensor(value, [&](const Tensor& tensor) { found |= has_internal_format(tensor); });
-  return found;
+  return std::ranges::any_of(tensors_of(call, /*only_written=*/false), has_internal_format);
 }
 
 }  // namespace

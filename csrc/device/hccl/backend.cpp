@@ -60,6 +60,14 @@ Collective with_root(Collective collective, int64_t root) {
   return collective;
 }
 
+// One collective for each position in a call's list of tensors.
+std::vector<Collective> batch_of(size_t count, c10::function_ref<Collective(size_t)> describe) {
+  std::vector<Collective> batch;
+  batch.reserve(count);
+  for (size_t i = 0; i < count; ++i) batch.push_back(describe(i));
+  return batch;
+}
+
 }  // namespace
 
 Backend::Backend(const Gloo& gloo, std::string name)
@@ -153,11 +161,9 @@ Work Backend::broadcast(Tensors& tensors, const c10d::BroadcastOptions& options)
 }
 
 Work Backend::allreduce(Tensors& tensors, const c10d::AllreduceOptions& options) {
-  std::vector<Collective> batch;
-  batch.reserve(tensors.size());
-  for (const Tensor& tensor : tensors)
-    batch.push_back(reducing(in_place(Pattern::kAllReduce, tensor), options.reduceOp));
-  return run(std::move(batch));
+  return run(batch_of(tensors.size(), [&](size_t i) {
+    return reducing(in_place(Pattern::kAllReduce, tensors[i]), options.reduceOp);
+  }));
 }
 
 Work Backend::allreduce_coalesced(Tensors& tensors,
@@ -172,15 +178,10 @@ Work Backend::reduce(Tensors& tensors, const c10d::ReduceOptions& options) {
 
 Work Backend::allgather(std::vector<Tensors>& outputs, Tensors& inputs,
                         const c10d::AllgatherOptions& /*options*/) {
-  std::vector<Collective> batch;
-  batch.reserve(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    batch.push_back({Pattern::kAllGather,
-                     {inputs[i]},
-                     outputs.at(i),
-                     for_all(inputs[i]),
-                     sizes_of(outputs[i])});
-  return run(std::move(batch));
+  return run(batch_of(inputs.size(), [&](size_t i) -> Collective {
+    const Tensors& parts = outputs.at(i);
+    return {Pattern::kAllGather, {inputs[i]}, parts, for_all(inputs[i]), sizes_of(parts)};
+  }));
 }
 
 // Here the outer list is that of the ranks.
@@ -203,15 +204,10 @@ Work Backend::_allgather_base(Tensor& output, Tensor& input,
 
 Work Backend::allgather_into_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                               const c10d::AllgatherOptions& /*options*/) {
-  std::vector<Collective> batch;
-  batch.reserve(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i)
-    batch.push_back({Pattern::kAllGather,
-                     {inputs[i]},
-                     {outputs.at(i)},
-                     for_all(inputs[i]),
-                     for_all(inputs[i])});
-  return run(std::move(batch));
+  return run(batch_of(inputs.size(), [&](size_t i) -> Collective {
+    const Counts parts = for_all(inputs[i]);
+    return {Pattern::kAllGather, {inputs[i]}, {outputs.at(i)}, parts, parts};
+  }));
 }
 
 Work Backend::reduce_scatter(Tensors& outputs, std::vector<Tensors>& inputs,
@@ -233,14 +229,11 @@ Work Backend::_reduce_scatter_base(Tensor& output, Tensor& input,
 
 Work Backend::reduce_scatter_tensor_coalesced(Tensors& outputs, Tensors& inputs,
                                               const c10d::ReduceScatterOptions& options) {
-  std::vector<Collective> batch;
-  batch.reserve(inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
+  return run(batch_of(inputs.size(), [&](size_t i) {
     const Counts parts = for_all(outputs.at(i));
-    batch.push_back(reducing({Pattern::kReduceScatter, {inputs[i]}, {outputs[i]}, parts, parts},
-                             options.reduceOp));
-  }
-  return run(std::move(batch));
+    return reducing({Pattern::kReduceScatter, {inputs[i]}, {outputs[i]}, parts, parts},
+                    options.reduceOp);
+  }));
 }
 
 Work Backend::gather(std::vector<Tensors>& outputs, Tensors& inputs,

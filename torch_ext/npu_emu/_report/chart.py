@@ -20,10 +20,14 @@ def _level(chart: Element, y: float, kind: str) -> None:
     SubElement(chart, "path", {"d": f"M{_LEFT} {y:.1f}H{_RIGHT}", "class": kind})
 
 
+def _y_of(level: float, top: float) -> float:
+    return _BOTTOM - level / top * (_BOTTOM - _TOP)
+
+
 def _draw_axes(chart: Element, top: float, seconds: float) -> None:
     step = 2 ** (int(top / 2.5).bit_length() - 1 if top >= 5 else 0)
     for level in range(0, int(top) + 1, step):
-        y = _BOTTOM - level / top * (_BOTTOM - _TOP)
+        y = _y_of(level, top)
         _level(chart, y, "grid")
         _text(chart, size(level), _LEFT - 8, y + 4, "end")
     for quarter in range(5):
@@ -35,7 +39,7 @@ def _draw_capacities(chart: Element, capacities: dict[str, int], top: float) -> 
     last_label = 0.0
     for alike in grouped(sorted(capacities, key=lambda one: -capacities[one]), capacities.get):
         capacity = capacities[alike[0]]
-        y = _BOTTOM - capacity / top * (_BOTTOM - _TOP)
+        y = _y_of(capacity, top)
         if capacity <= top:
             _level(chart, y, "capacity")
         last_label = max(y + 4, last_label + _LINE_OF_TEXT)
@@ -63,7 +67,7 @@ def chart_of(card: list[CardMemory], capacities: dict[str, int]) -> Element:
     _draw_axes(chart, top, card[0].seconds * len(card[0].highest))
     for number, (first, *_) in reversed(list(enumerate(routes_of(card)))):
         span = (_RIGHT - _LEFT) / len(first.highest)
-        heights = [f"{_BOTTOM - level / top * (_BOTTOM - _TOP):.0f}" for level in first.highest]
+        heights = [f"{_y_of(level, top):.0f}" for level in first.highest]
         steps = (
             f"V{height}H{_LEFT + (at + 1) * span:.0f}"
             for at, height in enumerate(heights)

@@ -82,6 +82,11 @@ class Outcome:
         """The named ones, and those that the program selected itself and that fail the run."""
         return list(dict.fromkeys([*self.products, *filter(self.failing, PRODUCTS)]))
 
+    @property
+    def new_findings(self) -> list[Finding]:
+        """Those that the baseline does not hold."""
+        return [one for one in self.findings if not one.in_baseline]
+
     def card_memory(self, product: str) -> int:
         return self.memory or _C.card(product)["memory"]
 

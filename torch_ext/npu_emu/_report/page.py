@@ -88,7 +88,7 @@ def _cause(findings: list[Finding], root: str) -> Element:
 
 
 def _findings(outcome: Outcome, root: str) -> list[Element]:
-    new = [one for one in outcome.findings if not one.in_baseline]
+    new = outcome.new_findings
     others = [one for one in new if not one.fails] + text.doubts_to_show(outcome)
     found = causes(one for one in new if one.fails) + causes(others)
     sections = [_cause(cause, root) for cause in found[:_MOST_CAUSES]]

@@ -75,7 +75,7 @@ def _rule(name: str, kind: Kind) -> dict[str, Any]:
 def as_sarif(outcome: Outcome, root: str) -> dict[str, Any]:
     """GitHub does not read suppressions, so what the baseline knows is left out."""
     folder, repository = Path(root), _repository_of(Path(root))
-    new = [one for one in outcome.findings if not one.in_baseline]
+    new = outcome.new_findings
     shown = new
     if len(new) > MOST_RESULTS:
         shown = sorted(new, key=lambda one: not one.fails)[:MOST_RESULTS]

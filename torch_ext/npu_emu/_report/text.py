@@ -79,7 +79,7 @@ def _losses(outcome: Outcome, colour: str | None) -> list[str]:
 def _findings(outcome: Outcome, in_colour: bool) -> list[str]:
     """What matters most comes last, where a terminal shows it."""
     warning, error = (YELLOW, RED) if in_colour else (None, None)
-    new = [one for one in outcome.findings if not one.in_baseline]
+    new = outcome.new_findings
     notices = [one for one in new if one.kind not in FAILING_KINDS] + doubts_to_show(outcome)
     handled = grouped((one for one in new if one.handled), lambda one: one.kind)
     return [
