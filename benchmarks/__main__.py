@@ -1,45 +1,14 @@
 """Measure npu_emu beside its peers. A run of every group rewrites docs/performance.md."""
 
 import argparse
-import warnings
 from pathlib import Path
 
-import torch
-
-from . import (
-    core,
-    device,
-    fused,
-    int8_linear,
-    mobile,
-    real_size,
-    report,
-    scaling,
-    tooling,
-    training,
-)
+from . import real_size, report, scaling
+from .groups import GROUPS, cases_of
+from .huge_pages import peers_with_huge_pages
 from .method import Result, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
-GROUPS = {
-    group.__name__: group
-    for group in (
-        core.large_quantize,
-        core.other_quantize,
-        core.dropout_do_mask,
-        core.fill,
-        training.dropout,
-        training.fake_quantize,
-        mobile.mobile,
-        int8_linear.dynamic_quant,
-        int8_linear.quant_matmul,
-        int8_linear.weight_only_matmul,
-        fused.fused_layers,
-        fused.fused_attention,
-        tooling.emulate,
-        device.device,
-    )
-}
 
 
 def main() -> None:
@@ -54,17 +23,13 @@ def main() -> None:
         report.replace_section(DOCS / "performance.md", "real size", sizes)
     if options.real_size:
         return
-    warnings.filterwarnings("ignore", message=".*quantize_per_channel.*deprecated")
-
-    # glibc reuses no block that is larger than all it has freed, which would make early cases slow.
-    torch.empty(31 << 20, dtype=torch.uint8)
 
     print(report.machine(), report.HEADER, sep="\n\n")
     results: dict[str, list[Result]] = {}
-    for name in only or GROUPS:
-        for case in GROUPS[name]():
-            results.setdefault(name, []).append(measure(case))
-            print(report.row(results[name][-1]), flush=True)
+    groups = only or list(GROUPS)
+    for (group, case), peers in zip(cases_of(groups), peers_with_huge_pages(groups), strict=False):
+        results.setdefault(group, []).append(measure(case, peers))
+        print(report.row(results[group][-1]), flush=True)
     if "large_quantize" in results:
         print("", report.headline(results["large_quantize"]), sep="\n")
     if only:

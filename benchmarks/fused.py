@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils._pytree import tree_leaves
 
 from npu_emu import torch_npu
 
@@ -20,6 +22,11 @@ def rms_norm(x: Tensor, gamma: Tensor) -> Tensor:
     return (v * (v.square().mean(-1, keepdim=True) + 1e-6).rsqrt() * gamma.float()).to(x.dtype)
 
 
+def add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor]:
+    total = x1.float() + x2.float()
+    return rms_norm(total, gamma).to(x1.dtype), total.to(x1.dtype)
+
+
 def swiglu(x: Tensor) -> Tensor:
     gate, up = x.float().chunk(2, -1)
     return (functional.silu(gate) * up).to(x.dtype)
@@ -32,16 +39,17 @@ def rotary_mul(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 
 def layer(
-    name: str, ours: Callable[..., Tensor], composed: Callable[..., Tensor], *inputs: Tensor
+    name: str, ours: Callable[..., Any], composed: Callable[..., Any], *inputs: Tensor
 ) -> Case:
     expected = composed(*inputs)
-    tolerance = 2 * torch.finfo(expected.dtype).eps * expected.abs().max().item()
+    results = tree_leaves(expected)
+    tolerance = 2 * torch.finfo(torch.bfloat16).eps * results[0].abs().max().item()
     return Case(
         f"{name} {SIZE}×{SIZE} bfloat16",
         partial(ours, *inputs),
         expected,
         eager_and_inductor(composed, *inputs),
-        {"copy": copy(inputs[0].nbytes + expected.nbytes)},
+        {"copy": copy(sum(tensor.nbytes for tensor in (*inputs, *results)))},
         tolerance=tolerance,
         our_tolerance=tolerance,
     )
@@ -50,6 +58,10 @@ def layer(
 def fused_layers() -> Iterator[Case]:
     x, gamma = torch.randn(SIZE, SIZE).bfloat16(), torch.randn(SIZE).bfloat16()
     yield layer("npu_rms_norm", lambda *xs: torch_npu.npu_rms_norm(*xs)[0], rms_norm, x, gamma)
+    added = x, torch.randn_like(x), gamma
+    yield layer(
+        "npu_add_rms_norm", lambda *xs: torch_npu.npu_add_rms_norm(*xs)[::2], add_rms_norm, *added
+    )
     yield layer("npu_swiglu", torch_npu.npu_swiglu, swiglu, x)
     heads, tables = x.view(1, -1, SIZE, 128), torch.randn(2, 1, 1, SIZE, 128).bfloat16()
     yield layer("npu_rotary_mul", torch_npu.npu_rotary_mul, rotary_mul, heads, *tables)

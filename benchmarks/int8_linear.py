@@ -11,7 +11,7 @@ from npu_emu import torch_npu
 
 from .core import LARGE, beside_float32_quantize
 from .method import Case, Work
-from .peers import eager_and_inductor
+from .peers import eager_and_inductor, onnx_runtime
 
 
 def composed_dynamic_quant(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -42,6 +42,14 @@ def rescaled(product: Work, scale: Tensor, per_token: Tensor) -> Tensor:
     return (product() * scale).mul_(per_token[:, None]).half()
 
 
+def packed_product(x: Tensor, weight: Tensor) -> dict[str, Work]:
+    """ONNX Runtime's int32 product, unless it saturates, as it does without VNNI."""
+    unsigned, zero_point = (x.int() + 128).byte(), torch.tensor(128, dtype=torch.uint8)
+    work = onnx_runtime("MatMulInteger", unsigned, [weight.contiguous(), zero_point], torch.int32)
+    is_exact = torch.from_numpy(work()[0]).double().equal(x.double() @ weight.double())
+    return {"packed ONNX Runtime": work} if is_exact else {}
+
+
 def quant_matmul() -> Iterator[Case]:
     for name, rows, weight in shapes():
         x = torch.randint(-128, 128, (rows, LARGE[0]), dtype=torch.int8)
@@ -56,7 +64,7 @@ def quant_matmul() -> Iterator[Case]:
             partial(torch_npu.npu_quant_matmul, x, weight, scale, **options),
             rescaled((x.double() @ weight.double()).float, scale, per_token),
             {peer: partial(rescaled, work, scale, per_token) for peer, work in products.items()},
-            {"bare _int_mm": products["_int_mm"]},
+            {"bare _int_mm": products["_int_mm"], **packed_product(x, weight)},
         )
     x1, x2 = torch.randint(-128, 128, (2, 2000, 4, 16), dtype=torch.int8)
     x2 = x2.mT.contiguous()
@@ -86,5 +94,29 @@ def weight_only_matmul() -> Iterator[Case]:
                 ),
             },
             tolerance=2 * rounding,
+            our_tolerance=rounding / 2,
+        )
+    yield from int4_weight_only_matmul()
+
+
+def int4_weight_only_matmul() -> Iterator[Case]:
+    codes = torch.randint(-8, 8, LARGE, dtype=torch.int32)
+    packed = torch_npu.npu_convert_weight_to_int4pack(codes)
+    x, scale = torch.randn(1, LARGE[0]).bfloat16(), (torch.rand(LARGE[1]) / 100).bfloat16()
+    product = partial(torch_npu.npu_weight_quant_batchmatmul, x, antiquant_scale=scale)
+    for layout, weight, values in (
+        ("row-major", packed, codes),
+        ("transposed", packed.t(), codes.t()),
+    ):
+        floats = (values * scale).float()
+        expected = x.double() @ floats.double()
+        rounding = float(expected.abs().max()) * torch.finfo(x.dtype).eps
+        yield Case(
+            f"npu_weight_quant_batchmatmul M = 1, K = N = 4096, int4, {layout}",
+            partial(product, weight),
+            expected,
+            {"float32 matmul": partial(torch.mm, x.float(), floats)},
+            {"the same in int8": partial(product, values.to(torch.int8))},
+            tolerance=rounding,
             our_tolerance=rounding / 2,
         )

@@ -4,12 +4,14 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves
 
 Work = Callable[[], Any]
+Turn = Callable[[], float]
 
 ROUNDS = 15
 TURN_SECONDS = 0.015
@@ -76,14 +78,25 @@ def _wait_until_idle() -> None:
             return
 
 
-def take_turns(contenders: dict[str, Work]) -> dict[str, list[float]]:
-    """Interleaved, so that a change in the machine's speed hits them all."""
-    medians: dict[str, list[float]] = {name: [] for name in contenders}
+def time_one_turn(work: Work) -> float:
+    """The median, after a warm-up. The threads are idle again when it returns."""
+    _times(work, TURN_SECONDS / 2)
+    seconds = statistics.median(_times(work, TURN_SECONDS))
+    _wait_until_idle()
+    return seconds
+
+
+def turns_of(contenders: dict[str, Work]) -> dict[str, Turn]:
+    return {name: partial(time_one_turn, work) for name, work in contenders.items()}
+
+
+def take_turns(turns: dict[str, Turn]) -> dict[str, list[float]]:
+    """Interleaved, so that a change in the machine's speed hits every contender."""
+    _wait_until_idle()
+    medians: dict[str, list[float]] = {name: [] for name in turns}
     for _ in range(ROUNDS):
-        for name, work in contenders.items():
-            _wait_until_idle()
-            _times(work, TURN_SECONDS / 2)  # the warm-up
-            medians[name].append(statistics.median(_times(work, TURN_SECONDS)))
+        for name, turn in turns.items():
+            medians[name].append(turn())
     return medians
 
 
@@ -97,9 +110,13 @@ def _check(case: Case, name: str, work: Work, tolerance: float) -> None:
             raise AssertionError(f"{case.name}: {name} is strided, or wrong by {distance}")
 
 
-def measure(case: Case) -> Result:
+def measure(case: Case, peers_elsewhere: dict[str, Turn]) -> Result:
+    """A peer that also takes turns in another process counts with its better time."""
     _check(case, "ours", case.ours, case.our_tolerance)
     for name, work in case.peers.items():
         _check(case, name, work, case.tolerance)
-    seconds = take_turns({"ours": case.ours, **case.peers, **case.yardsticks})
+    turns = turns_of({"ours": case.ours, **case.peers, **case.yardsticks})
+    seconds = take_turns(turns | {f"other {name}": turn for name, turn in peers_elsewhere.items()})
+    for name in peers_elsewhere:
+        seconds[name] = min(seconds[name], seconds.pop(f"other {name}"), key=statistics.median)
     return Result(case.name, seconds, list(case.peers), list(case.yardsticks))

@@ -34,16 +34,16 @@ def eager_and_inductor(function: Callable[..., Any], *arguments: Any) -> dict[st
 def onnx_runtime(
     operator: str, x: Tensor, constants: list[Tensor], result: torch.dtype, **attributes: Any
 ) -> Work:
-    """One ONNX operator, on as many threads as torch has."""
+    """One ONNX operator, on as many threads as torch has. It may pack its constants beforehand."""
 
-    def described(name: str, dtype: torch.dtype) -> Any:
+    def described(name: str, dtype: torch.dtype, shape: list[int] | None = None) -> Any:
         element = helper.np_dtype_to_tensor_dtype(torch.empty(0, dtype=dtype).numpy().dtype)
-        return helper.make_tensor_value_info(name, element, list(x.shape))
+        return helper.make_tensor_value_info(name, element, shape)
 
     held = [numpy_helper.from_array(value.numpy(), f"c{i}") for i, value in enumerate(constants)]
     node = helper.make_node(operator, ["x", *(value.name for value in held)], ["y"], **attributes)
     graph = helper.make_graph(
-        [node], operator, [described("x", x.dtype)], [described("y", result)], held
+        [node], operator, [described("x", x.dtype, list(x.shape))], [described("y", result)], held
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
     options = onnxruntime.SessionOptions()

@@ -12,7 +12,7 @@ import torch
 import npu_emu
 from npu_emu import torch_npu
 
-from .method import Work, take_turns
+from .method import Work, take_turns, turns_of
 
 FACTORS = (1, 2, 5, 10)
 HEADER = (
@@ -80,7 +80,8 @@ def on_threads(count: int, work: Work) -> None:
 def row(name: str) -> str:
     sized = {f"{factor}×": CASES[name](factor) for factor in FACTORS}
     threaded = {f"{count} threads": partial(on_threads, count, sized["1×"]) for count in (1, 2)}
-    seconds = {key: median(rounds) for key, rounds in take_turns(sized | threaded).items()}
+    rounds = take_turns(turns_of(sized | threaded))
+    seconds = {key: median(times) for key, times in rounds.items()}
     times = ", ".join(f"{seconds[f'{n}×'] / n / seconds['1×']:.2f}" for n in FACTORS[1:])
     memory = ", ".join(f"{extra_mebibytes(work):.0f}" for work in sized.values())
     return f"| {name} | {times} | {memory} | {seconds['1 threads'] / seconds['2 threads']:.2f}× |"

@@ -20,6 +20,15 @@ void Dequantize::run(Range elements) const {
 template void Dequantize::run<kThisIsa>(Range) const;
 
 template <Isa>
+void UnpackInt4::run(Range elements) const {
+  for_each_block(elements, [job = *this](Block block) {
+    store(load(static_cast<const Int4Pair*>(job.packed), block), job.codes, block);
+  });
+}
+
+template void UnpackInt4::run<kThisIsa>(Range) const;
+
+template <Isa>
 void DequantizeWeight::run(Range elements) const {
   with_type<Half, BFloat16>(Target{nullptr, type}, [&](auto* rounded) {
     for_each_channel_block(

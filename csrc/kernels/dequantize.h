@@ -15,6 +15,15 @@ struct Dequantize {
   void run(Range elements) const;
 };
 
+// From packed int4 to int8.
+struct UnpackInt4 {
+  const void* packed;
+  int8_t* codes;
+
+  template <Isa>
+  void run(Range elements) const;
+};
+
 // weights = (codes + offset) * scale, rounded as the device rounds them in `type`.
 struct DequantizeWeight {
   const int8_t* codes;

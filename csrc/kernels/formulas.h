@@ -1,6 +1,8 @@
 // The arithmetic that more than one kernel uses.
 #pragma once
 
+#include <numbers>
+
 #include "kernels/simd/blocks.h"
 
 namespace npu_emu::kernels {
@@ -21,12 +23,37 @@ inline Floats value_of_code(const Floats& code, const Floats& scale, const Float
   return (code - zero_point) * scale;
 }
 
+// e to the power of x, within 3e-7 of it and with the same bits in every build. It is 0 below
+// -87.7, and infinite above 88.4.
+inline Floats exponential(const Floats& x) {
+  // Adding this rounds to a whole number n, and leaves the biased exponent of 2^n in the low bits.
+  const Floats shift(0x1.8p23F + 127);
+  const Floats bounded = clamp(x, Floats(-88), Floats(89));
+  const Floats shifted = bounded * Floats(std::numbers::log2e_v<float>) + shift;
+  const Floats n = shifted - shift;
+  // ln 2 comes in two parts, so that the larger product is exact.
+  const Floats rest = bounded - n * Floats(0x1.62e4p-1F) - n * Floats(0x1.7f7d1cp-20F);
+  Floats series(1.0F / 720);
+  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = series * rest + Floats(coefficient);
+  }
+  return series * low_bits_as_exponent(shifted);
+}
+
 // A weight-only product's weight, as the device rounds it in T.
-template <typename T, bool HasOffset = true>
-Floats weight_of_code(Floats code, const Floats& scale, const Floats& offset) {
-  if constexpr (HasOffset) code = code + offset;
-  if constexpr (HasOffset && std::is_same_v<T, Half>) code = round_to<Half>(code);
-  return round_to<T>(code * scale);
+template <typename T>
+Floats weight_of_code(const Floats& code, const Floats& scale, const Floats& offset) {
+  const Floats shifted = std::is_same_v<T, Half> ? round_to<Half>(code + offset) : code + offset;
+  return round_to<T>(shifted * scale);
+}
+
+// The same without an offset, but NaN if a bfloat16 weight is 2^111 or more. The product is exact,
+// so Veltkamp's splitting rounds it to its first 8 bits, ties to even, in two more instructions.
+template <typename T>
+Floats weight_of_code(const Floats& code, const Floats& scale) {
+  if constexpr (std::is_same_v<T, Half>) return round_to<Half>(code * scale);
+  const Floats magnified = code * (scale * Floats(0x1p16F + 1));
+  return magnified - fmadd(code, scale.neg(), magnified);
 }
 
 }  // namespace CPU_CAPABILITY

@@ -4,21 +4,10 @@
 #include <memory>
 
 #include "kernels/copy_columns.h"
+#include "kernels/int8_product.h"
 
 namespace npu_emu::kernels {
 namespace {
-
-// One batch of the job.
-struct Product {
-  ByteMatrix left;
-  ByteMatrix right;
-  const Rescaling& rescaling;
-  int64_t first_row;
-
-  void finish(int32_t* sums, int64_t row, Range columns) const {
-    rescale(rescaling, sums, first_row + row, columns);
-  }
-};
 
 // Note [Two ways to multiply]
 // In general, a panel of `right` is copied so that its columns are consecutive bytes, and tiles of
@@ -86,7 +75,7 @@ void add_panel(ByteMatrix left, ByteMatrix right, Workspace& space) {
   }
 }
 
-void multiply_by_panels(const Product& job, Range columns, Workspace& space) {
+void multiply_by_panels(const Int8Product& job, Range columns, Workspace& space) {
   for (int64_t row = 0; row < job.left.rows; row += kPanelRows) {
     const int64_t height = std::min(kPanelRows, job.left.rows - row);
     for (int64_t column = columns.begin; column < columns.end; column += kPanelColumns) {
@@ -130,7 +119,7 @@ constexpr int64_t kStretch = 4096;
   }
 }
 
-void multiply_in_place(const Product& job, Range columns) {
+void multiply_in_place(const Int8Product& job, Range columns) {
   std::array<std::array<int32_t, kStretch>, Int8Matmul::kFewRows> sums;
   for (int64_t column = columns.begin; column < columns.end; column += kStretch) {
     const int64_t width = std::min(kStretch, columns.end - column);
@@ -152,15 +141,19 @@ void multiply_in_place(const Product& job, Range columns) {
 template <Isa>
 void Int8Matmul::run(Range all_columns) const {
   const bool in_place = left.rows <= kFewRows && right.column_stride == 1;
-  const std::unique_ptr<Workspace> space(in_place ? nullptr : new Workspace);  // not cleared
+  const std::unique_ptr<Workspace> space(in_place || uses_vnni ? nullptr
+                                                               : new Workspace);  // not cleared
   for (int64_t start = all_columns.begin; start < all_columns.end;) {
     const int64_t batch = start / right.columns;
     const int64_t first = start % right.columns;
     const Range columns{first, std::min(right.columns, first + all_columns.end - start)};
-    Product product{left, right, rescaling, batch * left.rows};
+    Int8Product product{left, right, rescaling, batch * left.rows};
     product.left.data += batches[batch].left;
     product.right.data += batches[batch].right;
-    if (in_place) {
+    if (uses_vnni) {
+      if constexpr (kThisIsa == isa_for("AVX512") && kThisIsa > 0)
+        multiply_with_vnni(product, columns);
+    } else if (in_place) {
       multiply_in_place(product, columns);
     } else {
       multiply_by_panels(product, columns, *space);

@@ -23,6 +23,7 @@ struct Int8Matmul {
   ByteMatrix right;
   const Offsets* batches;
   Rescaling rescaling;
+  bool uses_vnni = false;  // only in the AVX-512 build, and if one of right's strides is 1
 
   // The range counts columns through all the batches.
   template <Isa>

@@ -1,6 +1,7 @@
 #include "kernels/quantize.h"
 
 #include "kernels/formulas.h"
+#include "kernels/guarded_multiplication.h"
 #include "kernels/traversal.h"
 
 namespace npu_emu::kernels {
@@ -37,13 +38,21 @@ void quantize(const Quantize& job, Range elements) {
   });
 }
 
+void quantize_to_bytes(const Quantize& job, Range elements) {
+  with_float_type(job.x, [&](auto* x) {
+    with_type<int8_t, uint8_t>(
+        job.codes, [&](auto* codes) { quantize_by_multiplying(x, codes, job.channels, elements); });
+  });
+}
+
 }  // namespace
 
 template <Isa>
 void Quantize::run(Range elements) const {
   switch (rounding) {
     case Rounding::kAscend:
-      return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
+      if (codes.type != c10::kInt) return quantize_to_bytes(*this, elements);
+      return quantize<unrounded_code, int32_t>(*this, elements);
     case Rounding::kAscendMultiply:
       return quantize<ascend_multiply, int8_t, Int4Pair>(*this, elements);
     case Rounding::kOneScalar:

@@ -12,13 +12,17 @@
 #include "kernels/dequantize.h"
 #include "kernels/dynamic_quantize.h"
 #include "kernels/fake_quantize.h"
+#include "kernels/few_rows_matmul.h"
 #include "kernels/fill.h"
 #include "kernels/int8_matmul.h"
 #include "kernels/philox.h"
 #include "kernels/quantize.h"
+#include "kernels/rms_norm.h"
+#include "kernels/rotate.h"
+#include "kernels/softmax_weights.h"
+#include "kernels/swiglu.h"
 #include "kernels/translate.h"
 #include "kernels/transpose.h"
-#include "kernels/weight_only_matmul.h"
 
 namespace {
 
@@ -90,7 +94,7 @@ int64_t mask_bytes(int64_t bits) {
 void quantizers(int64_t size, int64_t count, int64_t run_length) {
   Buffer scales(Type::Float, count);
   Buffer zero_points(Type::Float, count);
-  for (int64_t i = 0; i < count; i += 2) scales.as<float>()[i] = 0.5F;
+  for (int64_t i = 0; i < count; i += 2) scales.as<float>()[i] = i % 4 == 0 ? 0.5F : 0.77F;
   const Channels channels{scales.as<float>(), zero_points.as<float>(), count, run_length};
   const bool packs = size % 8 == 0 && (run_length % 8 == 0 || (run_length == 1 && count % 8 == 0));
   const std::vector<std::pair<Rounding, Type>> rules{
@@ -107,6 +111,10 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
       Buffer codes(code, size);
       run("quantize", Quantize{x, codes, channels, rounding}, size, {&codes});
       if (code == Type::Short) continue;
+      if (code == kInt4) {
+        Buffer unpacked(Type::Char, size);
+        run("unpack_int4", UnpackInt4{codes.as<void>(), unpacked.as<int8_t>()}, size, {&unpacked});
+      }
       run("dequantize", Dequantize{codes, values, channels}, size, {&values});
       if (code != Type::Char || type == Type::Float) continue;
       Buffer weights(Type::Float, size);
@@ -182,6 +190,14 @@ ByteMatrix matrix(Buffer& codes, int64_t rows, int64_t columns, bool transposed)
   return {codes.as<int8_t>(), rows, columns, transposed ? 1 : columns, transposed ? rows : 1};
 }
 
+bool can_use_vnni() {
+#ifdef __x86_64__
+  return isa == isa_for("AVX512") && __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 void matmul(int64_t rows, int64_t depth, int64_t columns) {
   Buffer left(Type::Char, rows * depth);
   Buffer right(Type::Char, depth * columns);
@@ -205,10 +221,12 @@ void matmul(int64_t rows, int64_t depth, int64_t columns) {
                                 rows,
                                 row_scales.as<float>(),
                                 rows};
-      const Int8Matmul job{{left.as<int8_t>(), rows, depth, depth, 1},
-                           matrix(right, depth, columns, transposed),
-                           &only_batch,
-                           rescaling};
+      Int8Matmul job{{left.as<int8_t>(), rows, depth, depth, 1},
+                     matrix(right, depth, columns, transposed),
+                     &only_batch,
+                     rescaling};
+      run("int8_matmul", job, columns, {&out});
+      job.uses_vnni = can_use_vnni();  // it must change no bit
       run("int8_matmul", job, columns, {&out});
       Buffer sums(Type::Int, rows * columns);
       run("rescale", Rescale{sums.as<int32_t>(), 0, rescaling}, rows, {&out});
@@ -216,33 +234,81 @@ void matmul(int64_t rows, int64_t depth, int64_t columns) {
   }
 }
 
-void weight_only_matmul(int64_t rows, int64_t depth, int64_t columns) {
+// Finite, and of modest size.
+Buffer modest(Type type, int64_t count) {
+  Buffer buffer(type, count);
+  for (int64_t i = 0; i < count && width_of(type) == 2; ++i)
+    buffer.as<uint16_t>()[i] = (buffer.as<uint16_t>()[i] & 0x87FF) | 0x3800;
+  return buffer;
+}
+
+void few_rows_matmul(int64_t rows, int64_t depth, int64_t columns) {
   constexpr int64_t kGroup = 32;
   const int64_t parameters = divide_rounding_up(depth, kGroup) * columns;
-  Buffer weight(Type::Char, depth * columns);
   Buffer biases(Type::Float, columns);
   std::vector<float> x(rows * depth);
   for (float& value : x) value = static_cast<float>(random_bits() % 256) / 64 - 2;
   for (const Type type : {Type::Half, Type::BFloat16}) {
-    for (const int variant : {0, 1, 2, 3}) {
-      Buffer scales(type, parameters);
-      Buffer offsets(type, parameters);
-      Buffer out(type, rows * columns);
-      for (int64_t i = 0; i < parameters; ++i) {  // finite, and of modest size
-        scales.as<uint16_t>()[i] = (scales.as<uint16_t>()[i] & 0x83FF) | 0x3800;
-        offsets.as<uint16_t>()[i] &= 0xBFFF;
+    for (const Type stored : {Type::Char, kInt4, type}) {
+      for (const int variant : {0, 1, 2, 3}) {
+        const bool transposed = variant < 2;
+        if (stored == kInt4 && !transposed && columns % 2 != 0) continue;
+        Buffer weight = modest(stored, depth * columns);
+        Buffer scales = modest(type, parameters);
+        Buffer offsets = modest(type, parameters);
+        Buffer out(variant == 0 ? Type::Float : type, rows * columns);
+        FewRowsMatmul job{
+            type, x.data(),
+            rows, {weight, depth, columns, transposed ? 1 : columns, transposed ? depth : 1},
+            out,  biases.as<float>()};
+        if (stored != type) {
+          job.scales = scales.as<void>();
+          job.offsets = variant % 2 == 0 ? offsets.as<void>() : nullptr;
+          job.group_size = kGroup;
+        }
+        run("few_rows_matmul", job, columns, {&out});
       }
-      const WeightOnlyMatmul job{x.data(),
-                                 rows,
-                                 matrix(weight, depth, columns, variant < 2),
-                                 scales.as<void>(),
-                                 variant % 2 == 0 ? offsets.as<void>() : nullptr,
-                                 kGroup,
-                                 biases.as<float>(),
-                                 out};
-      run("weight_only_matmul", job, columns, {&out});
     }
   }
+}
+
+void fused_layers(int64_t length) {
+  constexpr int64_t kRows = 4;
+  const int64_t size = kRows * length;
+  for (const Type type : kFloats) {
+    Buffer x = modest(type, 2 * size);
+    Buffer any(type, 2 * size);
+    Buffer out(type, 2 * size);
+    Buffer sum(type, size);
+    Buffer factors(Type::Float, length);
+    Buffer rstd(Type::Float, kRows);
+    for (const void* addend : {static_cast<void*>(nullptr), x.as<void>()}) {
+      const RmsNorm job{length % 2 == 0 ? x : any,
+                        addend,
+                        sum.as<void>(),
+                        factors.as<float>(),
+                        length,
+                        1e-6F,
+                        out,
+                        rstd.as<float>()};
+      run("rms_norm", job, kRows, {&out, &sum, &rstd});
+    }
+    run("swiglu", Swiglu{any, length, out.as<void>()}, size, {&out});
+    Buffer cos = modest(length % 2 == 0 ? type : Type::Float, 4 * length);
+    Buffer sin = modest(cos.type, 4 * length);
+    for (const bool pairs_neighbours : {false, true}) {
+      const Rotate job{
+          {1, 2, 2}, 2 * length,     pairs_neighbours,   any,           {0, 2 * length, 4 * length},
+          cos,       sin.as<void>(), {0, 0, 2 * length}, out.as<void>()};
+      run("rotate", job, kRows, {&out});
+    }
+  }
+  Buffer scores(Type::Float, size);
+  Buffer max(Type::Float, kRows);
+  Buffer sums(Type::Float, kRows);
+  run("softmax_weights",
+      SoftmaxWeights{scores.as<float>(), length, max.as<float>(), sums.as<float>()}, kRows,
+      {&scores, &max, &sums});
 }
 
 }  // namespace
@@ -258,10 +324,12 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
     bytes(size);
     dynamic_quantize(size);
     matmul(1 + size % 6, size, 162 - size);
-    weight_only_matmul(1 + size % 32, 2 * size, 162 - size);
+    few_rows_matmul(1 + size % 32, 2 * size, 162 - size);
+    fused_layers(size);
   }
   quantizers(2 * 301 * 9, 301, 9);
   quantizers(3 * 2001, 3, 1);
+  quantizers(9 * 301, 301, 1);
   matmul(5, 2100, 7);
   for (const auto& [name, hash] : hashes) std::printf("%s %016lx\n", name.c_str(), hash);
 }

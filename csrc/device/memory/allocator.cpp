@@ -20,6 +20,7 @@
 #include "judge/active_recorders.h"
 #include "judge/capturing.h"
 #include "ops/support/formats.h"
+#include "ops/support/large_blocks.h"
 #include "ops/support/scratch.h"
 
 namespace npu_emu::device {
@@ -66,7 +67,6 @@ c10::DataPtr pointer_to(std::unique_ptr<Block> block, c10::DataPtr host) {
 // malloc hands small blocks out again, which is faster than fresh pages are. Under --shapes-only
 // every block starts as zeros.
 c10::DataPtr host_memory(size_t bytes) {
-  constexpr size_t kMappedByMalloc = 32 << 20;
   constexpr size_t kWorthMapping = 64 << 10;
   if (bytes >= (is_shapes_only() ? kWorthMapping : kMappedByMalloc)) return untouched_pages(bytes);
   c10::DataPtr host = c10::GetDefaultCPUAllocator()->allocate(bytes);

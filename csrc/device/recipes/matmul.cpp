@@ -1,6 +1,11 @@
 // Matmuls and convolution, with the precision of each card's matrix unit.
+#include <ATen/Context.h>
+#include <ATen/ExpandUtils.h>
+
 #include "device/recipes/recipes.h"
 #include "device/recipes/widening.h"
+#include "ops/support/few_rows.h"
+#include "ops/support/instruction_set.h"
 
 namespace npu_emu::device {
 namespace {
@@ -13,10 +18,35 @@ Tensor through_float16(const Tensor& tensor) {
   return tensor.scalar_type() == at::kFloat ? tensor.to(at::kHalf).to(at::kFloat) : tensor;
 }
 
-// torch's 16-bit kernels are slow, unless a few rows meet a weight that is stored by columns.
-bool is_faster_as_it_is(const Tensor& left, const Tensor& right) {
-  constexpr int64_t kFewRows = 4;
-  return left.dim() == 2 && right.dim() == 2 && left.size(0) <= kFewRows && right.stride(0) == 1;
+// With these instructions torch's bfloat16 products sum in float32, and need no wider operands.
+bool has_bfloat16_arithmetic() {
+#ifdef __x86_64__
+  static const bool has_instructions =
+      kernels::kBuilds.at(instruction_set()).capability == "AVX512" &&
+      __builtin_cpu_supports("avx512bf16");
+  return has_instructions && at::globalContext().userEnabledMkldnn();
+#else
+  return false;
+#endif
+}
+
+// torch has the right words for an addend that does not fit.
+bool has_fitting_addend(const HostCall& call, const Tensor& left, const Tensor& right) {
+  c10::DimVector shape(left.sizes());
+  shape.back() = right.size(-1);
+  const at::IntArrayRef given = call[0].toTensor().sizes();
+  const auto is_real = [&](std::string_view name) { return !call.named(name).isComplexDouble(); };
+  return is_real("alpha") && is_real("beta") &&
+         (is_written(call.arguments()[0]) ? given == at::IntArrayRef(shape)
+                                          : at::is_expandable_to(given, shape));
+}
+
+// beta * self + alpha * sums. As in torch, a beta of 0 hides a NaN in self.
+Tensor with_addend(const HostCall& call, const Tensor& sums) {
+  const at::Scalar alpha = call.named("alpha").toScalar();
+  const at::Scalar beta = call.named("beta").toScalar();
+  if (alpha.toDouble() != 1) sums.mul_(alpha);
+  return beta.toDouble() == 0 ? sums : sums.add_(call[0].toTensor(), beta);
 }
 
 // The overloads that take an out_dtype have no CPU kernel, so their plain twins serve.
@@ -48,10 +78,18 @@ void matmul(const HostCall& call) {
                        [&] { run_without_out_dtype(call); });
   }
   const bool is_mixed = !(given - Dtypes{left.scalar_type()}).empty();
-  if (!is_mixed && (left.scalar_type() == at::kFloat || is_faster_as_it_is(left, right))) {
-    return call.run_cpu_kernel();
+  const Dtype dtype = left.scalar_type();
+  const int64_t rank = call.op.schema().name().find("bmm") == std::string::npos ? 2 : 3;
+  if (!is_mixed && left.dim() == rank && has_few_rows(left, right)) {
+    if (first == 0) return give_result(call, multiply_few_rows(left, right, dtype));
+    if (has_fitting_addend(call, left, right)) {
+      return give_result(call,
+                         with_addend(call, multiply_few_rows(left, right, at::kFloat)).to(dtype));
+    }
   }
-  run_widened(call, {kF16 | kBF16, at::kFloat, left.scalar_type()}, [&] { call.run_cpu_kernel(); });
+  if (!is_mixed && (dtype == at::kFloat || (dtype == at::kBFloat16 && has_bfloat16_arithmetic())))
+    return call.run_cpu_kernel();
+  run_widened(call, {kF16 | kBF16, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
 }
 
 void convolution(const HostCall& call) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <type_traits>
 
 #include "kernels/simd/x86.h"
@@ -30,6 +31,17 @@ __m256 widen_vector(const T* source) {
 template <typename T>
 Floats widen(const T* source) {
   return each_vector([=](int i) { return widen_vector(source + i * kLanes); });
+}
+
+// Each lane gets a copy of its word, and shifts its own code to the top and back.
+inline Floats widen(const Int4Pair* source) {
+  return each_vector([=](int i) {
+    int32_t word = 0;
+    std::memcpy(&word, source + i * kLanes / 2, sizeof word);
+    const __m256i to_top = _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0);
+    return _mm256_cvtepi32_ps(
+        _mm256_srai_epi32(_mm256_sllv_epi32(_mm256_set1_epi32(word), to_top), 28));
+  });
 }
 
 // Overflow converts to INT32_MIN. Flipping its bits where the value was positive gives INT32_MAX.
@@ -68,6 +80,15 @@ __m256i narrow_to_16_bits(__m256 first, __m256 second) {
   }
 }
 
+// Of two results of a pack to int16.
+template <typename T>
+void store_as_bytes(__m256i first, __m256i second, T* target) {
+  const __m256i bytes =
+      std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
+  const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  store_32_bytes(_mm256_permutevar8x32_epi32(bytes, in_order), target);
+}
+
 template <typename T>
 void narrow(const Floats& values, T* target) {
   if constexpr (std::is_same_v<T, float>) {
@@ -80,13 +101,23 @@ void narrow(const Floats& values, T* target) {
     store_32_bytes(narrow_to_16_bits<T>(values[0], values[1]), target);
     store_32_bytes(narrow_to_16_bits<T>(values[2], values[3]), target + 2 * kLanes);
   } else {
-    const __m256i first = saturate_to_int16_halves(values[0], values[1]);
-    const __m256i second = saturate_to_int16_halves(values[2], values[3]);
-    const __m256i bytes = std::is_signed_v<T> ? _mm256_packs_epi16(first, second)
-                                              : _mm256_packus_epi16(first, second);
-    const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-    store_32_bytes(_mm256_permutevar8x32_epi32(bytes, in_order), target);
+    store_as_bytes(saturate_to_int16_halves(values[0], values[1]),
+                   saturate_to_int16_halves(values[2], values[3]), target);
   }
+}
+
+// NaN and overflow convert to INT32_MIN, whose low bits are 0.
+template <typename T>
+bool narrow_fixed_point(const Floats& values, T* target) {
+  const auto fixed = [&](int i) { return _mm256_cvtps_epi32(values[i]); };
+  const auto whole_parts = [&](int i) {
+    return _mm256_packs_epi32(_mm256_srai_epi32(fixed(i), 16), _mm256_srai_epi32(fixed(i + 1), 16));
+  };
+  store_as_bytes(whole_parts(0), whole_parts(2), target);
+  const __m256i least =
+      _mm256_min_epu16(_mm256_min_epu16(fixed(0), fixed(1)), _mm256_min_epu16(fixed(2), fixed(3)));
+  const __m256i shortfall = _mm256_subs_epu16(_mm256_set1_epi32(kNearWhole), least);
+  return _mm256_testz_si256(shortfall, shortfall) != 0;
 }
 
 template <typename T>
@@ -107,6 +138,16 @@ inline Floats replace_nan(const Floats& values, float replacement) {
     const __m256 is_number = _mm256_cmp_ps(values[i], values[i], _CMP_ORD_Q);
     if (replacement == 0) return _mm256_and_ps(values[i], is_number);
     return _mm256_blendv_ps(_mm256_set1_ps(replacement), values[i], is_number);
+  });
+}
+
+inline Floats swap_pairs(const Floats& values) {
+  return each_vector([&](int i) { return _mm256_permute_ps(values[i], _MM_SHUFFLE(2, 3, 0, 1)); });
+}
+
+inline Floats low_bits_as_exponent(const Floats& values) {
+  return each_vector([&](int i) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(values[i]), 23));
   });
 }
 

@@ -36,6 +36,20 @@ Floats widen(const T* source) {
   return each_vector([=](int i) { return widen_vector(source + i * kLanes); });
 }
 
+// Each lane gets a copy of its word, and shifts its own code down. A permutation reads only the low
+// four bits of an index, so it looks the code up.
+inline Floats widen(const Int4Pair* source) {
+  const __m512i words = _mm512_broadcast_i32x4(load_16_bytes(source));
+  const __m512i down = _mm512_broadcast_i32x8(_mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+  const __m512 codes = _mm512_setr_ps(0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1);
+  return each_vector([=](int i) {
+    const __m512i own_word =
+        _mm512_mask_set1_epi32(_mm512_set1_epi32(2 * i), /*the upper lanes*/ 0xFF00, 2 * i + 1);
+    return _mm512_permutexvar_ps(_mm512_srlv_epi32(_mm512_permutexvar_epi32(own_word, words), down),
+                                 codes);
+  });
+}
+
 // Overflow converts to INT32_MIN, which is right only for negative values.
 inline __m512i saturate_to_int32(__m512 values) {
   const __mmask16 fits = _mm512_cmp_ps_mask(values, _mm512_set1_ps(0x1p31F), _CMP_LT_OQ);
@@ -60,6 +74,15 @@ inline __m512i round_to_bfloat16_bits(__m512 values) {
   return _mm512_mask_add_epi32(ties_down, is_odd, bits, _mm512_set1_epi32(0x8000));
 }
 
+// Of the result of a pack to int16.
+template <typename T>
+void store_as_bytes(__m512i shorts, T* target) {
+  const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(shorts, shorts)
+                                            : _mm512_packus_epi16(shorts, shorts);
+  const __m512i in_order = _mm512_zextsi256_si512(_mm256_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13));
+  store_32_bytes(_mm512_castsi512_si256(_mm512_permutexvar_epi32(in_order, bytes)), target);
+}
+
 template <typename T>
 void narrow(const Floats& values, T* target) {
   if constexpr (std::is_same_v<T, float>) {
@@ -80,12 +103,19 @@ void narrow(const Floats& values, T* target) {
   } else if constexpr (std::is_same_v<T, int16_t>) {
     _mm512_storeu_si512(target, quarters_in_order(saturate_to_int16_quarters(values)));
   } else {
-    const __m512i shorts = saturate_to_int16_quarters(values);
-    const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(shorts, shorts)
-                                              : _mm512_packus_epi16(shorts, shorts);
-    const __m512i in_order = _mm512_zextsi256_si512(_mm256_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13));
-    store_32_bytes(_mm512_castsi512_si256(_mm512_permutexvar_epi32(in_order, bytes)), target);
+    store_as_bytes(saturate_to_int16_quarters(values), target);
   }
+}
+
+// NaN and overflow convert to INT32_MIN, whose low bits are 0.
+template <typename T>
+bool narrow_fixed_point(const Floats& values, T* target) {
+  const __m512i first = _mm512_cvtps_epi32(values[0]);
+  const __m512i second = _mm512_cvtps_epi32(values[1]);
+  store_as_bytes(_mm512_packs_epi32(_mm512_srai_epi32(first, 16), _mm512_srai_epi32(second, 16)),
+                 target);
+  return _mm512_cmplt_epu16_mask(_mm512_min_epu16(first, second), _mm512_set1_epi32(kNearWhole)) ==
+         0;
 }
 
 template <typename T>
@@ -106,6 +136,16 @@ inline Floats replace_nan(const Floats& values, float replacement) {
   return each_vector([&](int i) {
     const __mmask16 is_number = _mm512_cmp_ps_mask(values[i], values[i], _CMP_ORD_Q);
     return _mm512_mask_mov_ps(_mm512_set1_ps(replacement), is_number, values[i]);
+  });
+}
+
+inline Floats swap_pairs(const Floats& values) {
+  return each_vector([&](int i) { return _mm512_permute_ps(values[i], _MM_SHUFFLE(2, 3, 0, 1)); });
+}
+
+inline Floats low_bits_as_exponent(const Floats& values) {
+  return each_vector([&](int i) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(values[i]), 23));
   });
 }
 

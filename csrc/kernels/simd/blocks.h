@@ -44,6 +44,22 @@ inline Floats with_canonical_nan(const Floats& values) {
   return replace_nan(values, std::numeric_limits<float>::quiet_NaN());
 }
 
+// The order of the additions is the same in every build.
+inline float sum_of(const Floats& values) {
+  std::array<float, kBlock> lanes;
+  values.store(lanes.data());
+#pragma GCC unroll 5
+  for (int width = kBlock / 2; width > 0; width /= 2) {
+    for (int i = 0; i < width; ++i) lanes[i] += lanes[i + width];
+  }
+  return lanes[0];
+}
+
+// The lanes past the end of a short block become +0.
+inline Floats within(Block block, const Floats& values) {
+  return block.size == kBlock ? values : keep_by_bits(values, (1U << block.size) - 1);
+}
+
 // Lanes past the end of a short block are zero.
 template <typename T>
 Floats load(const T* array, Block block) {
@@ -53,22 +69,38 @@ Floats load(const T* array, Block block) {
   return widen(padded.data());
 }
 
+inline Floats load(const Int4Pair* array, Block block) {
+  if (block.size == kBlock) return widen(array + block.start / 2);
+  std::array<Int4Pair, kBlock / 2> padded{};
+  std::memcpy(padded.data(), array + block.start / 2, block.size / 2);
+  return widen(padded.data());
+}
+
 inline constexpr int64_t kCacheLine = 64;
 
-// The address need not lie in the array.
-inline void prefetch(const void* array, int64_t bytes_ahead) {
+// The address need not lie in the array. Locality 3 is the first-level cache, and 2 the second.
+template <int Locality = 3>
+void prefetch(const void* array, int64_t bytes_ahead) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(array) + bytes_ahead;
-  __builtin_prefetch(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<void*>(address), 0, Locality);
+}
+
+// Fetches the block that lies this many elements after the given one.
+template <typename T>
+void prefetch_block(const T* array, Block block, int64_t elements_ahead) {
+  constexpr int64_t kBits = std::is_same_v<T, Int4Pair> ? 4 : 8 * sizeof(T);
+  for (int64_t line = 0; line < kBlock * kBits / 8; line += kCacheLine) {
+    prefetch(array, ((block.start + elements_ahead) * kBits >> 3) + line);
+  }
 }
 
 // For a large array that is read once, in order. The processor's own prefetcher stops at each page
 // boundary, which costs a quarter of the speed.
 template <typename T>
 Floats load_and_prefetch(const T* array, Block block) {
-  constexpr int64_t kDistance = 2048;
-  for (int64_t line = 0; line < kBlock * int64_t{sizeof(T)}; line += kCacheLine) {
-    prefetch(array + block.start, kDistance + line);
-  }
+  constexpr int64_t kBytesAhead = 2048;
+  prefetch_block(array, block, kBytesAhead / sizeof(T));
   return load(array, block);
 }
 
@@ -80,19 +112,6 @@ void store(const Floats& values, T* array, Block block) {
   std::array<T, kBlock> padded;
   narrow(settled, padded.data());
   std::memcpy(array + block.start, padded.data(), block.size * sizeof(T));
-}
-
-// Two four-bit codes in two's complement, the earlier one in the low bits. Blocks of them start
-// and end on even elements.
-using Int4Pair = c10::quint4x2;
-
-inline Floats load(const Int4Pair* array, Block block) {
-  std::array<int8_t, kBlock> codes{};
-  for (int64_t i = 0; i < block.size; ++i) {
-    const int nibble = array[(block.start + i) / 2].val_ >> (i % 2 * 4) & 15;
-    codes[i] = static_cast<int8_t>((nibble ^ 8) - 8);
-  }
-  return widen(codes.data());
 }
 
 inline void store(const Floats& values, Int4Pair* array, Block block) {

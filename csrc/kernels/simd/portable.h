@@ -22,6 +22,14 @@ Floats widen(const T* source) {
   return Floats::loadu(lanes.data());
 }
 
+inline Floats widen(const Int4Pair* source) {
+  std::array<int8_t, kBlock> codes;
+  for (int i = 0; i < kBlock; ++i) {
+    codes[i] = static_cast<int8_t>(((source[i / 2].val_ >> (i % 2 * 4) & 15) ^ 8) - 8);
+  }
+  return widen(codes.data());
+}
+
 // Writes a block, rounding ties to even. Integers saturate, and their block holds no NaN.
 template <typename T>
 void narrow(const Floats& values, T* target) {
@@ -38,6 +46,21 @@ void narrow(const Floats& values, T* target) {
   }
 }
 
+// Rounds each value to an int32, and writes its high 16 bits, saturated to a byte. Returns false if
+// a value is NaN, does not fit an int32, or has low 16 bits below kNearWhole.
+template <typename T>
+bool narrow_fixed_point(const Floats& values, T* target) {
+  using Limits = std::numeric_limits<T>;
+  std::array<float, kBlock> lanes;
+  values.store(lanes.data());
+  for (int i = 0; i < kBlock; ++i) {
+    const auto fixed = static_cast<int32_t>(std::abs(lanes[i]) < 0x1p31F ? std::rint(lanes[i]) : 0);
+    if ((fixed & 0xFFFF) < kNearWhole) return false;
+    target[i] = static_cast<T>(std::clamp<int32_t>(fixed >> 16, Limits::min(), Limits::max()));
+  }
+  return true;
+}
+
 // The values as a T would hold them. Any NaN among them came from a T, or from arithmetic.
 template <typename T>
 Floats round_to(const Floats& values) {
@@ -49,6 +72,22 @@ Floats round_to(const Floats& values) {
 inline Floats replace_nan(const Floats& values, float replacement) {
   return Floats::blendv(Floats(replacement), values,
                         values == values);  // NOLINT(misc-redundant-expression)
+}
+
+// Lane i and lane i ^ 1 change places.
+inline Floats swap_pairs(const Floats& values) {
+  std::array<float, kBlock> lanes;
+  values.store(lanes.data());
+  for (int i = 0; i < kBlock; i += 2) std::swap(lanes[i], lanes[i + 1]);
+  return Floats::loadu(lanes.data());
+}
+
+// The low 9 bits of each lane become its sign and its exponent, and its mantissa becomes 0.
+inline Floats low_bits_as_exponent(const Floats& values) {
+  std::array<uint32_t, kBlock> lanes;
+  values.store(lanes.data());
+  for (uint32_t& lane : lanes) lane <<= 23;
+  return Floats::loadu(lanes.data());
 }
 
 // Lane i becomes +0 unless bit i is set.

@@ -30,6 +30,13 @@ using Bytes = Vectorized<uint8_t>;
 using Shorts = Vectorized<int16_t>;
 using Ints = Vectorized<int32_t>;
 
+// Two four-bit codes in two's complement, the earlier one in the low bits. Blocks of them start
+// and end on even elements.
+using Int4Pair = c10::quint4x2;
+
+// A fixed-point number has 16 bits of fraction. It is near a whole number if they are below this.
+inline constexpr int kNearWhole = 16;
+
 // The piece of a byte matrix that is transposed at once.
 inline constexpr int kPatchRows = 32;
 inline constexpr int kPatchColumns = 16;

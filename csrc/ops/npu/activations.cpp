@@ -1,7 +1,11 @@
 // SwiGLU and the GELUs.
+#include <c10/util/accumulate.h>
+
 #include <cmath>
 
+#include "kernels/swiglu.h"
 #include "ops/npu/fused.h"
+#include "ops/support/launch.h"
 
 namespace npu_emu {
 namespace {
@@ -25,10 +29,9 @@ Tensor swiglu(Call& call, const Tensor& self, int64_t dim) {
   shape[c10::maybe_wrap_dim(dim, self.dim())] /= 2;
   Tensor out = allocate(shape, self.scalar_type(), self.device());
   if (!call.computes(out)) return out;
-  const Tensor rows = self.movedim(dim, -1);
-  for_each_slice(rows, rows.dim() - 1, [&](Slice part) {
-    part(out.movedim(dim, -1)).copy_(swiglu_formula(part(rows), -1));
-  });
+  const Tensor x = row_major(self);
+  const int64_t run = c10::multiply_integers(out.sizes().slice(c10::maybe_wrap_dim(dim, x.dim())));
+  launch(kernels::Swiglu{source(x), run, out.mutable_data_ptr()}, out.numel());
   return out;
 }
 

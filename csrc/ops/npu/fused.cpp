@@ -35,7 +35,7 @@ void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales
     write_into(scales, {}, [&](const Tensor& all_scales) {
       launch(kernels::DynamicQuantize{source(x), nullptr, x.size(-1), /*in_float16=*/false,
                                       target(all_codes), all_scales.mutable_data_ptr<float>()},
-             scales.numel(), Split{1, kElementsPerThread / std::max<int64_t>(x.size(-1), 1)});
+             scales.numel(), by_rows_of(x.size(-1)));
     });
   });
 }

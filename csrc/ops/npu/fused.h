@@ -1,4 +1,4 @@
-// What the fused operators share. They compute in float32, with ATen's operators.
+// What the fused operators share. They compute in float32.
 #pragma once
 
 #include <c10/util/FunctionRef.h>

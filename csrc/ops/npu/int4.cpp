@@ -26,22 +26,17 @@ c10::SymInt unpacked_size(Call& call, const c10::SymInt& words) {
 Tensor unpack_int4(const Tensor& words) {
   c10::SymDimVector shape(words.sym_sizes());
   shape.back() *= kInt4PerWord;
-  const Tensor values = allocate(shape, at::kHalf, at::kCPU);
-  if (values.numel() > 0) {
-    const Tensor packed = row_major(words);
-    const ChannelParameters unchanged(1, 0);
-    launch(
-        kernels::Dequantize{
-            {packed.const_data_ptr(), kInt4}, target(values), unchanged.over(values.sizes())},
-        values.numel());
-  }
-  return values.to(at::kChar);
+  Tensor codes = allocate(shape, at::kChar, at::kCPU);
+  const Tensor packed = row_major(words);
+  launch(kernels::UnpackInt4{packed.const_data_ptr(), codes.mutable_data_ptr<int8_t>()},
+         codes.numel());
+  return codes;
 }
 
 Weight::Weight(Call& call, const char* name, const Tensor& stored, const c10::SymInt& depth)
     : stored_(stored), columns_(stored.sym_size(-1)) {
   const c10::SymInt rows = stored.sym_size(-2);
-  if (code_type(stored) != kInt4) {
+  if (!is_int4()) {
     call.require(may_hold(rows.sym_eq(depth)), name, " has shape ", stored.sym_sizes(),
                  ", expected [K, N] with K = ", depth);
   } else if (may_hold(rows.sym_eq(depth))) {
@@ -57,8 +52,33 @@ Weight::Weight(Call& call, const char* name, const Tensor& stored, const c10::Sy
   }
 }
 
-Tensor Weight::as_int8() const {
-  if (code_type(stored_) != kInt4) return stored_;
+Weight Weight::of_expert(int64_t expert) const {
+  Weight one = *this;
+  one.stored_ = stored_[expert];
+  return one;
+}
+
+Weight Weight::with_consecutive_words() const {
+  Weight packed = *this;
+  const bool is_ready = !is_int4() || stored_.stride(packed_along_depth_ ? -2 : -1) == 1;
+  packed.stored_ = is_ready              ? stored_.resolve_neg()
+                   : packed_along_depth_ ? row_major(stored_.mT()).mT()
+                                         : row_major(stored_);
+  return packed;
+}
+
+kernels::FewRowsMatmul::Weight Weight::for_kernel() const {
+  const kernels::Source codes{stored_.const_data_ptr(), code_type(stored_)};
+  const int64_t rows = stored_.size(0);
+  const int64_t columns = columns_.expect_int();
+  if (!is_int4()) return {codes, rows, columns, stored_.stride(0), stored_.stride(1)};
+  if (packed_along_depth_)
+    return {codes, rows * kInt4PerWord, columns, 1, stored_.stride(1) * kInt4PerWord};
+  return {codes, rows, columns, stored_.stride(0) * kInt4PerWord, 1};
+}
+
+Tensor Weight::unpacked() const {
+  if (!is_int4()) return stored_;
   return packed_along_depth_ ? unpack_int4(stored_.mT()).mT() : unpack_int4(stored_);
 }
 

@@ -1,6 +1,7 @@
 // Packed int4: eight values of the last axis in each int32, the first in the lowest bits.
 #pragma once
 
+#include "kernels/few_rows_matmul.h"
 #include "ops/support/checks.h"
 
 namespace npu_emu {
@@ -16,6 +17,11 @@ c10::SymInt unpacked_size(Call& call, const c10::SymInt& words);
 // The int8 values of a packed tensor.
 Tensor unpack_int4(const Tensor& words);
 
+// What the kernels find in a tensor of such codes.
+inline Dtype code_type(const Tensor& codes) {
+  return codes.scalar_type() == at::kInt ? kInt4 : codes.scalar_type();
+}
+
 // A [K, N] weight: int8, or int4 as [K, N / 8] or the transposed view of [N, K / 8].
 class Weight {
  public:
@@ -23,17 +29,18 @@ class Weight {
   Weight(Call& call, const char* name, const Tensor& stored, const c10::SymInt& depth);
 
   const c10::SymInt& columns() const { return columns_; }
-  Tensor as_int8() const;  // any weight that is not int4 is returned as it is
+  bool is_int4() const { return code_type(stored_) == kInt4; }
+  Weight of_expert(int64_t expert) const;  // along the first of three dimensions
+  Tensor unpacked() const;                 // int4 becomes int8, and any other weight stays as it is
+
+  // The kernel reads a matrix where it lies, if its packed words follow one another.
+  Weight with_consecutive_words() const;
+  kernels::FewRowsMatmul::Weight for_kernel() const;
 
  private:
   Tensor stored_;
   c10::SymInt columns_;
   bool packed_along_depth_ = false;
 };
-
-// What the kernels find in a tensor of such codes.
-inline Dtype code_type(const Tensor& codes) {
-  return codes.scalar_type() == at::kInt ? kInt4 : codes.scalar_type();
-}
 
 }  // namespace npu_emu

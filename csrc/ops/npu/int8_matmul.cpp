@@ -45,6 +45,16 @@ bool has_vnni_library() {
   return is_exact;
 }
 
+// oneDNN repacks the weight at every call, which only many rows repay.
+bool suits_vnni_loops(const ByteMatrix& left, const ByteMatrix& right) {
+  constexpr int64_t kMostRows = 128;
+  constexpr int64_t kSmallestWeight = 4096;
+  static const bool has_vnni = kernels::kBuilds.at(instruction_set()).capability == "AVX512" &&
+                               at::cpu::is_avx512_vnni_supported();
+  return has_vnni && left.rows <= kMostRows && right.rows * right.columns >= kSmallestWeight &&
+         (right.row_stride == 1 || right.column_stride == 1);
+}
+
 bool suits_library(const ByteMatrix& left, const ByteMatrix& right) {
   constexpr int64_t kLeastWork = 1 << 20;
   const bool is_dense = (right.column_stride == 1 && right.row_stride == right.columns) ||
@@ -72,7 +82,7 @@ void multiply_in_library(const Tensor& left, const Tensor& right, int64_t first_
     Tensor sums = all_sums.slice(0, 0, rows.size(0));
     at::_int_mm_out(sums, rows, right);
     launch(kernels::Rescale{sums.mutable_data_ptr<int32_t>(), first_row + row, rescaling},
-           rows.size(0), Split{1, kElementsPerThread / right.size(1)});
+           rows.size(0), by_rows_of(right.size(1)));
   }
 }
 
@@ -91,9 +101,11 @@ void multiply_int8(const Tensor& x1, const Tensor& x2, at::IntArrayRef batches,
   }
   const std::vector<Int8Matmul::Offsets> offsets = batch_offsets(rows, weights, batches);
   const auto count = static_cast<int64_t>(offsets.size());
-  if (!suits_library(left, right)) {
-    return launch(Int8Matmul{left, right, offsets.data(), rescaling}, count * right.columns,
-                  Split{32, kMultipliesPerThread / (left.rows * left.columns)});
+  if (const bool uses_vnni = suits_vnni_loops(left, right);
+      uses_vnni || !suits_library(left, right)) {
+    return launch(Int8Matmul{left, right, offsets.data(), rescaling, uses_vnni},
+                  count * right.columns,
+                  Split{64, kMultipliesPerThread / (left.rows * left.columns)});
   }
   for (int64_t i = 0; i < count; ++i) {
     multiply_in_library(matrix_in(rows, left, offsets[i].left),

@@ -2,7 +2,7 @@
 // arguments.
 #pragma once
 
-#include "dispatch/body.h"
+#include "ops/npu/int4.h"
 
 namespace npu_emu {
 
@@ -11,8 +11,9 @@ void multiply_and_scale(const Tensor& x1, const Tensor& x2, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
                         const OptionalTensor& bias, const Tensor& out);
 
-// Of a 16-bit matrix and an int8 one. `out` is contiguous. A `group_size` of 0 means one group.
-void multiply_by_weight(const Tensor& x, const Tensor& weight, const Tensor& scale,
+// Of a 16-bit matrix and an int8 or int4 one. `out` is contiguous. A `group_size` of 0 means one
+// group.
+void multiply_by_weight(const Tensor& x, const Weight& weight, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& bias,
                         int64_t group_size, const Tensor& out);
 

@@ -3,6 +3,7 @@
 
 #include "kernels/int8_matmul.h"
 #include "ops/support/checks.h"
+#include "ops/support/few_rows.h"
 
 namespace npu_emu {
 
@@ -28,9 +29,6 @@ inline void check_int8_depth(Call& call, const c10::SymInt& depth) {
                        "K is ", depth,
                        ", at which the int32 accumulator can overflow; that is not emulated");
 }
-
-// Fewer multiplications than this are done sooner than a second thread wakes.
-inline constexpr int64_t kMultipliesPerThread = 1 << 18;
 
 // The first matrix of a batch.
 inline kernels::ByteMatrix byte_matrix(const Tensor& codes) {

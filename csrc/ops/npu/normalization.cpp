@@ -2,7 +2,9 @@
 #include <array>
 #include <numeric>
 
+#include "kernels/rms_norm.h"
 #include "ops/npu/fused.h"
+#include "ops/support/launch.h"
 
 namespace npu_emu {
 namespace {
@@ -39,17 +41,26 @@ Tensor allocate_rstd(const Tensor& x, const Tensor& gamma) {
   return allocate_zeros(shape, at::kFloat, x.device());
 }
 
-Tensor rstd_of(const Tensor& v, const Tensor& gamma, double epsilon) {
-  c10::DimVector dims(gamma.dim());
-  std::iota(dims.begin(), dims.end(), leading_dims(v, gamma));
-  return v.mul(v).mean(at::IntArrayRef(dims), /*keepdim=*/true).add(epsilon).rsqrt();
-}
+// The tensors that a norm reads and writes. Only the add forms have `addend` and `sum`.
+struct Norm {
+  Tensor x;
+  Tensor y;
+  Tensor rstd;
+  Tensor addend = {};
+  Tensor sum = {};
+};
 
-// Stores the sum in `x`, and returns what is normalized.
-Tensor sum_into(const Tensor& x, const Tensor& x1, const Tensor& x2) {
-  const Tensor exact = f32(x1).add(x2);
-  x.copy_(exact);
-  return x.scalar_type() == at::kHalf ? f32(x) : exact;
+// The results are contiguous.
+void normalize(const Norm& norm, const Tensor& factors, double epsilon) {
+  const bool adds = norm.addend.defined();
+  const Tensor x = row_major(norm.x);
+  const Tensor addend = adds ? row_major(norm.addend) : Tensor();
+  const std::vector<float> row = to_floats(factors);
+  launch(kernels::RmsNorm{source(x), adds ? addend.const_data_ptr() : nullptr,
+                          adds ? norm.sum.mutable_data_ptr() : nullptr, row.data(), factors.numel(),
+                          static_cast<float>(epsilon), target(norm.y),
+                          norm.rstd.mutable_data_ptr<float>()},
+         norm.rstd.numel(), by_rows_of(factors.numel()));
 }
 
 template <bool AddsOne>
@@ -58,18 +69,16 @@ TensorPair rms_norm(Call& call, const Tensor& self, const Tensor& gamma, double 
   check_row_bytes(call, "self", self);
   const Tensor y = allocate_like(self);
   const Tensor rstd = allocate_rstd(self, gamma);
-  if (!call.computes(y)) return {y, rstd};
-  const Tensor factors = AddsOne ? f32(gamma).add(1) : f32(gamma);
-  for_each_slice(self, leading_dims(self, gamma), [&](Slice part) {
-    const Tensor v = f32(part(self));
-    part(y).copy_(v.mul(part(rstd).copy_(rstd_of(v, gamma, epsilon))).mul_(factors));
-  });
+  if (call.computes(y)) normalize({self, y, rstd}, AddsOne ? f32(gamma).add(1) : gamma, epsilon);
   return {y, rstd};
 }
 
 Tensor rms_norm_formula(const Tensor& self, const Tensor& gamma, double epsilon) {
   const Tensor v = f32(self);
-  return v.mul(rstd_of(v, gamma, epsilon)).mul(f32(gamma));
+  c10::DimVector dims(gamma.dim());
+  std::iota(dims.begin(), dims.end(), leading_dims(v, gamma));
+  const Tensor rstd = v.mul(v).mean(at::IntArrayRef(dims), /*keepdim=*/true).add(epsilon).rsqrt();
+  return v.mul(rstd).mul(f32(gamma));
 }
 
 TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
@@ -78,12 +87,7 @@ TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const 
   const Tensor y = allocate_like(x1);
   const Tensor rstd = allocate_rstd(x1, gamma);
   const Tensor x = allocate_like(x1);
-  if (!call.computes(y)) return {y, rstd, x};
-  for_each_slice(x1, leading_dims(x1, gamma), [&](Slice part) {
-    const Tensor v = sum_into(part(x), part(x1), part(x2));
-    const Tensor normalized = v.mul(part(rstd).copy_(rstd_of(v, gamma, epsilon)));
-    part(y).copy_(rounded_to(y.scalar_type(), normalized).mul_(gamma));
-  });
+  if (call.computes(y)) normalize({x1, y, rstd, x2, x}, gamma, epsilon);
   return {y, rstd, x};
 }
 
@@ -92,9 +96,11 @@ void normalize_sum(const Tensor& x, const Tensor& x1, const Tensor& x2, const Te
                    const OptionalTensor& beta, double epsilon,
                    c10::function_ref<void(Slice, const Tensor&)> quantize) {
   for_each_slice(x1, leading_dims(x1, gamma), [&](Slice part) {
-    const Tensor normalized =
-        rms_norm_formula(sum_into(part(x), part(x1), part(x2)), gamma, epsilon);
-    quantize(part, beta ? normalized.add_(*beta) : normalized);
+    const Tensor y = allocate_like(part(x1), at::kFloat);
+    write_into(part(x), {}, [&](const Tensor& sum) {
+      normalize({part(x1), y, allocate_rstd(y, gamma), part(x2), sum}, gamma, epsilon);
+    });
+    quantize(part, beta ? y.add_(*beta) : y);
   });
 }
 
@@ -209,10 +215,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
       declare<add_rms_norm_quant>(
           "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
           "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, "
-          "int "
-          "axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
-          "(Tensor, "
-          "Tensor, Tensor)")
+          "int axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
+          "(Tensor, Tensor, Tensor)")
           .device_call("aclnnAddRmsNormQuantV2")
           .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
                                  {"x2", same_as("x1")},
@@ -225,17 +229,15 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma), and keep its result in float16")
           .bfloat16_only_on_cards_that_have_it()
           .in_torch_npu("Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. "
-                        "Return both, and the "
-                        "sum."));
+                        "Return both, and the sum."));
 
   define(
       m,
       declare<add_rms_norm_dynamic_quant>(
           "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, Tensor? "
           "smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, float epsilon=1e-06, "
-          "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> (Tensor, Tensor, Tensor, "
-          "Tensor, "
-          "Tensor)")
+          "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> "
+          "(Tensor, Tensor, Tensor, Tensor, Tensor)")
           .device_call("aclnnAddRmsNormDynamicQuantV2")
           .accepts(kA2, {{"x1", kF16 | kBF16},
                          {"x2", same_as("x1")},

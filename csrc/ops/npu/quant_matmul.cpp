@@ -126,7 +126,7 @@ Tensor npu_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, const Te
   check_int8_depth(call, depth);
   Tensor out = allocate(shape, output_dtype, x1.device());
   if (!call.computes(out)) return out;
-  multiply_and_scale(is_int4 ? unpack_int4(x1) : x1, weight.as_int8(), scale, offset,
+  multiply_and_scale(is_int4 ? unpack_int4(x1) : x1, weight.unpacked(), scale, offset,
                      pertoken_scale, bias, out);
   return out;
 }

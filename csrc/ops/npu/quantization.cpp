@@ -104,7 +104,7 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
   const Tensor x = row_major(input);
   const std::vector<float> smooth =
       smooth_scales ? to_floats(*smooth_scales) : std::vector<float>();
-  const Split by_rows{1, kElementsPerThread / std::max<int64_t>(x.size(-1), 1)};
+  const Split by_rows = by_rows_of(x.size(-1));
   launch(kernels::DynamicQuantize{source(x),
                                   smooth_scales ? smooth.data() : nullptr,
                                   x.size(-1),

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "kernels/rotate.h"
 #include "ops/npu/fused.h"
+#include "ops/support/launch.h"
 
 namespace npu_emu {
 namespace {
@@ -28,21 +30,31 @@ Tensor turned(const Tensor& x, std::string_view mode) {
       .flatten(-2);
 }
 
-Tensor rotation(const Tensor& self, const Tensor& cos, const Tensor& sin, std::string_view mode) {
-  const Tensor x = f32(self);
-  return x.mul(f32(cos)).addcmul(turned(x, mode), f32(sin));
-}
-
-void rotate_into(const Tensor& out, const Tensor& x, const Tensor& cos, const Tensor& sin,
-                 std::string_view mode) {
-  for_each_slice(x, x.dim() - 1, [&](Slice part) {
-    part(out).copy_(rotation(part(x), part(cos), part(sin), mode));
-  });
-}
-
 Tensor rotary_mul_formula(const Tensor& self, const Tensor& cos, const Tensor& sin,
                           std::string_view mode) {
-  return rotation(self, cos.to(self.scalar_type()), sin.to(self.scalar_type()), mode);
+  const Tensor x = f32(self);
+  const Dtype dtype = self.scalar_type();
+  return x.mul(rounded_to(dtype, cos)).addcmul(turned(x, mode), rounded_to(dtype, sin));
+}
+
+// Of the dimensions before the head, which are two or three.
+kernels::Rotate::Dimensions leading(at::IntArrayRef values, int64_t padding) {
+  kernels::Rotate::Dimensions padded{padding, padding, padding};
+  std::copy_backward(values.begin(), values.end() - 1, padded.end());
+  return padded;
+}
+
+// `out` is contiguous. The tables broadcast to `x`, and have its dtype or float32.
+void rotate_into(const Tensor& out, const Tensor& x, const Tensor& cos, const Tensor& sin,
+                 std::string_view mode) {
+  const int64_t head_size = x.size(-1);
+  const Tensor heads = x.stride(-1) == 1 ? x.resolve_neg() : row_major(x);
+  const Tensor cosines = row_major(cos).expand_as(x);
+  const Tensor sines = row_major(sin);
+  launch(kernels::Rotate{leading(x.sizes(), 1), head_size, mode != "half", source(heads),
+                         leading(heads.strides(), 0), source(cosines), sines.const_data_ptr(),
+                         leading(cosines.strides(), 0), out.mutable_data_ptr()},
+         x.numel() / head_size, by_rows_of(head_size));
 }
 
 Tensor rotary_mul(Call& call, const Tensor& self, const Tensor& cos, const Tensor& sin,

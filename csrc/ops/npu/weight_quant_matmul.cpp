@@ -3,7 +3,7 @@
 
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
-#include "kernels/weight_only_matmul.h"
+#include "kernels/few_rows_matmul.h"
 #include "ops/npu/int4.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
@@ -48,24 +48,24 @@ Tensor dequantize(const Tensor& slab, const Tensor& scale, const OptionalTensor&
   return transposed ? values.t() : values;
 }
 
-void multiply_in_registers(const Tensor& x, const Tensor& weight, const Tensor& scale,
+void multiply_in_registers(const Tensor& x, const Weight& weight, const Tensor& scale,
                            const OptionalTensor& offset, const OptionalTensor& bias,
                            int64_t group_size, const Tensor& out) {
-  const int64_t columns = weight.size(1);
+  const int64_t columns = out.size(1);
   const auto per_column = [&](const Tensor& parameters) {
     return row_major(parameters.numel() == 1 ? parameters.expand({1, columns}) : parameters);
   };
   const Tensor inputs = allocate(x.sym_sizes(), at::kFloat, at::kCPU).copy_(x);
-  const Tensor codes = weight.resolve_neg();
+  const Weight codes = weight.with_consecutive_words();
   const Tensor scales = per_column(scale);
   const Tensor offsets = offset ? per_column(*offset) : Tensor();
   const std::vector<float> biases = spread_floats(bias, columns, 0);
-  launch(kernels::WeightOnlyMatmul{inputs.const_data_ptr<float>(), x.size(0), byte_matrix(codes),
-                                   scales.const_data_ptr(),
-                                   offset ? offsets.const_data_ptr() : nullptr,
-                                   group_size > 0 ? group_size : INT64_MAX, biases.data(),
-                                   target(out)},
-         columns, Split{64, kMultipliesPerThread / std::max<int64_t>(x.numel(), 1)});
+  launch(
+      kernels::FewRowsMatmul{x.scalar_type(), inputs.const_data_ptr<float>(), x.size(0),
+                             codes.for_kernel(), target(out), biases.data(),
+                             scales.const_data_ptr(), offset ? offsets.const_data_ptr() : nullptr,
+                             group_size > 0 ? group_size : INT64_MAX},
+      columns, Split{64, kMultipliesPerThread / std::max<int64_t>(x.numel(), 1)});
 }
 
 void multiply_by_slabs(const Tensor& x, const Tensor& weight, const Tensor& scale,
@@ -124,20 +124,18 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
   shape.back() = columns;
   Tensor out = allocate(shape, x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
-  multiply_by_weight(x.flatten(0, -2), matrix.as_int8(), scale, offset, bias, group_size,
-                     out.flatten(0, -2));
+  multiply_by_weight(x.flatten(0, -2), matrix, scale, offset, bias, group_size, out.flatten(0, -2));
   return out;
 }
 
 }  // namespace
 
-void multiply_by_weight(const Tensor& x, const Tensor& weight, const Tensor& scale,
+void multiply_by_weight(const Tensor& x, const Weight& weight, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& bias,
                         int64_t group_size, const Tensor& out) {
-  const bool fits_registers =
-      x.size(0) <= kernels::WeightOnlyMatmul::kMaxRows && group_size % 32 == 0;
-  (fits_registers ? multiply_in_registers : multiply_by_slabs)(x, weight, scale, offset, bias,
-                                                               group_size, out);
+  if (x.size(0) <= kernels::FewRowsMatmul::kMaxRows && group_size % 32 == 0)
+    return multiply_in_registers(x, weight, scale, offset, bias, group_size, out);
+  multiply_by_slabs(x, weight.unpacked(), scale, offset, bias, group_size, out);
 }
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {

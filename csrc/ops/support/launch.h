@@ -3,6 +3,8 @@
 
 #include <c10/util/FunctionRef.h>
 
+#include <algorithm>
+
 #include "ops/support/instruction_set.h"
 
 namespace npu_emu {
@@ -16,6 +18,10 @@ struct Split {
 // Fewer elements than this are done sooner than a second thread wakes.
 inline constexpr int64_t kElementsPerThread = 32768;
 inline constexpr Split kByElements{kernels::kRangeAlignment, kElementsPerThread};
+
+constexpr Split by_rows_of(int64_t elements) {
+  return {1, kElementsPerThread / std::max<int64_t>(elements, 1)};
+}
 
 void parallel_ranges(int64_t size, Split split, c10::function_ref<void(kernels::Range)> body);
 

@@ -3,10 +3,13 @@
 #include <ATen/Dispatch.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty.h>
+#include <c10/core/CPUAllocator.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <numeric>
+
+#include "ops/support/large_blocks.h"
 
 namespace npu_emu {
 namespace {
@@ -22,6 +25,15 @@ void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
     madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
 #endif
+}
+
+at::Tensor on_large_block(at::IntArrayRef sizes, at::ScalarType dtype, size_t bytes) {
+  c10::Storage storage({}, bytes, large_block(bytes), c10::GetCPUAllocator(), /*resizable=*/true);
+  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+      std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU),
+      c10::scalarTypeToTypeMeta(dtype));
+  tensor.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  return tensor;
 }
 
 bool is_row_major(const at::Tensor& tensor) {
@@ -43,7 +55,11 @@ bool share_memory(const at::Tensor& a, const at::Tensor& b) {
 
 at::Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device device) {
   if (device.is_meta()) return at::empty_symint(shape, at::device(device).dtype(dtype));
-  at::Tensor tensor = at::detail::empty_cpu(C10_AS_INTARRAYREF_SLOW(shape), dtype);
+  const at::IntArrayRef sizes = C10_AS_INTARRAYREF_SLOW(shape);
+  at::detail::check_size_nonnegative(sizes);
+  const size_t bytes = at::detail::computeStorageNbytesContiguous(sizes, c10::elementSize(dtype));
+  at::Tensor tensor = bytes < kMappedByMalloc ? at::Tensor(at::detail::empty_cpu(sizes, dtype))
+                                              : on_large_block(sizes, dtype, bytes);
   advise_huge_pages(tensor);
   return tensor;
 }

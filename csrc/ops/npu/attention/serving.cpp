@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "ops/npu/attention/flash.h"
 #include "ops/npu/cache.h"
 
 namespace npu_emu::attention {
@@ -22,6 +23,14 @@ Tensor dequantized(const Tensor& codes, const Antiquant& antiquant, Dtype dtype)
   const Tensor values = f32(codes);
   if (antiquant.offset) values.add_(per_channel(*antiquant.offset));
   return values.mul_(per_channel(antiquant.scale.value())).to(dtype);
+}
+
+// Writes `out`, and returns the log of each row's sum. That of a row that sees nothing is infinite.
+Tensor attend_with_logs(const Sequence& sequence, const Tensor& out, int64_t inner_precise) {
+  if (OptionalTensor logs = try_flash(sequence, out)) return *std::move(logs);
+  const Statistics statistics = attend(sequence, out);
+  warn_of_blind_rows(sequence, statistics, inner_precise);
+  return statistics.sum.log().add_(statistics.max).masked_fill_(statistics.sum.eq(0), INFINITY);
 }
 
 }  // namespace
@@ -184,14 +193,10 @@ TensorPair Inference::run(Call& call) const {
   if (is_packed()) warn_of_spare_tokens(queries_, query());
   lse.fill_(INFINITY);
   for (size_t i = 0; i < queries_.size(); ++i) {
-    const Sequence one = sequence(i);
-    const Statistics statistics =
-        attend(one, queries_[i].of(result_layout_.view(out, request_.heads)));
-    warn_of_blind_rows(one, statistics, request_.inner_precise);
-    const auto& [max, sum] = statistics;
+    const Tensor rows = queries_[i].of(result_layout_.view(out, request_.heads));
     queries_[i]
         .of(lse_layout.view(lse, request_.heads))
-        .copy_(sum.log().add_(max).masked_fill_(sum.eq(0), INFINITY));
+        .copy_(attend_with_logs(sequence(i), rows, request_.inner_precise));
   }
   return {out, lse};
 }

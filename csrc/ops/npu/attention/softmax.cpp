@@ -5,6 +5,9 @@
 #include <limits>
 
 #include "judge/warnings.h"
+#include "kernels/softmax_weights.h"
+#include "ops/npu/attention/flash.h"
+#include "ops/support/launch.h"
 
 namespace npu_emu::attention {
 namespace {
@@ -125,13 +128,16 @@ Statistics attend(const Sequence& sequence, const Tensor& out) {
                        wide.query.new_zeros({out.size(0), out.size(1), 1})};
   const Tensor totals = wide.query.new_zeros(out.sizes());
   for_each_block(wide, kKeys, [&](const Block& block) {
-    const Tensor scores = scores_of(wide, block);
+    const Tensor weights = scores_of(wide, block);
     const Tensor before = block.of_rows(all.max);
-    const Tensor max = scores.amax(-1, /*keepdim=*/true).maximum(before);
-    const Tensor decay = before.sub(max).exp_();
-    const Tensor weights = scores.sub_(max).exp_();
-    before.copy_(max);
-    block.of_rows(all.sum).mul_(decay).add_(weights.sum(-1, /*keepdim=*/true));
+    const Statistics step{allocate_like(before).copy_(before), allocate_like(before)};
+    launch(kernels::SoftmaxWeights{weights.mutable_data_ptr<float>(), weights.size(2),
+                                   step.max.mutable_data_ptr<float>(),
+                                   step.sum.mutable_data_ptr<float>()},
+           before.numel(), by_rows_of(weights.size(2)));
+    const Tensor decay = before.sub(step.max).exp_();
+    before.copy_(step.max);
+    block.of_rows(all.sum).mul_(decay).add_(step.sum);
     const Tensor part = block.grouped(dropped(wide, block, weights)).bmm(block.of_keys(wide.value));
     block.of_rows(totals).mul_(decay).add_(block.by_head(part));
   });
@@ -152,6 +158,7 @@ void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
 // Dividing `incoming` by the sums spares dividing the weights.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients) {
+  if (try_flash_gradient(sequence, statistics, out, incoming, gradients)) return;
   const Sequence wide = widened(sequence);
   const Tensor dy = f32(incoming).mul(reciprocal_or_zero(statistics.sum));
   const Tensor expected = dy.mul(out).sum(-1, /*keepdim=*/true);

@@ -21,19 +21,24 @@ struct Companions {
   OptionalTensor antiquant_offset;
 };
 
+Tensor float32_product(const Tensor& x, const Tensor& weight) {
+  return has_few_rows(x, weight) ? multiply_few_rows(x, weight, at::kFloat)
+                                 : f32(x).mm(f32(weight));
+}
+
 // Nothing here is empty, and `out` is contiguous.
-void multiply(const Tensor& x, const Tensor& weight, const Companions& with,
+void multiply(const Tensor& x, const Weight& weight, const Companions& with,
               const OptionalTensor& per_token, const Tensor& out) {
   if (x.scalar_type() == at::kChar) {
     // With per-token scales, a float32 scale keeps all of its bits.
     const Tensor one = x.new_ones({1}, at::kFloat);
-    multiply_and_scale(x, weight, with.scale.value_or(one), std::nullopt, per_token.value_or(one),
-                       with.bias, out);
+    multiply_and_scale(x, weight.unpacked(), with.scale.value_or(one), std::nullopt,
+                       per_token.value_or(one), with.bias, out);
   } else if (const OptionalTensor& scale = with.antiquant_scale) {
     multiply_by_weight(x, weight, *scale, with.antiquant_offset, with.bias,
                        scale->dim() == 2 ? x.size(1) / scale->size(0) : 0, out);
   } else {
-    const Tensor product = f32(x).mm(f32(weight));
+    const Tensor product = float32_product(x, weight.unpacked());
     out.copy_(with.bias ? product.add_(*with.bias) : product);
   }
 }
@@ -90,7 +95,7 @@ Tensor products_by_depth(Call& call, const Tensor& x, const Tensor& weight, cons
                               x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
   for (const Group& group : groups)
-    multiply(group.of(x, 1), group.of(weight), {}, std::nullopt, out[group.expert]);
+    out[group.expert].copy_(float32_product(group.of(x, 1), group.of(weight)));
   return out;
 }
 
@@ -127,11 +132,10 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
   Tensor out = allocate_zeros({x.sym_size(0), matrices.columns()}, dtype, x.device());
   if (!call.computes(out)) return out;
   if (list) warn_of_spare_rows(groups, out);
-  const Tensor all = matrices.as_int8();
-  if (!list) multiply(x, all, with, per_token, out);
+  if (!list) multiply(x, matrices, with, per_token, out);
   for (const Group& group : groups) {
     if (group.size == 0) continue;
-    multiply(group.of(x), all[group.expert], with.of(group.expert),
+    multiply(group.of(x), matrices.of_expert(group.expert), with.of(group.expert),
              per_token ? group.of(*per_token) : per_token, group.of(out));
   }
   return out;

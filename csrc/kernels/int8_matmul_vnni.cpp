@@ -1,0 +1,173 @@
+// The int8 product of a few dozen rows, which reads the weight once and where it lies.
+//
+// The instruction wants one unsigned operand, so the weight gets 128 added. That adds 128 times the
+// sum of its row of `left` to each result, and the sums start with minus as much.
+#ifdef CPU_CAPABILITY_AVX512
+
+#include <numeric>
+#include <vector>
+
+#include "kernels/int8_product.h"
+#include "kernels/simd/blocks.h"
+#include "kernels/simd/vnni.h"
+
+namespace npu_emu::kernels {
+inline namespace CPU_CAPABILITY {
+namespace vnni {
+
+constexpr int64_t kWidth = Bytes::size();
+
+struct alignas(kWidth) Line {
+  std::array<int8_t, kWidth> bytes;
+};
+
+// `left`, with zeros after each row. They cancel whatever meets them.
+class PaddedRows {
+ public:
+  explicit PaddedRows(ByteMatrix left)
+      : pitch((divide_rounding_up(left.columns, kWidth) | 1) * kWidth),  // odd, to spread the cache
+        lines_(left.rows * pitch / kWidth) {
+    for (int64_t i = 0; i < left.rows; ++i) {
+      const int8_t* bytes = left.at(i, 0);
+      std::memcpy(&lines_[i * pitch / kWidth], bytes, left.columns);
+      starts.push_back(-128 * std::accumulate(bytes, bytes + left.columns, 0));
+    }
+  }
+
+  const int8_t* row(int64_t i) const { return lines_[i * pitch / kWidth].bytes.data(); }
+
+  int64_t pitch;
+  std::vector<int32_t> starts;  // of each row's sums
+
+ private:
+  std::vector<Line> lines_;
+};
+
+// The sums of a stretch of columns.
+struct Sums {
+  int32_t* row(int64_t i) const { return data + i * pitch; }
+
+  int32_t* data;
+  int64_t pitch;
+};
+
+template <int Rows, int Columns>
+[[gnu::flatten, gnu::noinline]] void add_dot_products(const int8_t* rows, int64_t pitch,
+                                                      ByteMatrix right, Sums sums) {
+  __m512i tile[Rows][Columns] = {};
+  const auto add_step = [&](int64_t k, int64_t count) {
+    __m512i left[Rows];
+    for (int i = 0; i < Rows; ++i) left[i] = Bytes::loadu(rows + i * pitch + k);
+#pragma GCC unroll 6
+    for (int j = 0; j < Columns; ++j) {
+      const int8_t* bytes = right.data + j * right.column_stride + k;
+      prefetch<2>(bytes, Columns * right.column_stride);
+      const __m512i column = load_as_unsigned(bytes, count);
+#pragma GCC unroll 4
+      for (int i = 0; i < Rows; ++i) add_quad_products(tile[i][j], column, left[i]);
+    }
+  };
+  int64_t k = 0;
+  for (; k + kWidth <= right.rows; k += kWidth) add_step(k, kWidth);
+  if (k < right.rows) add_step(k, right.rows - k);
+#pragma GCC unroll 4
+  for (int i = 0; i < Rows; ++i) {
+#pragma GCC unroll 6
+    for (int j = 0; j < Columns; ++j) sums.row(i)[j] = add_lanes(sums.row(i)[j], tile[i][j]);
+  }
+}
+
+template <int Columns>
+void add_columns(const PaddedRows& left, ByteMatrix right, Sums sums) {
+  constexpr int kRows = 4;
+  const auto rows = static_cast<int64_t>(left.starts.size());
+  for (int64_t i = 0; i < rows; i += i + kRows <= rows ? kRows : 1) {
+    (i + kRows <= rows
+         ? add_dot_products<kRows, Columns>
+         : add_dot_products<1, Columns>)(left.row(i), left.pitch, right, {sums.row(i), sums.pitch});
+  }
+}
+
+// For a weight whose columns are consecutive bytes.
+void add_by_columns(const PaddedRows& left, ByteMatrix right, Sums sums) {
+  constexpr int kColumns = 6;  // with four rows, as many sums as fit the registers
+  for (int64_t j = 0; j < right.columns; j += j + kColumns <= right.columns ? kColumns : 1) {
+    (j + kColumns <= right.columns ? add_columns<kColumns>
+                                   : add_columns<1>)(left, right.window(0, j, right.rows, kColumns),
+                                                     {sums.data + j, sums.pitch});
+  }
+}
+
+constexpr int kHeldRows = 16;  // of a row-major weight, in registers
+
+// `patch` has up to kHeldRows by kWidth bytes, and starts at row `k` of the weight.
+inline void add_patch(const PaddedRows& left, int64_t k, ByteMatrix patch, Sums sums) {
+  __m512i quads[kHeldRows];
+#pragma GCC unroll 16
+  for (int i = 0; i < kHeldRows; ++i) {
+    const int8_t* bytes = patch.at(std::min<int64_t>(i, patch.rows - 1), 0);
+    prefetch<2>(bytes, kHeldRows * patch.row_stride);
+    quads[i] = load_as_unsigned(bytes, patch.columns);
+  }
+  for (int i = 0; i < kHeldRows; i += kQuad) interleave_rows(quads + i);
+  const int8_t* factors = left.row(0) + k;
+  for (size_t row = 0, rows = left.starts.size(), pitch = left.pitch; row < rows; ++row) {
+    __m512i totals[kQuad];
+    for (int j = 0; j < kQuad; ++j) totals[j] = Ints::loadu(sums.data + j * Ints::size());
+#pragma GCC unroll 4
+    for (int i = 0; i < kHeldRows; i += kQuad) {
+      int32_t quad = 0;
+      std::memcpy(&quad, factors + i, kQuad);
+#pragma GCC unroll 4
+      for (int j = 0; j < kQuad; ++j) add_quad_products(totals[j], quads[i + j], Ints(quad));
+    }
+    for (int j = 0; j < kQuad; ++j) Ints(totals[j]).store(sums.data + j * Ints::size());
+    factors += pitch;
+    sums.data += sums.pitch;
+  }
+}
+
+// For a weight whose rows are consecutive bytes.
+[[gnu::flatten]] void add_by_rows(const PaddedRows& left, ByteMatrix right, Sums sums) {
+  for (int64_t k = 0; k < right.rows; k += kHeldRows) {
+    for (int64_t j = 0; j < right.columns; j += kWidth) {
+      const ByteMatrix patch = right.window(k, j, kHeldRows, kWidth);
+      if (patch.rows == kHeldRows && patch.columns == kWidth) {  // compiled without the size tests
+        add_patch(left, k, {patch.data, kHeldRows, kWidth, patch.row_stride, 1},
+                  {sums.data + j, sums.pitch});
+      } else {
+        add_patch(left, k, patch, {sums.data + j, sums.pitch});
+      }
+    }
+  }
+  for (size_t row = 0; row < left.starts.size(); ++row) {
+    for (int64_t j = 0; j < right.columns; j += kWidth)
+      restore_column_order(sums.row(static_cast<int64_t>(row)) + j);
+  }
+}
+
+}  // namespace vnni
+
+void multiply_with_vnni(const Int8Product& product, Range columns) {
+  using namespace vnni;
+  static const int64_t kStretch = getenv("ST") ? atoi(getenv("ST")) : 2048;
+  const auto& [left, right, rescaling, first_row] = product;
+  const PaddedRows rows(left);
+  const int64_t widest = std::min(kStretch, columns.end - columns.begin);
+  const int64_t pitch = divide_rounding_up(widest, kWidth) * kWidth + Ints::size();
+  std::vector<Line> space(left.rows * pitch / Ints::size());
+  const Sums sums{reinterpret_cast<int32_t*>(space.data()), pitch};
+  for (int64_t first = columns.begin; first < columns.end; first += widest) {
+    const ByteMatrix part =
+        right.window(0, first, right.rows, std::min(widest, columns.end - first));
+    for (int64_t i = 0; i < left.rows; ++i) std::fill_n(sums.row(i), pitch, rows.starts[i]);
+    (right.row_stride == 1 ? add_by_columns : add_by_rows)(rows, part, sums);
+    for (int64_t i = 0; i < left.rows; ++i)
+      product.finish(sums.row(i), i, {first, first + part.columns});
+  }
+}
+
+}  // namespace CPU_CAPABILITY
+}  // namespace npu_emu::kernels
+
+#endif

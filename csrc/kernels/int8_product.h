@@ -1,0 +1,26 @@
+// What the loops behind Int8Matmul share.
+#pragma once
+
+#include "kernels/byte_matrix.h"
+#include "kernels/rescale.h"
+
+namespace npu_emu::kernels {
+inline namespace CPU_CAPABILITY {
+
+// One batch of the job.
+struct Int8Product {
+  ByteMatrix left;
+  ByteMatrix right;
+  const Rescaling& rescaling;
+  int64_t first_row;
+
+  void finish(int32_t* sums, int64_t row, Range columns) const {
+    rescale(rescaling, sums, first_row + row, columns);
+  }
+};
+
+// Only the AVX-512 build defines it.
+void multiply_with_vnni(const Int8Product& product, Range columns);
+
+}  // namespace CPU_CAPABILITY
+}  // namespace npu_emu::kernels

@@ -1,0 +1,15 @@
+// Memory for large results.
+#pragma once
+
+#include <c10/core/Allocator.h>
+
+namespace npu_emu {
+
+// From this size on, malloc takes each block from the operating system, which zeroes it first. That
+// takes longer than most of our kernels.
+inline constexpr size_t kMappedByMalloc = 32 << 20;
+
+// Uninitialized. A few such blocks are kept when they are freed, and handed out again.
+c10::DataPtr large_block(size_t bytes);
+
+}  // namespace npu_emu
