@@ -27,14 +27,18 @@ def peers_with_huge_pages(groups: list[str]) -> Iterator[dict[str, Turn]]:
     """For each case, a way to let that peer take a turn."""
     context = multiprocessing.get_context("spawn")
     pipe, other_end = context.Pipe()
+    process = context.Process(target=_serve, args=(groups, other_end), daemon=True)
     with patch.dict(os.environ, THP_MEM_ALLOC_ENABLE="1"):
-        context.Process(target=_serve, args=(groups, other_end), daemon=True).start()
+        process.start()
     other_end.close()
 
     def turn() -> float:
         pipe.send(True)
         return pipe.recv()
 
-    while True:
-        yield dict.fromkeys(pipe.recv(), turn)
-        pipe.send(False)
+    try:
+        while True:
+            yield dict.fromkeys(pipe.recv(), turn)
+            pipe.send(False)
+    finally:
+        process.terminate()

@@ -55,6 +55,10 @@ class Call {
     doubts_.object(products, doubt, reason_for);
   }
 
+  // A check that is slow to make can ask first whether it could change anything.
+  bool takes_doubts() const { return !recorders_.empty(); }
+  bool judges_any_of(Products products) const { return !(verdict_.accepting() & products).empty(); }
+
   // Any card runs this call, so it is not counted among the calls that had no rule.
   void needs_no_rule() { needs_rule_ = false; }
 

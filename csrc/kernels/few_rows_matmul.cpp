@@ -10,7 +10,8 @@ namespace npu_emu::kernels {
 namespace {
 
 constexpr int kWeightStreams = kRegisters / 2 / kVectors;  // rows of the weight held in registers
-constexpr int64_t kSums = 4096;                            // they stay in the first-level cache
+constexpr int kRowsTogether = std::max(kWeightStreams / 2, 2);  // of x, with sums in registers
+constexpr int64_t kSums = 4096;  // they stay in the first-level cache
 constexpr int64_t kPanelDepth = 256;
 
 // The three ways from what is stored to a weight.
@@ -47,12 +48,13 @@ struct FewRows {
   // Adds rows k to k + Rows of the weight. The stretch's part of them starts at element `first` of
   // `rows`, and they lie `stride` apart.
   template <int Rows>
-  void add_rows(const Stored* rows, int64_t first, int64_t stride, int64_t k,
-                Stretch stretch) const {
+  [[gnu::flatten]] void add_rows(const Stored* rows, int64_t first, int64_t stride, int64_t k,
+                                 Stretch stretch) const {
     const int64_t first_parameter = k / job.group_size * job.weight.columns + stretch.columns.begin;
-    const auto add_block = [=, inputs = x + k, job = job](Block block) {
-      const Floats scale = parameters(job.scales, {first_parameter + block.start, block.size});
-      const Floats offset = parameters(job.offsets, {first_parameter + block.start, block.size});
+    const auto add_block = [=, inputs = x + k, scales = job.scales, offsets = job.offsets,
+                            height = job.rows, depth = job.weight.rows](Block block) {
+      const Floats scale = parameters(scales, {first_parameter + block.start, block.size});
+      const Floats offset = parameters(offsets, {first_parameter + block.start, block.size});
       std::array<Floats, Rows> weights;
 #pragma GCC unroll 8
       for (int i = 0; i < Rows; ++i) {
@@ -60,12 +62,12 @@ struct FewRows {
         prefetch_block(rows, part, kWeightStreams * stride);
         weights[i] = decode(load(rows, part), scale, offset);
       }
-      for (int64_t row = 0; row < job.rows; ++row) {
+      for (int64_t row = 0; row < height; ++row) {
         float* sums = stretch.sums + row * stretch.pitch + block.start;
         Floats total = widen(sums);
         // The product of two 16-bit values is exact, so fusing it changes nothing.
         for (int i = 0; i < Rows; ++i)
-          total = fmadd(Floats(inputs[row * job.weight.rows + i]), weights[i], total);
+          total = fmadd(Floats(inputs[row * depth + i]), weights[i], total);
         narrow(total, sums);
       }
     };
@@ -80,21 +82,28 @@ struct FewRows {
     for (; k < depth.end; ++k, first += stride) add_rows<1>(rows, first, stride, k, stretch);
   }
 
-  // For a column whose elements are consecutive.
-  float dot_product(const float* row, int64_t column) const {
+  // Of Rows rows of x from `row` on, with a column whose elements are consecutive.
+  template <int Rows>
+  [[gnu::flatten]] void dot_products(int64_t row, int64_t column, Stretch stretch) const {
+    const int64_t depth = job.weight.rows;
     const int64_t first = column * job.weight.column_stride;
-    Floats total(0);
-    for (int64_t k = 0, at = column; k < job.weight.rows; at += job.weight.columns) {
-      const Range group{k, k + std::min(job.group_size, job.weight.rows - k)};
+    std::array<Floats, Rows> totals;
+    totals.fill(Floats(0));
+    for (int64_t k = 0, at = column; k < depth; at += job.weight.columns) {
+      const Range group{k, k + std::min(job.group_size, depth - k)};
       const Floats scale = parameter(job.scales, at);
       const Floats offset = parameter(job.offsets, at);
-      for_each_block(group, [=, &total, elements = elements](Block block) {
+      for_each_block(group, [=, &totals, rows = x + row * depth, elements = elements](Block block) {
         const Floats stored = load_and_prefetch(elements, {first + block.start, block.size});
-        total = fmadd(load(row, block), within(block, decode(stored, scale, offset)), total);
+        const Floats weights = within(block, decode(stored, scale, offset));
+#pragma GCC unroll 4
+        for (int i = 0; i < Rows; ++i)
+          totals[i] = fmadd(load(rows + i * depth, block), weights, totals[i]);
       });
       k = group.end;
     }
-    return sum_of(total);
+    float* sums = stretch.sums + column - stretch.columns.begin;
+    for (int i = 0; i < Rows; ++i) sums[(row + i) * stretch.pitch] = sum_of(totals[i]);
   }
 
   // The codes are made row-major, a narrow panel at a time.
@@ -126,10 +135,10 @@ struct FewRows {
       if (job.rows > 1 || weight.row_stride != 1) return add_transposed_panels(stretch);
     }
     for (int64_t column = stretch.columns.begin; column < stretch.columns.end; ++column) {
-      for (int64_t row = 0; row < job.rows; ++row) {
-        stretch.sums[row * stretch.pitch + column - stretch.columns.begin] =
-            dot_product(x + row * weight.rows, column);
-      }
+      int64_t row = 0;
+      for (; row + kRowsTogether <= job.rows; row += kRowsTogether)
+        dot_products<kRowsTogether>(row, column, stretch);
+      for (; row < job.rows; ++row) dot_products<1>(row, column, stretch);
     }
   }
 };

@@ -29,13 +29,15 @@ inline Floats exponential(const Floats& x) {
   // Adding this rounds to a whole number n, and leaves the biased exponent of 2^n in the low bits.
   const Floats shift(0x1.8p23F + 127);
   const Floats bounded = clamp(x, Floats(-88), Floats(89));
-  const Floats shifted = bounded * Floats(std::numbers::log2e_v<float>) + shift;
+  const Floats shifted = fused_multiply_add(bounded, Floats(std::numbers::log2e_v<float>), shift);
   const Floats n = shifted - shift;
-  // ln 2 comes in two parts, so that the larger product is exact.
-  const Floats rest = bounded - n * Floats(0x1.62e4p-1F) - n * Floats(0x1.7f7d1cp-20F);
-  Floats series(1.0F / 720);
-  for (const float coefficient : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
-    series = series * rest + Floats(coefficient);
+  // x - n ln 2, with ln 2 in two parts. It lies within 0.35 of 0.
+  const Floats rest = fused_multiply_add(n, Floats(-0x1.7f7d1cp-20F),
+                                         fused_multiply_add(n, Floats(-0x1.62e4p-1F), bounded));
+  // The polynomial of degree 5 that is 1 at 0, and has the least relative error there.
+  Floats series(0.00829028338F);
+  for (const float coefficient : {0.0418980978F, 0.166676372F, 0.499991477F, 0.999999702F, 1.0F}) {
+    series = fused_multiply_add(series, rest, Floats(coefficient));
   }
   return series * low_bits_as_exponent(shifted);
 }

@@ -24,19 +24,27 @@
 // A channel that breaks one of the two conditions gets NaN as its factor, and is always divided.
 #pragma once
 
-#include <optional>
 #include <vector>
 
+#include "kernels/channels.h"
 #include "kernels/formulas.h"
-#include "kernels/traversal.h"
 
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
 
-// The two constants of each channel.
-struct Multipliers {
-  explicit Multipliers(const Channels& channels)
-      : factors(channels.count), addends(channels.count) {
+// Whether whole blocks have one channel or consecutive ones, and each constant is used often.
+inline bool suits_multiplication(const Channels& channels, Range elements) {
+  constexpr int64_t kUsesThatRepay = 8;
+  return (channels.run == 1 ? channels.count : channels.run) >= kBlock &&
+         elements.end - elements.begin >= kUsesThatRepay * std::max<int64_t>(channels.count, 256);
+}
+
+// Rounding::kAscend, to int8 or uint8.
+template <typename In, typename Code>
+class GuardedMultiplication {
+ public:
+  GuardedMultiplication(const In* x, Code* codes, const Channels& channels)
+      : x_(x), codes_(codes), channels_(channels) {
     using Limits = std::numeric_limits<float>;
     for_each_block({0, channels.count}, [&](Block block) {
       const Floats factor = Floats(65536) / load(channels.scales, block);
@@ -44,69 +52,109 @@ struct Multipliers {
       const Floats is_proven = (factor.abs() >= Floats(Limits::min())) &
                                (factor.abs() <= Floats(Limits::max())) &
                                (zero_point.abs() <= Floats(256));
-      store(Floats::blendv(Floats(Limits::quiet_NaN()), factor, is_proven), factors.data(), block);
-      store(zero_point * Floats(65536) + Floats(32768 + kNearWhole / 2.0F), addends.data(), block);
+      factors_.push_back(Floats::blendv(Floats(Limits::quiet_NaN()), factor, is_proven));
+      addends_.push_back(zero_point * Floats(65536) + Floats(32768 + kNearWhole / 2.0F));
     });
   }
 
-  std::vector<float> factors;
-  std::vector<float> addends;
-};
-
-template <typename In, typename Code>
-void divide_block(const In* x, Code* codes, const Span& span, Block block) {
-  const Block parameters = span.parameters_of(block);
-  store(unrounded_code(load_and_prefetch(x, block), load(span.scales, parameters),
-                       load(span.zero_points, parameters)),
-        codes, block);
-}
-
-// `scaled` gives a block's v. Where ties follow one another, the multiplication would be wasted, so
-// each further miss divides twice as many blocks without trying.
-template <typename In, typename Code, typename Scale>
-[[gnu::flatten]] void multiply_span(const In* x, Code* codes, Span span, Scale scaled) {
-  constexpr int64_t kRecently = 4 * kBlock;
-  const int64_t end = span.range.end;
-  int64_t stretch = kBlock;
-  for (int64_t start = span.range.begin; start < end;) {
-    const int64_t last_miss = start;
-    for (; start + kBlock <= end; start += kBlock) {
-      const Block block{start, kBlock};
-      if (!narrow_fixed_point(scaled(load_and_prefetch(x, block), block), codes + start)) break;
-    }
-    stretch = start - last_miss < kRecently ? 2 * stretch : kBlock;
-    for_each_block({start, std::min(start + stretch, end)},
-                   [=](Block block) { divide_block(x, codes, span, block); });
-    start += stretch;
+  void quantize(Range elements) const {
+    channels_.run == 1 ? by_rows(elements) : by_runs(elements);
   }
-}
 
-// Rounding::kAscend, to int8 or uint8.
-template <typename In, typename Code>
-void quantize_by_multiplying(const In* x, Code* codes, const Channels& channels, Range elements) {
-  constexpr int64_t kUsesThatRepay = 8;
-  std::optional<Multipliers> all;
-  for_each_span(channels, elements, [&](const Span& span) {
-    if (span.channel == Span::kMixedChannels ||
-        elements.end - elements.begin < kUsesThatRepay * channels.count) {
-      return for_each_block(span.range, [=](Block block) { divide_block(x, codes, span, block); });
-    }
-    if (!all) all.emplace(channels);
-    const float* factors = &all->factors[span.channel];
-    const float* addends = &all->addends[span.channel];
-    if (span.step == 0) {
-      const auto scaled = [factor = Floats(*factors), addend = Floats(*addends)](
-                              const Floats& values, Block) {
-        return fmadd(values, factor, addend);
+ private:
+  template <typename Reader>
+  struct Constants {
+    Reader factor;
+    Reader addend;
+    Reader scale;
+    Reader zero_point;
+  };
+
+  // `reader_of` turns an array with a value for each channel into a function of a block.
+  template <typename Make>
+  auto constants(Make reader_of) const {
+    const auto floats = [](const auto& blocks) {
+      return reinterpret_cast<const float*>(blocks.data());
+    };
+    return Constants<decltype(reader_of(nullptr))>{
+        reader_of(floats(factors_)), reader_of(floats(addends_)), reader_of(channels_.scales),
+        reader_of(channels_.zero_points)};
+  }
+
+  [[gnu::flatten]] void by_runs(Range elements) const {
+    const int64_t run = channels_.run;
+    int64_t channel = elements.begin / run % channels_.count;
+    for (int64_t first = elements.begin / run * run; first < elements.end; first += run) {
+      const auto of_run = [=](const float* all) {
+        return [value = Floats(all[channel])](Block /*block*/) { return value; };
       };
-      return multiply_span(x, codes, span, scaled);
+      quantize(overlap({first, first + run}, elements), constants(of_run),
+               kPrefetchedBytes / sizeof(In));
+      channel = channel + 1 == channels_.count ? 0 : channel + 1;
     }
-    multiply_span(x, codes, span, [=](const Floats& values, Block block) {
-      const Block parameters{block.start - span.range.begin, kBlock};
-      return fmadd(values, load(factors, parameters), load(addends, parameters));
-    });
-  });
-}
+  }
+
+  // A few rows share each stretch of the constants, while the first-level cache holds it.
+  [[gnu::flatten]] void by_rows(Range elements) const {
+    constexpr int64_t kChannels = 1024;
+    const int64_t count = channels_.count;
+    const int64_t band = 8 * count;
+    const int64_t ahead = count > kChannels ? band : kPrefetchedBytes / sizeof(In);
+    for (int64_t top = elements.begin / count * count; top < elements.end; top += band) {
+      for (int64_t channel = 0; channel < count; channel += kChannels) {
+        for (int64_t first = top; first < top + band; first += count) {
+          const auto of_block = [=](const float* all) {
+            return [=](Block block) { return load(all, {block.start - first, block.size}); };
+          };
+          const Range part{first + channel, first + std::min(channel + kChannels, count)};
+          quantize(overlap(part, elements), constants(of_block), ahead);
+        }
+      }
+    }
+  }
+
+  static Range overlap(Range a, Range b) {
+    return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+  }
+
+  // Where ties follow one another, the multiplication would be wasted. So each further miss divides
+  // twice as many blocks without trying.
+  template <typename Reader>
+  void quantize(Range part, Constants<Reader> with, int64_t ahead) const {
+    constexpr int64_t kRecently = 4 * kBlock;
+    const In* x = x_;
+    Code* codes = codes_;
+    const auto read = [&](Block block) {
+      prefetch_block(x, block, ahead);
+      return load(x, block);
+    };
+    const auto multiply = [&](int64_t start) {
+      const Block block{start, kBlock};
+      return narrow_fixed_point(fmadd(read(block), with.factor(block), with.addend(block)),
+                                codes + start);
+    };
+    const int64_t last = part.end - kBlock;  // the last block may overlap the one before it
+    int64_t stretch = kBlock;
+    for (int64_t start = part.begin; start < part.end; start += stretch) {
+      const int64_t last_miss = start;
+      while (start < last && multiply(start)) start += kBlock;
+      if (start >= last && last >= part.begin) {
+        if (multiply(last)) return;
+        start = last;
+      }
+      stretch = start - last_miss < kRecently ? 2 * stretch : kBlock;
+      for_each_block({start, std::min(start + stretch, part.end)}, [&](Block block) {
+        store(unrounded_code(read(block), with.scale(block), with.zero_point(block)), codes, block);
+      });
+    }
+  }
+
+  const In* x_;
+  Code* codes_;
+  Channels channels_;
+  std::vector<Floats> factors_;  // of each channel, in whole blocks so that loads are aligned
+  std::vector<Floats> addends_;
+};
 
 }  // namespace CPU_CAPABILITY
 }  // namespace npu_emu::kernels

@@ -16,6 +16,12 @@ inline namespace CPU_CAPABILITY {
 namespace vnni {
 
 constexpr int64_t kWidth = Bytes::size();
+constexpr int kRowsAtOnce = 4;
+
+// Rows of a row-major weight that are read side by side. Memory serves few such streams best, and
+// many of them save loading and storing the sums.
+constexpr int kShallow = 8;
+constexpr int kDeep = 24;
 
 struct alignas(kWidth) Line {
   std::array<int8_t, kWidth> bytes;
@@ -25,7 +31,8 @@ struct alignas(kWidth) Line {
 class PaddedRows {
  public:
   explicit PaddedRows(ByteMatrix left)
-      : pitch((divide_rounding_up(left.columns, kWidth) | 1) * kWidth),  // odd, to spread the cache
+      : pitch((divide_rounding_up(left.columns + kDeep, kWidth) | 1) *
+              kWidth),  // odd, to spread the cache
         lines_(left.rows * pitch / kWidth) {
     for (int64_t i = 0; i < left.rows; ++i) {
       const int8_t* bytes = left.at(i, 0);
@@ -34,6 +41,7 @@ class PaddedRows {
     }
   }
 
+  int64_t count() const { return static_cast<int64_t>(starts.size()); }
   const int8_t* row(int64_t i) const { return lines_[i * pitch / kWidth].bytes.data(); }
 
   int64_t pitch;
@@ -61,10 +69,10 @@ template <int Rows, int Columns>
 #pragma GCC unroll 6
     for (int j = 0; j < Columns; ++j) {
       const int8_t* bytes = right.data + j * right.column_stride + k;
-      prefetch<2>(bytes, Columns * right.column_stride);
+      prefetch(bytes, Columns * right.column_stride);
       const __m512i column = load_as_unsigned(bytes, count);
 #pragma GCC unroll 4
-      for (int i = 0; i < Rows; ++i) add_quad_products(tile[i][j], column, left[i]);
+      for (int i = 0; i < Rows; ++i) tile[i][j] = add_quad_products(tile[i][j], column, left[i]);
     }
   };
   int64_t k = 0;
@@ -79,70 +87,73 @@ template <int Rows, int Columns>
 
 template <int Columns>
 void add_columns(const PaddedRows& left, ByteMatrix right, Sums sums) {
-  constexpr int kRows = 4;
-  const auto rows = static_cast<int64_t>(left.starts.size());
-  for (int64_t i = 0; i < rows; i += i + kRows <= rows ? kRows : 1) {
-    (i + kRows <= rows
-         ? add_dot_products<kRows, Columns>
-         : add_dot_products<1, Columns>)(left.row(i), left.pitch, right, {sums.row(i), sums.pitch});
-  }
+  const int64_t rows = left.count();
+  int64_t i = 0;
+  for (; i + kRowsAtOnce <= rows; i += kRowsAtOnce)
+    add_dot_products<kRowsAtOnce, Columns>(left.row(i), left.pitch, right,
+                                           {sums.row(i), sums.pitch});
+  for (; i < rows; ++i)
+    add_dot_products<1, Columns>(left.row(i), left.pitch, right, {sums.row(i), sums.pitch});
 }
 
 // For a weight whose columns are consecutive bytes.
 void add_by_columns(const PaddedRows& left, ByteMatrix right, Sums sums) {
   constexpr int kColumns = 6;  // with four rows, as many sums as fit the registers
-  for (int64_t j = 0; j < right.columns; j += j + kColumns <= right.columns ? kColumns : 1) {
-    (j + kColumns <= right.columns ? add_columns<kColumns>
-                                   : add_columns<1>)(left, right.window(0, j, right.rows, kColumns),
-                                                     {sums.data + j, sums.pitch});
-  }
+  int64_t j = 0;
+  for (; j + kColumns <= right.columns; j += kColumns)
+    add_columns<kColumns>(left, right.window(0, j, right.rows, kColumns),
+                          {sums.data + j, sums.pitch});
+  for (; j < right.columns; ++j)
+    add_columns<1>(left, right.window(0, j, right.rows, 1), {sums.data + j, sums.pitch});
 }
 
-constexpr int kHeldRows = 16;  // of a row-major weight, in registers
-
-// `patch` has up to kHeldRows by kWidth bytes, and starts at row `k` of the weight.
-inline void add_patch(const PaddedRows& left, int64_t k, ByteMatrix patch, Sums sums) {
-  __m512i quads[kHeldRows];
-#pragma GCC unroll 16
-  for (int i = 0; i < kHeldRows; ++i) {
-    const int8_t* bytes = patch.at(std::min<int64_t>(i, patch.rows - 1), 0);
-    prefetch<2>(bytes, kHeldRows * patch.row_stride);
-    quads[i] = load_as_unsigned(bytes, patch.columns);
-  }
-  for (int i = 0; i < kHeldRows; i += kQuad) interleave_rows(quads + i);
-  const int8_t* factors = left.row(0) + k;
-  for (size_t row = 0, rows = left.starts.size(), pitch = left.pitch; row < rows; ++row) {
-    __m512i totals[kQuad];
-    for (int j = 0; j < kQuad; ++j) totals[j] = Ints::loadu(sums.data + j * Ints::size());
-#pragma GCC unroll 4
-    for (int i = 0; i < kHeldRows; i += kQuad) {
-      int32_t quad = 0;
-      std::memcpy(&quad, factors + i, kQuad);
-#pragma GCC unroll 4
-      for (int j = 0; j < kQuad; ++j) add_quad_products(totals[j], quads[i + j], Ints(quad));
+// `patch` has up to Depth by kWidth bytes, which are held in registers. It starts at row `k` of the
+// weight. Rows past its end repeat the last one.
+template <int Depth>
+void add_patch(const PaddedRows& left, int64_t k, ByteMatrix patch, Sums sums) {
+  __m512i quads[Depth];
+#pragma GCC unroll 6
+  for (int first = 0; first < Depth; first += kQuad) {
+    __m512i rows[kQuad];
+    for (int i = 0; i < kQuad; ++i) {
+      const int8_t* bytes = patch.at(std::min<int64_t>(first + i, patch.rows - 1), 0);
+      prefetch(bytes, Depth == kShallow ? Depth * patch.row_stride : 2 * kWidth);
+      rows[i] = load_as_unsigned(bytes, patch.columns);
     }
-    for (int j = 0; j < kQuad; ++j) Ints(totals[j]).store(sums.data + j * Ints::size());
-    factors += pitch;
-    sums.data += sums.pitch;
+    interleave_rows(rows, quads + first);
+  }
+  const int8_t* factors = left.row(0) + k;
+  for (int64_t row = 0, rows = left.count(), pitch = left.pitch; row < rows; ++row) {
+    __m512i totals[kQuad];
+    for (int j = 0; j < kQuad; ++j) totals[j] = Ints::loadu(sums.row(row) + j * Ints::size());
+#pragma GCC unroll 6
+    for (int i = 0; i < Depth; i += kQuad) {
+      int32_t quad = 0;
+      std::memcpy(&quad, factors + row * pitch + i, kQuad);
+#pragma GCC unroll 4
+      for (int j = 0; j < kQuad; ++j)
+        totals[j] = add_quad_products(totals[j], quads[i + j], Ints(quad));
+    }
+    for (int j = 0; j < kQuad; ++j) Ints(totals[j]).store(sums.row(row) + j * Ints::size());
   }
 }
 
 // For a weight whose rows are consecutive bytes.
+template <int Depth>
 [[gnu::flatten]] void add_by_rows(const PaddedRows& left, ByteMatrix right, Sums sums) {
-  for (int64_t k = 0; k < right.rows; k += kHeldRows) {
+  for (int64_t k = 0; k < right.rows; k += Depth) {
     for (int64_t j = 0; j < right.columns; j += kWidth) {
-      const ByteMatrix patch = right.window(k, j, kHeldRows, kWidth);
-      if (patch.rows == kHeldRows && patch.columns == kWidth) {  // compiled without the size tests
-        add_patch(left, k, {patch.data, kHeldRows, kWidth, patch.row_stride, 1},
-                  {sums.data + j, sums.pitch});
+      const ByteMatrix patch = right.window(k, j, Depth, kWidth);
+      const Sums part{sums.data + j, sums.pitch};
+      if (patch.rows == Depth && patch.columns == kWidth) {  // compiled without the tests of size
+        add_patch<Depth>(left, k, {patch.data, Depth, kWidth, patch.row_stride, 1}, part);
       } else {
-        add_patch(left, k, patch, {sums.data + j, sums.pitch});
+        add_patch<Depth>(left, k, patch, part);
       }
     }
   }
-  for (size_t row = 0; row < left.starts.size(); ++row) {
-    for (int64_t j = 0; j < right.columns; j += kWidth)
-      restore_column_order(sums.row(static_cast<int64_t>(row)) + j);
+  for (int64_t i = 0; i < left.count(); ++i) {
+    for (int64_t j = 0; j < right.columns; j += kWidth) restore_column_order(sums.row(i) + j);
   }
 }
 
@@ -150,18 +161,21 @@ inline void add_patch(const PaddedRows& left, int64_t k, ByteMatrix patch, Sums 
 
 void multiply_with_vnni(const Int8Product& product, Range columns) {
   using namespace vnni;
-  static const int64_t kStretch = getenv("ST") ? atoi(getenv("ST")) : 2048;
+  constexpr int64_t kStretch = 2048;
   const auto& [left, right, rescaling, first_row] = product;
   const PaddedRows rows(left);
   const int64_t widest = std::min(kStretch, columns.end - columns.begin);
   const int64_t pitch = divide_rounding_up(widest, kWidth) * kWidth + Ints::size();
   std::vector<Line> space(left.rows * pitch / Ints::size());
+  const auto add = right.row_stride == 1     ? add_by_columns
+                   : left.rows < kRowsAtOnce ? add_by_rows<kShallow>
+                                             : add_by_rows<kDeep>;
   const Sums sums{reinterpret_cast<int32_t*>(space.data()), pitch};
   for (int64_t first = columns.begin; first < columns.end; first += widest) {
     const ByteMatrix part =
         right.window(0, first, right.rows, std::min(widest, columns.end - first));
     for (int64_t i = 0; i < left.rows; ++i) std::fill_n(sums.row(i), pitch, rows.starts[i]);
-    (right.row_stride == 1 ? add_by_columns : add_by_rows)(rows, part, sums);
+    add(rows, part, sums);
     for (int64_t i = 0; i < left.rows; ++i)
       product.finish(sums.row(i), i, {first, first + part.columns});
   }

@@ -38,10 +38,11 @@ void quantize(const Quantize& job, Range elements) {
   });
 }
 
-void quantize_to_bytes(const Quantize& job, Range elements) {
+void quantize_by_multiplying(const Quantize& job, Range elements) {
   with_float_type(job.x, [&](auto* x) {
-    with_type<int8_t, uint8_t>(
-        job.codes, [&](auto* codes) { quantize_by_multiplying(x, codes, job.channels, elements); });
+    with_type<int8_t, uint8_t>(job.codes, [&](auto* codes) {
+      GuardedMultiplication(x, codes, job.channels).quantize(elements);
+    });
   });
 }
 
@@ -51,8 +52,9 @@ template <Isa>
 void Quantize::run(Range elements) const {
   switch (rounding) {
     case Rounding::kAscend:
-      if (codes.type != c10::kInt) return quantize_to_bytes(*this, elements);
-      return quantize<unrounded_code, int32_t>(*this, elements);
+      if (codes.type != c10::kInt && suits_multiplication(channels, elements))
+        return quantize_by_multiplying(*this, elements);
+      return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
     case Rounding::kAscendMultiply:
       return quantize<ascend_multiply, int8_t, Int4Pair>(*this, elements);
     case Rounding::kOneScalar:

@@ -28,7 +28,9 @@ float sum_of_squares(Range elements, Read read) {
 template <bool Adds, typename In, typename Out>
 void normalize_rows(const RmsNorm& job, const In* x, Out* y, Range rows) {
   const auto* addend = static_cast<const In*>(job.addend);
-  auto* sum = static_cast<In*>(job.sum);
+  const int64_t count = (rows.end - rows.begin) * job.row_length;
+  const Output sums(static_cast<In*>(job.sum), count);
+  const Output results(y, count);
   const auto read = [=](Block block) {
     const Floats values = load_and_prefetch(x, block);
     if constexpr (!Adds) return values;
@@ -44,11 +46,13 @@ void normalize_rows(const RmsNorm& job, const In* x, Out* y, Range rows) {
       prefetch_block(x, block, length);  // memory would be idle during this second pass
       if constexpr (Adds) prefetch_block(addend, block, length);
       const Floats values = read(block);
-      if constexpr (Adds) store(values, sum, block);
+      if constexpr (Adds) sums.write(values, block);
       const Floats normalized = Adds ? round_to<Out>(values * Floats(rstd)) : values * Floats(rstd);
-      store(normalized * load(factors, {block.start - elements.begin, block.size}), y, block);
+      results.write(normalized * load(factors, {block.start - elements.begin, block.size}), block);
     });
   }
+  sums.finish();
+  results.finish();
 }
 
 }  // namespace

@@ -12,19 +12,21 @@ struct Head {
   const T* x;
   const Angle* cos;
   const Angle* sin;
-  T* out;
+  Output<T> out;
+  int64_t first;  // of this head in `out`
 
   void write(Block block, const Floats& values, const Floats& turned) const {
-    store(values * load(cos, block) + turned * load(sin, block), out, block);
+    out.write(values * load_and_prefetch(cos, block) + turned * load_and_prefetch(sin, block),
+              {first + block.start, block.size});
   }
 
   void rotate_halves(int64_t size) const {
-    for_each_block({0, size / 2}, [*this, size](Block first) {
-      const Block second{first.start + size / 2, first.size};
-      const Floats a = load_and_prefetch(x, first);
-      const Floats b = load_and_prefetch(x, second);
-      write(first, a, b.neg());
-      write(second, b, a);
+    for_each_block({0, size / 2}, [*this, size](Block low) {
+      const Block high{low.start + size / 2, low.size};
+      const Floats a = load_and_prefetch(x, low);
+      const Floats b = load_and_prefetch(x, high);
+      write(low, a, b.neg());
+      write(high, b, a);
     });
   }
 
@@ -38,8 +40,9 @@ struct Head {
 };
 
 template <typename T, typename Angle>
-void rotate_heads(const Rotate& job, const T* x, const Angle* cos, Range heads) {
+[[gnu::flatten]] void rotate_heads(const Rotate& job, const T* x, const Angle* cos, Range heads) {
   const auto [outer, middle, inner] = job.sizes;
+  const Output out(static_cast<T*>(job.out), (heads.end - heads.begin) * job.head_size);
   for (int64_t start = heads.begin; start < heads.end;) {
     const Rotate::Dimensions index{start / inner / middle, start / inner % middle, start % inner};
     const auto offset = [&](const Rotate::Dimensions& strides, int64_t further) {
@@ -49,13 +52,14 @@ void rotate_heads(const Rotate& job, const T* x, const Angle* cos, Range heads) 
     for (int64_t i = 0; i < count; ++i) {
       const int64_t angles = offset(job.table_strides, i);
       const Head<T, Angle> head{x + offset(job.x_strides, i), cos + angles,
-                                static_cast<const Angle*>(job.sin) + angles,
-                                static_cast<T*>(job.out) + (start + i) * job.head_size};
+                                static_cast<const Angle*>(job.sin) + angles, out,
+                                (start + i) * job.head_size};
       job.pairs_neighbours ? head.rotate_neighbours(job.head_size)
                            : head.rotate_halves(job.head_size);
     }
     start += count;
   }
+  out.finish();
 }
 
 }  // namespace

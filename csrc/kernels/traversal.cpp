@@ -20,10 +20,9 @@ void visit_runs(const Channels& channels, Range range, Visit visit) {
   for (int64_t start = range.begin; start < range.end;) {
     const int64_t run = start / channels.run;
     const int64_t end = std::min(range.end, (run + 1) * channels.run);
-    const int64_t channel = run % channels.count;
-    scales.fill(channels.scales[channel]);
-    zero_points.fill(channels.zero_points[channel]);
-    visit({{start, end}, scales.data(), zero_points.data(), 0, channel});
+    scales.fill(channels.scales[run % channels.count]);
+    zero_points.fill(channels.zero_points[run % channels.count]);
+    visit({{start, end}, scales.data(), zero_points.data(), 0});
     start = end;
   }
 }
@@ -33,7 +32,7 @@ void visit_rows(const Channels& channels, Range range, Visit visit) {
   for (int64_t start = range.begin; start < range.end;) {
     const int64_t channel = start % channels.count;
     const int64_t end = std::min(range.end, start + channels.count - channel);
-    visit({{start, end}, channels.scales + channel, channels.zero_points + channel, 1, channel});
+    visit({{start, end}, channels.scales + channel, channels.zero_points + channel, 1});
     start = end;
   }
 }
@@ -81,7 +80,7 @@ void visit_tiles(const Channels& channels, Range range, Visit visit) {
   for (int64_t start = range.begin; start < range.end; start += length) {
     const Range stretch{start, std::min(range.end, start + length)};
     if (!repeats) tile.spell_out(channels, stretch);
-    visit({stretch, tile.scales.data(), tile.zero_points.data(), 1, Span::kMixedChannels});
+    visit({stretch, tile.scales.data(), tile.zero_points.data(), 1});
   }
 }
 

@@ -14,15 +14,7 @@ struct Span {
   Range range;
   const float* scales;
   const float* zero_points;
-  int64_t step;     // 1: a parameter for each element. 0: one block of them serves the whole span.
-  int64_t channel;  // of the first element, or kMixedChannels
-
-  static constexpr int64_t kMixedChannels = -1;  // short runs or short rows, joined
-
-  // Where the parameters of a block of elements are.
-  Block parameters_of(Block block) const {
-    return {(block.start - range.begin) * step, block.size};
-  }
+  int64_t step;  // 1: a parameter for each element. 0: one block of them serves the whole span.
 };
 
 // Covers the range with spans, in order.
@@ -34,7 +26,7 @@ template <typename Body>
 void for_each_channel_block(const Channels& channels, Range range, Body body) {
   for_each_span(channels, range, [&](const Span& span) {
     for_each_block(span.range, [span, body](Block block) {
-      const Block parameters = span.parameters_of(block);
+      const Block parameters{(block.start - span.range.begin) * span.step, block.size};
       body(block, load(span.scales, parameters), load(span.zero_points, parameters));
     });
   });

@@ -70,6 +70,54 @@ def test_at_and_beside_ties_and_limits(dtype, scale, zero_point):
     agrees(with_neighbours(targets * scale), *per_tensor(scale, zero_point), dtype)
 
 
+def hard_channels():
+    """Scales and zero points on both sides of each condition of the guarded multiplication."""
+    edges = torch.tensor([2.0**-149, 2.0**-126, 2.0**-112, 2.0**-111, 3e38, 0, INF, NAN, 1, -0.5])
+    signs = torch.randn(118).sign()
+    scales = torch.cat([edges, signs * 2 ** (torch.rand(118) * 40 - 30)])
+    zero_points = torch.randint(-256, 257, (128,)).float()
+    zero_points[10:20] = torch.tensor([256, -256, 258, -258, 0.5, -0.25, 2**-9, 4096, INF, NAN])
+    return scales, zero_points
+
+
+def agrees_in_runs_and_in_rows(x, scales, zero_points, dtype):
+    agrees(x, scales, zero_points, dtype, 0)
+    agrees(x.t().contiguous(), scales, zero_points, dtype, 1)
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
+def test_both_sides_of_every_tie_for_many_scales(dtype):
+    """One value in 32 is near a tie, or the block would be divided for its neighbour's sake."""
+    scales, zero_points = hard_channels()
+    ties = torch.arange(256, dtype=torch.float64) + torch.iinfo(dtype).min - 0.5
+    rows, columns = torch.meshgrid(torch.arange(128), torch.arange(256), indexing="ij")
+    for units in torch.cat([torch.arange(-12, 13) / 2, torch.tensor([-10, -9, -8, 7, 8, 9, 10])]):
+        targets = (ties[:, None] + torch.full((32,), 0.3)).repeat(128, 1, 1)
+        targets[rows, columns, rows % 32] = ties + units.item() / 65536
+        x = (targets.flatten(1) - zero_points.nan_to_num(0, 0)[:, None]) * scales[:, None]
+        agrees_in_runs_and_in_rows(x.float(), scales, zero_points.int(), dtype)
+
+
+@pytest.mark.parametrize("source", [torch.float16, torch.bfloat16])
+def test_every_16_bit_pattern_for_many_scales(source):
+    scales, zero_points = hard_channels()
+    x = every_pattern(source).expand(128, -1).contiguous()
+    agrees(x, scales, zero_points.int(), torch.int8, 0)
+    agrees(x.t().contiguous(), scales, zero_points.int(), torch.uint8, 1)
+    if source == torch.bfloat16:  # the only dtype whose zero points may have a fraction
+        agrees(x, scales.to(source), zero_points.to(source), torch.int8, 0)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((41, 2500), 1), ((9, 67, 49), 1), ((3, 70001), 0)])
+def test_stretches_of_ties_between_other_values(shape, axis, threads):
+    x = random_values(shape, torch.float32).flatten()
+    for start, length in zip(range(0, x.numel(), 1999), range(1, 1999, 37), strict=False):
+        x[start : start + length] = x[start : start + length].round() + 0.5
+    agrees(
+        x.view(shape), torch.ones(shape[axis]), random_zero_points(shape[axis]), torch.int8, axis
+    )
+
+
 @pytest.mark.parametrize("dtype", CODES)
 @pytest.mark.parametrize("source", FLOATS)
 def test_every_tail_length_writes_only_its_own_elements(source, dtype):

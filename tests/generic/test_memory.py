@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from helpers import ROOT, output_of, run_python
+from npu_emu import torch_npu
 from opinfo import OPINFOS, every_op
 from opinfo.info import matrix, tensors_in
 
@@ -30,7 +31,8 @@ def peak_and_results(function):
 def temporary_bytes(info, call):
     peak, results = peak_and_results(lambda: info.run(call))
     given = {tensor.data_ptr() for tensor in tensors_in(call)}
-    return peak - sum(size for address, size in results if address not in given)
+    # From 32 MiB on, a result gets the block that the first call left.
+    return peak - sum(size for address, size in results if address not in given and size < 32 << 20)
 
 
 def product_temporary(rows):
@@ -39,10 +41,24 @@ def product_temporary(rows):
     return temporary_bytes(info, info.make(ROWS, COLUMNS) | more_rows)
 
 
+def int4_temporaries():
+    """Of one row by a packed weight, alone and as one of eight experts."""
+    x, weights = torch.ones(1, ROWS).half(), torch.ones(8, ROWS, COLUMNS // 8, dtype=torch.int32)
+    scales, totals = torch.ones(8, COLUMNS).half(), torch.ones(8, dtype=torch.int64)
+    grouped = {"group_list": totals, "group_type": 0, "split_item": 2, "antiquant_scale": [scales]}
+    return max(
+        peak_and_results(function)[0]
+        for function in (
+            lambda: torch_npu.npu_weight_quant_batchmatmul(x, weights[0], scales[0]),
+            lambda: torch_npu.npu_grouped_matmul([x], [weights], **grouped)[0],
+        )
+    )
+
+
 def measure():
     library = {rows: product_temporary(rows) for rows in (ROWS, 4 * ROWS)}
     torch.backends.mkldnn.enabled = False  # its own workspace is in the figures above
-    found = {"growth": library[4 * ROWS] - library[ROWS]}
+    found = {"growth": library[4 * ROWS] - library[ROWS], "int4": int4_temporaries()}
     ours = [info for info in OPINFOS if not info.made_of_aten]
     found |= {info.name: temporary_bytes(info, info.make(ROWS, COLUMNS)) for info in ours}
     # The operator keeps its scales in a std::vector.
@@ -66,6 +82,10 @@ def test_the_counter_sees_a_vector(temporaries):
 
 def test_the_workspace_of_a_product_does_not_grow_with_its_rows(temporaries):
     assert temporaries["growth"] < SMALLEST_INPUT / 4
+
+
+def test_one_row_unpacks_no_weight(temporaries):
+    assert temporaries["int4"] < SMALLEST_INPUT / 16
 
 
 @every_op(lambda info: not info.made_of_aten)

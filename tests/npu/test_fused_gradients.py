@@ -180,3 +180,24 @@ def test_backward_runs_on_atlas_training(name):
 
 def test_a_fused_llama_is_the_plain_one(monkeypatch):
     assert_fusing_changes_nothing(torch_npu, "cpu", monkeypatch)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(70, 70), (33, 600), (600, 33)])
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("shift", [0, 3, 30])
+def test_gradients_with_and_without_torchs_flash_kernel(rows, columns, causal, shift):
+    """The shift adds its square to every score. Large scores leave no bits for the log of a sum."""
+    q, k, v = torch.randn(1, 4, rows, 8), *torch.randn(2, 1, 2, columns, 8)
+    q, k = (torch.cat([(x[..., 1:] * 4).round() / 4, 0 * x[..., :1] + shift], -1) for x in (q, k))
+    dy, options = (
+        torch.randn_like(q),
+        {"atten_mask": COMPRESSED, "sparse_mode": 2} if causal else {},
+    )
+    given = [x.clone().requires_grad_() for x in (q, k, v)]
+    exact = [x.double().requires_grad_() for x in (q, k, v)]
+    torch_npu.npu_fusion_attention(*given, 4, "BNSD", **options)[0].backward(dy)
+    scores = exact[0] @ exact[1].repeat_interleave(2, 1).mT
+    scores = scores.masked_fill(COMPRESSED[:rows, :columns] & causal, -torch.inf)
+    (scores.softmax(-1) @ exact[2].repeat_interleave(2, 1)).backward(dy.double())
+    for ours, expected in zip(given, exact, strict=True):
+        assert_gradient_close(ours.grad, expected.grad.float())

@@ -10,6 +10,7 @@ import npu_emu
 from helpers import (
     assert_same,
     assert_within_rounding,
+    every_pattern,
     output_of,
     random_scales,
     random_values,
@@ -55,6 +56,13 @@ def test_large_products_on_either_route(layout, route):
         options = {"pertoken_scale": random_scales(left[-2]), "output_dtype": bfloat16}
         bias = random_scales(2 * right[-1]).view(2, 1, -1) if len(left) == 3 else None
         agrees(codes(*left), layout(codes(*right)), random_scales(right[-1]), bias=bias, **options)
+
+
+@every_layout
+@pytest.mark.parametrize("rows", [1, 3, 4, 7, 16, 64, 65])
+def test_a_few_rows_at_every_edge_of_the_vnni_loops(layout, rows, threads):
+    for depth, columns in (63, 67), (64, 64), (65, 4171), (217, 129), (4099, 1), (1, 4099):
+        agrees(codes(rows, depth), layout(codes(depth, columns)), torch.ones(1), output_dtype=int32)
 
 
 def test_a_library_that_saturates_is_not_used():
@@ -170,6 +178,36 @@ def test_int4_gives_the_product_of_the_unpacked_operands(depth, columns):
         assert_same(npu_quant_matmul(x1, x2, scale, **options), expected)
         exact = reference.weight_quant_product(x, values, scale.half())
         assert_within_rounding(npu_weight_quant_batchmatmul(x, x2, scale.half()), exact, float16)
+
+
+@pytest.mark.parametrize("dtype", [float16, bfloat16])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_one_row_meets_each_weight_as_the_device_rounds_it(dtype, transposed):
+    """Every code, by every mantissa and by the largest and smallest scales."""
+    patterns = every_pattern(dtype)
+    patterns = patterns[patterns.isfinite()]
+    scales = torch.cat([patterns[(patterns >= 1) & (patterns < 2)], patterns[::97], patterns[-1:]])
+    for code in range(-128, 128):
+        weight = torch.tensor([[code], [0]], dtype=int8).repeat(1, len(scales))
+        weight = LAYOUTS["transposed"](weight) if transposed else weight
+        result = npu_weight_quant_batchmatmul(torch.ones(1, 2, dtype=dtype), weight, scales)
+        assert result.equal((code * scales.float()).to(dtype)[None])
+
+
+@pytest.mark.parametrize("dtype", [float16, bfloat16])
+@pytest.mark.parametrize("rows", [1, 6, 33])
+@pytest.mark.parametrize("group", [0, 64])
+def test_weight_only_reads_int4_where_it_lies(dtype, rows, group, threads):
+    x, values = random_values((rows, 328), dtype, 1), torch.randint(-8, 8, (328, 1096), dtype=int32)
+    scale, offset = random_scales(2 * 6 * 1096, dtype).view(2, 6, 1096)[:, : 6 if group else 1]
+    pack = npu_emu.torch_npu.npu_convert_weight_to_int4pack
+    for weight in pack(values), scrambled(pack(values), 1), pack(values.t().contiguous()).t():
+        for given in None, offset:
+            result = npu_weight_quant_batchmatmul(
+                x, weight, scale, given, antiquant_group_size=group
+            )
+            exact = reference.weight_quant_product(x, values.to(int8), scale, given, None, group)
+            assert_within_rounding(result, exact, dtype)
 
 
 def test_int4_forms_that_are_not_emulated():

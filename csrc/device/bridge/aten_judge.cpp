@@ -50,7 +50,7 @@ void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   call.count_as_checked(kEveryProduct - row.unchecked);
   call.check_dtypes(row.rules, dtype,
                     dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
-  if (!by_jit.empty()) {
+  if (!by_jit.empty() && call.takes_doubts()) {
     call.doubt(by_jit - row.rules.accepting(dtype), Kind::kJitCompile, [&](Product product) {
       return without_jit(wrong_dtypes(row.rules, product, dtype));
     });
@@ -174,6 +174,7 @@ void AtenJudge::bind_bfloat16(const c10::FunctionSchema& schema) {
 }
 
 void AtenJudge::refuse_bfloat16(Call& call, const Boxed& boxed) const {
+  if (!call.judges_any_of(products_without(Capability::kBFloat16))) return;
   for (const auto& [position, rules] : without_bfloat16_) {
     if (!holds_bfloat16(boxed[position])) continue;
     if (only_moves_data_ && !accumulates(boxed)) return;

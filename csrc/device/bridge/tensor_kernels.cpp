@@ -2,6 +2,9 @@
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/TensorFactories.h>
+#include <ATen/ops/_reshape_alias_native.h>
+#include <ATen/ops/as_strided_native.h>
+#include <ATen/ops/view_native.h>
 #include <c10/core/DeviceGuard.h>
 
 #include "device/bridge/conditions.h"
@@ -136,8 +139,11 @@ void register_tensor_kernels() {
       new torch::Library(torch::Library::IMPL, "aten", Key::PrivateUse1, __FILE__, __LINE__);
   library->impl("empty.memory_format", empty);
   library->impl("empty_strided", empty_strided);
-  for (const char* name : {"aten::view", "aten::as_strided", "aten::_reshape_alias", "aten::unfold",
-                           "aten::view_as_real", "aten::view_as_complex",
+  // These views are half of a model's calls, so they are not boxed.
+  library->impl("as_strided", at::native::as_strided_tensorimpl);
+  library->impl("view", at::native::view);
+  library->impl("_reshape_alias", at::native::_reshape_alias);
+  for (const char* name : {"aten::unfold", "aten::view_as_real", "aten::view_as_complex",
                            "aten::set_.source_Storage", "aten::set_.source_Storage_storage_offset",
                            "aten::set_.source_Tensor", "aten::is_set_to"}) {
     add_kernel(find_operator(name), {Key::PrivateUse1}, run_cpu_kernel_as_it_is);

@@ -59,6 +59,30 @@ void run_without_out_dtype(const HostCall& call) {
       .callBoxed(call.stack);
 }
 
+// False if the call is not such a product.
+bool try_few_rows(const HostCall& call, const Tensor& left, const Tensor& right, bool has_addend) {
+  const int64_t rank = call.op.schema().name().find("bmm") == std::string::npos ? 2 : 3;
+  if (left.dim() != rank || !has_few_rows(left, right)) return false;
+  if (has_addend && !has_fitting_addend(call, left, right)) return false;
+  const Dtype dtype = left.scalar_type();
+  give_result(call, has_addend
+                        ? with_addend(call, multiply_few_rows(left, right, at::kFloat)).to(dtype)
+                        : multiply_few_rows(left, right, dtype));
+  return true;
+}
+
+// All of its operands are float16, or all bfloat16.
+void matmul_in_16_bits(const HostCall& call, const Tensor& left, const Tensor& right,
+                       bool has_addend) {
+  constexpr int64_t kRowsThatRepayRepacking = 5;
+  const bool is_native = left.scalar_type() == at::kBFloat16 && has_bfloat16_arithmetic();
+  const bool prefers_native =
+      is_native && left.dim() >= 2 && left.size(-2) >= kRowsThatRepayRepacking;
+  if (!prefers_native && try_few_rows(call, left, right, has_addend)) return;
+  if (is_native) return call.run_cpu_kernel();
+  run_rounding_once(call, left.scalar_type(), [&] { call.run_cpu_kernel(); });
+}
+
 void matmul(const HostCall& call) {
   const size_t first = call.find("beta") != nullptr ? 1 : 0;
   const Tensor left = call[first].toTensor();
@@ -77,18 +101,11 @@ void matmul(const HostCall& call) {
     return run_widened(call, {kF16 | kBF16, at::kFloat, out_dtype->toScalarType()},
                        [&] { run_without_out_dtype(call); });
   }
-  const bool is_mixed = !(given - Dtypes{left.scalar_type()}).empty();
   const Dtype dtype = left.scalar_type();
-  const int64_t rank = call.op.schema().name().find("bmm") == std::string::npos ? 2 : 3;
-  if (!is_mixed && left.dim() == rank && has_few_rows(left, right)) {
-    if (first == 0) return give_result(call, multiply_few_rows(left, right, dtype));
-    if (has_fitting_addend(call, left, right)) {
-      return give_result(call,
-                         with_addend(call, multiply_few_rows(left, right, at::kFloat)).to(dtype));
-    }
+  if ((given - Dtypes{dtype}).empty()) {
+    return dtype == at::kFloat ? call.run_cpu_kernel()
+                               : matmul_in_16_bits(call, left, right, first == 1);
   }
-  if (!is_mixed && (dtype == at::kFloat || (dtype == at::kBFloat16 && has_bfloat16_arithmetic())))
-    return call.run_cpu_kernel();
   run_widened(call, {kF16 | kBF16, at::kFloat, dtype}, [&] { call.run_cpu_kernel(); });
 }
 

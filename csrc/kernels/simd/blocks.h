@@ -70,20 +70,20 @@ Floats load(const T* array, Block block) {
 }
 
 inline Floats load(const Int4Pair* array, Block block) {
-  if (block.size == kBlock) return widen(array + block.start / 2);
+  if (block.size == kBlock) return widen(array + (block.start >> 1));
   std::array<Int4Pair, kBlock / 2> padded{};
-  std::memcpy(padded.data(), array + block.start / 2, block.size / 2);
+  std::memcpy(padded.data(), array + (block.start >> 1), block.size / 2);
   return widen(padded.data());
 }
 
 inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kPrefetchedBytes = 4096;
 
-// The address need not lie in the array. Locality 3 is the first-level cache, and 2 the second.
-template <int Locality = 3>
-void prefetch(const void* array, int64_t bytes_ahead) {
+// Into the second-level cache. The address need not lie in the array.
+inline void prefetch(const void* array, int64_t bytes_ahead) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(array) + bytes_ahead;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<void*>(address), 0, Locality);
+  __builtin_prefetch(reinterpret_cast<void*>(address), 0, 2);
 }
 
 // Fetches the block that lies this many elements after the given one.
@@ -99,8 +99,7 @@ void prefetch_block(const T* array, Block block, int64_t elements_ahead) {
 // boundary, which costs a quarter of the speed.
 template <typename T>
 Floats load_and_prefetch(const T* array, Block block) {
-  constexpr int64_t kBytesAhead = 2048;
-  prefetch_block(array, block, kBytesAhead / sizeof(T));
+  prefetch_block(array, block, kPrefetchedBytes / sizeof(T));
   return load(array, block);
 }
 
@@ -121,6 +120,36 @@ inline void store(const Floats& values, Int4Pair* array, Block block) {
     array[block.start / 2 + i].val_ = (codes[2 * i] & 15) | (codes[2 * i + 1] & 15) << 4;
   }
 }
+
+// An array that a kernel writes once, in order. One that no cache would hold is written past them,
+// which saves reading it first.
+template <typename T>
+class Output {
+ public:
+  Output(T* array, int64_t elements_of_this_thread)
+      : array_(array), streams_(elements_of_this_thread * sizeof(T) >= kStreamingBytes) {}
+
+  void write(const Floats& values, Block block) const {
+    auto* bytes = reinterpret_cast<uint8_t*>(array_ + block.start);
+    if (!streams_ || block.size < kBlock || reinterpret_cast<uintptr_t>(bytes) % kCacheLine != 0)
+      return store(values, array_, block);
+    alignas(kCacheLine) std::array<T, kBlock> narrowed;
+    store(values, narrowed.data(), {0, kBlock});
+    for (size_t i = 0; i < sizeof narrowed; i += Bytes::size())
+      stream(Bytes::loadu(&narrowed[i / sizeof(T)]), bytes + i);
+  }
+
+  // After the last write.
+  void finish() const {
+    if (streams_) finish_streaming();
+  }
+
+ private:
+  static constexpr size_t kStreamingBytes = 8 << 20;
+
+  T* array_;
+  bool streams_;
+};
 
 // Calls `body` with the buffer's data as a pointer to whichever of the types it holds.
 template <typename T, typename... Others, typename Buffer, typename Body>

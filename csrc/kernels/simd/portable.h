@@ -74,6 +74,16 @@ inline Floats replace_nan(const Floats& values, float replacement) {
                         values == values);  // NOLINT(misc-redundant-expression)
 }
 
+// a * b + c, rounded once. at::vec's fmadd rounds twice on some processors.
+inline Floats fused_multiply_add(const Floats& a, const Floats& b, const Floats& c) {
+  std::array<std::array<float, kBlock>, 3> lanes;
+  a.store(lanes[0].data());
+  b.store(lanes[1].data());
+  c.store(lanes[2].data());
+  for (int i = 0; i < kBlock; ++i) lanes[0][i] = std::fma(lanes[0][i], lanes[1][i], lanes[2][i]);
+  return Floats::loadu(lanes[0].data());
+}
+
 // Lane i and lane i ^ 1 change places.
 inline Floats swap_pairs(const Floats& values) {
   std::array<float, kBlock> lanes;

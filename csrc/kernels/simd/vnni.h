@@ -14,8 +14,9 @@ inline constexpr int64_t kQuad = 4;
 
 // Lane i gains the four products of its bytes, and wraps. The instruction is spelled out, since the
 // compiler must not think that it may use it elsewhere.
-inline void add_quad_products(__m512i& sums, __m512i unsigned_bytes, __m512i signed_bytes) {
+inline __m512i add_quad_products(__m512i sums, __m512i unsigned_bytes, __m512i signed_bytes) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+  return sums;
 }
 
 // `start` plus all the lanes. It wraps, as they do.
@@ -36,15 +37,15 @@ inline __m512i load_as_unsigned(const int8_t* bytes, int64_t count) {
 
 // From four rows of 64 bytes to 64 lanes, each with the four bytes of a column. The order of the
 // columns is the one that restore_column_order undoes.
-inline void interleave_rows(__m512i* rows) {
+inline void interleave_rows(const __m512i* rows, __m512i* quads) {
   const __m512i low[2] = {_mm512_unpacklo_epi8(rows[0], rows[1]),
                           _mm512_unpacklo_epi8(rows[2], rows[3])};
   const __m512i high[2] = {_mm512_unpackhi_epi8(rows[0], rows[1]),
                            _mm512_unpackhi_epi8(rows[2], rows[3])};
-  rows[0] = _mm512_unpacklo_epi16(low[0], low[1]);
-  rows[1] = _mm512_unpackhi_epi16(low[0], low[1]);
-  rows[2] = _mm512_unpacklo_epi16(high[0], high[1]);
-  rows[3] = _mm512_unpackhi_epi16(high[0], high[1]);
+  quads[0] = _mm512_unpacklo_epi16(low[0], low[1]);
+  quads[1] = _mm512_unpackhi_epi16(low[0], low[1]);
+  quads[2] = _mm512_unpacklo_epi16(high[0], high[1]);
+  quads[3] = _mm512_unpackhi_epi16(high[0], high[1]);
 }
 
 // For 64 sums. It transposes their 16 runs of four, seen as a square.

@@ -15,6 +15,10 @@ Floats each_vector(Function make) {
   return values;
 }
 
+inline Floats fused_multiply_add(const Floats& a, const Floats& b, const Floats& c) {
+  return fmadd(a, b, c);
+}
+
 inline __m128i load_8_bytes(const void* source) {
   return _mm_loadl_epi64(static_cast<const __m128i_u*>(source));
 }

@@ -47,7 +47,7 @@ bool has_vnni_library() {
 
 // oneDNN repacks the weight at every call, which only many rows repay.
 bool suits_vnni_loops(const ByteMatrix& left, const ByteMatrix& right) {
-  constexpr int64_t kMostRows = 128;
+  constexpr int64_t kMostRows = 64;
   constexpr int64_t kSmallestWeight = 4096;
   static const bool has_vnni = kernels::kBuilds.at(instruction_set()).capability == "AVX512" &&
                                at::cpu::is_avx512_vnni_supported();

@@ -7,7 +7,7 @@
 namespace npu_emu {
 
 bool has_few_rows(const at::Tensor& x, const at::Tensor& weight) {
-  constexpr int64_t kFewRows = 4;
+  constexpr int64_t kFewRows = 16;
   return c10::isReducedFloatingType(x.scalar_type()) && x.element_size() == 2 &&
          weight.dtype() == x.dtype() && !x.is_meta() && !weight.is_neg() &&
          (x.dim() == 2 || x.dim() == 3) && weight.dim() == x.dim() &&
@@ -22,9 +22,9 @@ at::Tensor multiply_few_rows(const at::Tensor& x, const at::Tensor& weight, at::
   c10::SymDimVector shape(x.sym_sizes());
   shape.back() = weight.size(-1);
   at::Tensor out = allocate(shape, dtype, at::kCPU);
-  const std::vector<float> inputs = to_floats(x);
+  const at::Tensor inputs = allocate(x.sym_sizes(), at::kFloat, at::kCPU).copy_(x);
   launch(kernels::FewRowsMatmul{x.scalar_type(),
-                                inputs.data(),
+                                inputs.const_data_ptr<float>(),
                                 rows,
                                 {source(weight), depth, weight.size(-1), weight.stride(-2),
                                  weight.stride(-1), weight.stride(0)},
