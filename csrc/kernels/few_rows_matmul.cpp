@@ -65,9 +65,8 @@ struct FewRows {
       for (int64_t row = 0; row < height; ++row) {
         float* sums = stretch.sums + row * stretch.pitch + block.start;
         Floats total = widen(sums);
-        // The product of two 16-bit values is exact, so fusing it changes nothing.
         for (int i = 0; i < Rows; ++i)
-          total = fmadd(Floats(inputs[row * depth + i]), weights[i], total);
+          total = fused_multiply_add(Floats(inputs[row * depth + i]), weights[i], total);
         narrow(total, sums);
       }
     };
@@ -82,7 +81,7 @@ struct FewRows {
     for (; k < depth.end; ++k, first += stride) add_rows<1>(rows, first, stride, k, stretch);
   }
 
-  // Of Rows rows of x from `row` on, with a column whose elements are consecutive.
+  // Multiplies Rows rows of x, from `row` on, by a column whose elements are consecutive.
   template <int Rows>
   [[gnu::flatten]] void dot_products(int64_t row, int64_t column, Stretch stretch) const {
     const int64_t depth = job.weight.rows;
@@ -98,7 +97,7 @@ struct FewRows {
         const Floats weights = within(block, decode(stored, scale, offset));
 #pragma GCC unroll 4
         for (int i = 0; i < Rows; ++i)
-          totals[i] = fmadd(load(rows + i * depth, block), weights, totals[i]);
+          totals[i] = fused_multiply_add(load(rows + i * depth, block), weights, totals[i]);
       });
       k = group.end;
     }

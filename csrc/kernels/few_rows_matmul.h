@@ -9,6 +9,7 @@ namespace npu_emu::kernels {
 // Every build sums in one order. See Note [Jobs].
 struct FewRowsMatmul {
   static constexpr int64_t kMaxRows = 32;
+  static constexpr int64_t kGroupStep = 8;
 
   // Strides count elements, which are half a byte in int4. Unless the codes are int8, one of the
   // two strides is 1.
@@ -31,7 +32,7 @@ struct FewRowsMatmul {
   // For codes: of `precision`, with a row for each group of the weight's rows.
   const void* scales = nullptr;
   const void* offsets = nullptr;   // may be null
-  int64_t group_size = INT64_MAX;  // a multiple of 32, or all the rows
+  int64_t group_size = INT64_MAX;  // a multiple of kGroupStep, or all the rows
 
   // The range counts columns through all the batches. In int4 it starts on an even one.
   template <Isa>

@@ -49,8 +49,9 @@ Floats weight_of_code(const Floats& code, const Floats& scale, const Floats& off
   return round_to<T>(shifted * scale);
 }
 
-// The same without an offset, but NaN if a bfloat16 weight is 2^111 or more. The product is exact,
-// so Veltkamp's splitting rounds it to its first 8 bits, ties to even, in two more instructions.
+// The same without an offset, but a bfloat16 weight from 2^111 on may give NaN. The product is
+// exact, so Veltkamp's splitting rounds it to its first 8 bits, ties to even, in two more
+// instructions.
 template <typename T>
 Floats weight_of_code(const Floats& code, const Floats& scale) {
   if constexpr (std::is_same_v<T, Half>) return round_to<Half>(code * scale);

@@ -9,7 +9,7 @@
 //
 // Why that is exact. Both t and v are monotonic in x, so it is enough to compare them near a tie.
 // The ties between 8-bit codes have |t| < 255. With |zero_point| <= 256, |x / scale| < 512 there.
-// If 65536 / scale is a normal number, the roundings are at most these many units:
+// If 65536 / scale is a normal number, the roundings are at most this many units:
 //
 //   x / scale                        1     half a last place of a number below 512
 //   adding zero_point                1/2   the same, below 256
@@ -21,7 +21,8 @@
 // So v is within 6.5 of 65536 * t + 32768 + 8. A tie has the low bits 8, and a v that passes the
 // guard is at least 8 away from that. Therefore t is strictly on the same side of the tie.
 //
-// A channel that breaks one of the two conditions gets NaN as its factor, and is always divided.
+// A channel whose |zero_point| is above 256, or whose 65536 / scale is not normal, gets NaN as its
+// factor, and is always divided.
 #pragma once
 
 #include <vector>
@@ -32,7 +33,7 @@
 namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
 
-// Whether whole blocks have one channel or consecutive ones, and each constant is used often.
+// A run, or a row of channels, must fill a block. And each channel's constants must be used often.
 inline bool suits_multiplication(const Channels& channels, Range elements) {
   constexpr int64_t kUsesThatRepay = 8;
   return (channels.run == 1 ? channels.count : channels.run) >= kBlock &&

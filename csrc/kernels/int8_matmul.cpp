@@ -151,8 +151,7 @@ void Int8Matmul::run(Range all_columns) const {
     product.left.data += batches[batch].left;
     product.right.data += batches[batch].right;
     if (uses_vnni) {
-      if constexpr (kThisIsa == isa_for("AVX512") && kThisIsa > 0)
-        multiply_with_vnni(product, columns);
+      multiply_with_vnni(product, columns);
     } else if (in_place) {
       multiply_in_place(product, columns);
     } else {

@@ -1,13 +1,21 @@
 // The int8 product of a few dozen rows, which reads the weight once and where it lies.
 //
 // The instruction wants one unsigned operand, so the weight gets 128 added. That adds 128 times the
-// sum of its row of `left` to each result, and the sums start with minus as much.
-#ifdef CPU_CAPABILITY_AVX512
+// sum of its row of `left` to each result. So each sum starts at -128 times the sum of that row.
+#include "kernels/int8_product.h"
+
+#ifndef CPU_CAPABILITY_AVX512
+
+void npu_emu::kernels::CPU_CAPABILITY::multiply_with_vnni(const Int8Product& /*product*/,
+                                                          Range /*columns*/) {
+  std::abort();
+}
+
+#else
 
 #include <numeric>
 #include <vector>
 
-#include "kernels/int8_product.h"
 #include "kernels/simd/blocks.h"
 #include "kernels/simd/vnni.h"
 
@@ -23,32 +31,45 @@ constexpr int kRowsAtOnce = 4;
 constexpr int kShallow = 8;
 constexpr int kDeep = 24;
 
-struct alignas(kWidth) Line {
-  std::array<int8_t, kWidth> bytes;
+// Zeros that start on a cache line.
+template <typename T>
+class AlignedZeros {
+ public:
+  explicit AlignedZeros(int64_t count) : all_(count + kCacheLine / sizeof(T)) {}
+
+  T* data() { return all_.data() + skipped(); }
+  const T* data() const { return all_.data() + skipped(); }
+
+ private:
+  size_t skipped() const {
+    return -reinterpret_cast<uintptr_t>(all_.data()) % kCacheLine / sizeof(T);
+  }
+
+  std::vector<T> all_;
 };
 
 // `left`, with zeros after each row. They cancel whatever meets them.
 class PaddedRows {
  public:
+  // A row has an odd number of cache lines, so that the rows use different sets of the cache.
   explicit PaddedRows(ByteMatrix left)
-      : pitch((divide_rounding_up(left.columns + kDeep, kWidth) | 1) *
-              kWidth),  // odd, to spread the cache
-        lines_(left.rows * pitch / kWidth) {
+      : pitch((divide_rounding_up(left.columns + kDeep, kWidth) | 1) * kWidth),
+        bytes_(left.rows * pitch) {
     for (int64_t i = 0; i < left.rows; ++i) {
       const int8_t* bytes = left.at(i, 0);
-      std::memcpy(&lines_[i * pitch / kWidth], bytes, left.columns);
+      std::copy_n(bytes, left.columns, bytes_.data() + i * pitch);
       starts.push_back(-128 * std::accumulate(bytes, bytes + left.columns, 0));
     }
   }
 
   int64_t count() const { return static_cast<int64_t>(starts.size()); }
-  const int8_t* row(int64_t i) const { return lines_[i * pitch / kWidth].bytes.data(); }
+  const int8_t* row(int64_t i) const { return bytes_.data() + i * pitch; }
 
   int64_t pitch;
   std::vector<int32_t> starts;  // of each row's sums
 
  private:
-  std::vector<Line> lines_;
+  AlignedZeros<int8_t> bytes_;
 };
 
 // The sums of a stretch of columns.
@@ -166,11 +187,11 @@ void multiply_with_vnni(const Int8Product& product, Range columns) {
   const PaddedRows rows(left);
   const int64_t widest = std::min(kStretch, columns.end - columns.begin);
   const int64_t pitch = divide_rounding_up(widest, kWidth) * kWidth + Ints::size();
-  std::vector<Line> space(left.rows * pitch / Ints::size());
+  AlignedZeros<int32_t> space(left.rows * pitch);
   const auto add = right.row_stride == 1     ? add_by_columns
                    : left.rows < kRowsAtOnce ? add_by_rows<kShallow>
                                              : add_by_rows<kDeep>;
-  const Sums sums{reinterpret_cast<int32_t*>(space.data()), pitch};
+  const Sums sums{space.data(), pitch};
   for (int64_t first = columns.begin; first < columns.end; first += widest) {
     const ByteMatrix part =
         right.window(0, first, right.rows, std::min(widest, columns.end - first));

@@ -19,7 +19,7 @@ struct Int8Product {
   }
 };
 
-// Only the AVX-512 build defines it.
+// It aborts in any build but AVX-512.
 void multiply_with_vnni(const Int8Product& product, Range columns);
 
 }  // namespace CPU_CAPABILITY

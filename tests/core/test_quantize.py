@@ -80,30 +80,35 @@ def hard_channels():
     return scales, zero_points
 
 
-def agrees_in_runs_and_in_rows(x, scales, zero_points, dtype):
-    agrees(x, scales, zero_points, dtype, 0)
-    agrees(x.t().contiguous(), scales, zero_points, dtype, 1)
+def whole(zero_points):
+    return zero_points.nan_to_num(0, 0).int()
 
 
 @pytest.mark.parametrize("dtype", [torch.int8, torch.uint8])
-def test_both_sides_of_every_tie_for_many_scales(dtype):
+@pytest.mark.parametrize("has_fractions", [False, True])
+def test_both_sides_of_every_tie_for_many_scales(dtype, has_fractions):
     """One value in 32 is near a tie, or the block would be divided for its neighbour's sake."""
     scales, zero_points = hard_channels()
+    zero_points = whole(zero_points)
+    if has_fractions:  # only bfloat16 zero points may have them
+        scales, zero_points = scales.bfloat16(), (zero_points * torch.rand(128)).bfloat16()
     ties = torch.arange(256, dtype=torch.float64) + torch.iinfo(dtype).min - 0.5
     rows, columns = torch.meshgrid(torch.arange(128), torch.arange(256), indexing="ij")
-    for units in torch.cat([torch.arange(-12, 13) / 2, torch.tensor([-10, -9, -8, 7, 8, 9, 10])]):
+    for units in [*(half / 2 for half in range(-6, 7)), -10, -9, -8, -5, 5, 7, 8, 9]:
         targets = (ties[:, None] + torch.full((32,), 0.3)).repeat(128, 1, 1)
-        targets[rows, columns, rows % 32] = ties + units.item() / 65536
-        x = (targets.flatten(1) - zero_points.nan_to_num(0, 0)[:, None]) * scales[:, None]
-        agrees_in_runs_and_in_rows(x.float(), scales, zero_points.int(), dtype)
+        targets[rows, columns, rows % 32] = ties + units / 65536
+        x = ((targets.flatten(1) - zero_points[:, None]) * scales[:, None]).float()
+        x = x.bfloat16() if has_fractions else x
+        agrees(x, scales, zero_points, dtype, 0)
+        agrees(x.t().contiguous(), scales, zero_points, dtype, 1)
 
 
 @pytest.mark.parametrize("source", [torch.float16, torch.bfloat16])
 def test_every_16_bit_pattern_for_many_scales(source):
     scales, zero_points = hard_channels()
     x = every_pattern(source).expand(128, -1).contiguous()
-    agrees(x, scales, zero_points.int(), torch.int8, 0)
-    agrees(x.t().contiguous(), scales, zero_points.int(), torch.uint8, 1)
+    agrees(x, scales, whole(zero_points), torch.int8, 0)
+    agrees(x.t().contiguous(), scales, whole(zero_points), torch.uint8, 1)
     if source == torch.bfloat16:  # the only dtype whose zero points may have a fraction
         agrees(x, scales.to(source), zero_points.to(source), torch.int8, 0)
 

@@ -48,13 +48,15 @@ def test_float32_products_round_their_operands(product):
 @pytest.mark.parametrize("shapes", [((9, 70), (70, 5)), ((2, 9, 70), (2, 70, 5))])
 def test_products_accumulate_in_float32_and_may_mix(first, second, shapes):
     a, b = torch.randn(shapes[0]).to(first), torch.randn(shapes[1]).to(second)
+    if first == second:  # summed in another order, so the float32 sums must be exact
+        a, b = (a * 128).round() / 128, (b * 128).round() / 128
     expected = with_gradients(lambda a, b: (a.float() @ b.float()).to(first), a, b)
     actual = with_gradients(torch.matmul, a, b, device="npu")
     assert_all_same(actual, expected)
 
 
 def test_other_forms_of_products():
-    a, b = torch.randn(9, 7).half(), torch.randn(7, 9).half()
+    a, b = (torch.randint(-999, 999, shape).half() / 256 for shape in ((9, 7), (7, 9)))
     exact = a.float() @ b.float()
     assert_same(torch.mm(a.npu(), b.npu(), out_dtype=float32).cpu(), exact)
     assert_same(torch.mm(a.npu(), b.npu(), out=a.new_empty(0).npu()).cpu(), exact.half())

@@ -36,6 +36,8 @@ def test_each_form_and_layout(dtype, rows, depth, columns, threads):
             (c.repeat(rows, 1).addmm_(a[0], b[0], beta=3), exact[0] + 3 * addend),
             (torch.baddbmm(c, a, b, alpha=0.375, beta=-2), 0.375 * exact - 2 * addend),
             (torch.baddbmm(c * NAN, a, b, beta=0), exact),
+            (torch.baddbmm(c, a, b, alpha=0, beta=-2), 0 * exact - 2 * addend),
+            (torch.addmm(c, a[0] * NAN, b[0], alpha=0), 0 * exact[0] + addend),
         ):
             torch.testing.assert_close(actual.cpu(), expected.float().to(dtype), rtol=0, atol=0)
 

@@ -44,6 +44,13 @@ def test_swiglu_of_special_values():
     assert_same(torch_npu.npu_swiglu(x), torch.tensor([INF, NAN, NAN, -0.0, -0.0, 3e38, 0]))
 
 
+@pytest.mark.parametrize("keys", [1, 31, 32, 70])
+def test_the_softmax_of_training(keys):
+    q, (k, v) = normal(1, 2, 5, 8, dtype=float32), normal(2, 1, 2, keys, 8, dtype=float32)
+    options = {"head_num": 2, "input_layout": "BNSD", "atten_mask": torch.rand(5, keys) < 0.3}
+    checked("npu_fusion_attention", query=q, key=k, value=v, inner_precise=2, **options)
+
+
 def test_a_long_row_of_equal_values_does_not_drift():
     x = torch.full((1, 2**22), 1.1)
     torch.testing.assert_close(torch_npu.npu_rms_norm(x, x[0], 0.0)[0], x, rtol=2e-6, atol=0)

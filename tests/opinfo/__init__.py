@@ -8,7 +8,7 @@ OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *
 OPINFOS += moe.OPINFOS + variants.OPINFOS
 
 
-# The other fused operators are made of ATen's, and launch no kernel of ours.
+# The other fused operators launch no kernel of ours, or npu/test_fused_kernels.py tests it.
 QUANTIZE_ROWS = {"npu_add_rms_norm_dynamic_quant", "npu_moe_init_routing_v2"}
 QUANTIZE_ROWS |= {"npu_dequant_swiglu_quant", "npu_grouped_matmul_swiglu_quant"}
 WITH_KERNELS = QUANTIZE_ROWS | {

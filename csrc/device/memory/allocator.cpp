@@ -20,7 +20,7 @@
 #include "judge/active_recorders.h"
 #include "judge/capturing.h"
 #include "ops/support/formats.h"
-#include "ops/support/large_blocks.h"
+#include "ops/support/kept_blocks.h"
 #include "ops/support/scratch.h"
 
 namespace npu_emu::device {
@@ -85,7 +85,7 @@ struct Allocator : c10::DeviceAllocator {
   }
 
   bool initialized() override { return true; }
-  void emptyCache(c10::MempoolId_t /*pool*/) override {}
+  void emptyCache(c10::MempoolId_t /*pool*/) override { free_kept_blocks(); }
   void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
 
   c10::CachingDeviceAllocator::DeviceStats getDeviceStats(DeviceIndex card) override {

@@ -21,16 +21,14 @@ Tensor through_float16(const Tensor& tensor) {
 // With these instructions torch's bfloat16 products sum in float32, and need no wider operands.
 bool has_bfloat16_arithmetic() {
 #ifdef __x86_64__
-  static const bool has_instructions =
-      kernels::kBuilds.at(instruction_set()).capability == "AVX512" &&
-      __builtin_cpu_supports("avx512bf16");
+  static const bool has_instructions = runs_avx512() && __builtin_cpu_supports("avx512bf16");
   return has_instructions && at::globalContext().userEnabledMkldnn();
 #else
   return false;
 #endif
 }
 
-// torch has the right words for an addend that does not fit.
+// If the addend does not fit, torch's kernel runs and raises its own error.
 bool has_fitting_addend(const HostCall& call, const Tensor& left, const Tensor& right) {
   c10::DimVector shape(left.sizes());
   shape.back() = right.size(-1);
@@ -45,8 +43,8 @@ bool has_fitting_addend(const HostCall& call, const Tensor& left, const Tensor& 
 Tensor with_addend(const HostCall& call, const Tensor& sums) {
   const at::Scalar alpha = call.named("alpha").toScalar();
   const at::Scalar beta = call.named("beta").toScalar();
-  if (alpha.toDouble() != 1) sums.mul_(alpha);
-  return beta.toDouble() == 0 ? sums : sums.add_(call[0].toTensor(), beta);
+  if (!alpha.equal(1)) sums.mul_(alpha);
+  return beta.equal(0) ? sums : sums.add_(call[0].toTensor(), beta);
 }
 
 // The overloads that take an out_dtype have no CPU kernel, so their plain twins serve.
@@ -59,12 +57,12 @@ void run_without_out_dtype(const HostCall& call) {
       .callBoxed(call.stack);
 }
 
-// False if the call is not such a product.
-bool try_few_rows(const HostCall& call, const Tensor& left, const Tensor& right, bool has_addend) {
+// Computes a product of a few rows, whose result has this dtype. Returns false for any other call.
+bool try_few_rows(const HostCall& call, const Tensor& left, const Tensor& right, bool has_addend,
+                  Dtype dtype) {
   const int64_t rank = call.op.schema().name().find("bmm") == std::string::npos ? 2 : 3;
   if (left.dim() != rank || !has_few_rows(left, right)) return false;
   if (has_addend && !has_fitting_addend(call, left, right)) return false;
-  const Dtype dtype = left.scalar_type();
   give_result(call, has_addend
                         ? with_addend(call, multiply_few_rows(left, right, at::kFloat)).to(dtype)
                         : multiply_few_rows(left, right, dtype));
@@ -75,12 +73,15 @@ bool try_few_rows(const HostCall& call, const Tensor& left, const Tensor& right,
 void matmul_in_16_bits(const HostCall& call, const Tensor& left, const Tensor& right,
                        bool has_addend) {
   constexpr int64_t kRowsThatRepayRepacking = 5;
+  // With an alpha of 0 the matrices do not count, and torch's bfloat16 kernel then forgets beta
+  // too.
+  if (has_addend && call.named("alpha").toScalar().equal(0)) return widen_16_bits(call);
   const bool is_native = left.scalar_type() == at::kBFloat16 && has_bfloat16_arithmetic();
   const bool prefers_native =
       is_native && left.dim() >= 2 && left.size(-2) >= kRowsThatRepayRepacking;
-  if (!prefers_native && try_few_rows(call, left, right, has_addend)) return;
+  if (!prefers_native && try_few_rows(call, left, right, has_addend, left.scalar_type())) return;
   if (is_native) return call.run_cpu_kernel();
-  run_rounding_once(call, left.scalar_type(), [&] { call.run_cpu_kernel(); });
+  widen_16_bits(call);
 }
 
 void matmul(const HostCall& call) {
@@ -98,6 +99,10 @@ void matmul(const HostCall& call) {
     call[first + 1] = through_float16(right);
   }
   if (out_dtype != nullptr) {
+    const bool is_plain_float32 =
+        first == 0 && out == nullptr && out_dtype->toScalarType() == at::kFloat;
+    if (is_plain_float32 && try_few_rows(call, left, right, /*has_addend=*/false, at::kFloat))
+      return;
     return run_widened(call, {kF16 | kBF16, at::kFloat, out_dtype->toScalarType()},
                        [&] { run_without_out_dtype(call); });
   }

@@ -80,7 +80,7 @@ __m256i narrow_to_16_bits(__m256 first, __m256 second) {
   }
 }
 
-// Of two results of a pack to int16.
+// Saturates two results of a pack to int16, and stores them in order.
 template <typename T>
 void store_as_bytes(__m256i first, __m256i second, T* target) {
   const __m256i bytes =

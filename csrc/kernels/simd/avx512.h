@@ -74,7 +74,7 @@ inline __m512i round_to_bfloat16_bits(__m512 values) {
   return _mm512_mask_add_epi32(ties_down, is_odd, bits, _mm512_set1_epi32(0x8000));
 }
 
-// Of the result of a pack to int16.
+// Saturates the result of a pack to int16, and stores it in order.
 template <typename T>
 void store_as_bytes(__m512i shorts, T* target) {
   const __m512i bytes = std::is_signed_v<T> ? _mm512_packs_epi16(shorts, shorts)

@@ -49,8 +49,7 @@ bool has_vnni_library() {
 bool suits_vnni_loops(const ByteMatrix& left, const ByteMatrix& right) {
   constexpr int64_t kMostRows = 64;
   constexpr int64_t kSmallestWeight = 4096;
-  static const bool has_vnni = kernels::kBuilds.at(instruction_set()).capability == "AVX512" &&
-                               at::cpu::is_avx512_vnni_supported();
+  static const bool has_vnni = runs_avx512() && at::cpu::is_avx512_vnni_supported();
   return has_vnni && left.rows <= kMostRows && right.rows * right.columns >= kSmallestWeight &&
          (right.row_stride == 1 || right.column_stride == 1);
 }

@@ -3,7 +3,6 @@
 
 #include "kernels/int8_matmul.h"
 #include "ops/support/checks.h"
-#include "ops/support/few_rows.h"
 
 namespace npu_emu {
 

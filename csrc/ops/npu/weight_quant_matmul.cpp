@@ -133,7 +133,8 @@ Tensor npu_weight_quant_batchmatmul(Call& call, const Tensor& x, const Tensor& w
 void multiply_by_weight(const Tensor& x, const Weight& weight, const Tensor& scale,
                         const OptionalTensor& offset, const OptionalTensor& bias,
                         int64_t group_size, const Tensor& out) {
-  if (x.size(0) <= kernels::FewRowsMatmul::kMaxRows && group_size % 32 == 0)
+  if (x.size(0) <= kernels::FewRowsMatmul::kMaxRows &&
+      group_size % kernels::FewRowsMatmul::kGroupStep == 0)
     return multiply_in_registers(x, weight, scale, offset, bias, group_size, out);
   multiply_by_slabs(x, weight.unpacked(), scale, offset, bias, group_size, out);
 }

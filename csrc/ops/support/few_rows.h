@@ -6,9 +6,6 @@
 
 namespace npu_emu {
 
-// Fewer multiplications than this are done sooner than a second thread wakes.
-inline constexpr int64_t kMultipliesPerThread = 1 << 18;
-
 // Whether these are such operands: two matrices, or two batches of them, that can be multiplied.
 bool has_few_rows(const at::Tensor& x, const at::Tensor& weight);
 

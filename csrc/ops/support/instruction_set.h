@@ -9,4 +9,8 @@ namespace npu_emu {
 // The build of the kernels that runs. It follows torch's choice, so ATEN_CPU_CAPABILITY sets it.
 C10_EXPORT kernels::Isa instruction_set();
 
+inline bool runs_avx512() {
+  return kernels::kBuilds.at(instruction_set()).capability == "AVX512";
+}
+
 }  // namespace npu_emu

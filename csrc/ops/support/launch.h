@@ -19,6 +19,9 @@ struct Split {
 inline constexpr int64_t kElementsPerThread = 32768;
 inline constexpr Split kByElements{kernels::kRangeAlignment, kElementsPerThread};
 
+// The same for the multiplications of a matmul.
+inline constexpr int64_t kMultipliesPerThread = 1 << 18;
+
 constexpr Split by_rows_of(int64_t elements) {
   return {1, kElementsPerThread / std::max<int64_t>(elements, 1)};
 }

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/support/large_blocks.h"
+#include "ops/support/kept_blocks.h"
 
 namespace npu_emu {
 namespace {

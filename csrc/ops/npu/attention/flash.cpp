@@ -36,7 +36,8 @@ OptionalTensor try_flash(const Sequence& sequence, const Tensor& out) {
       as_flash_operand(sequence.query), as_flash_operand(sequence.key),
       as_flash_operand(sequence.value),
       /*dropout_p=*/0, is_causal(sequence), /*attn_mask=*/std::nullopt, sequence.scale);
-  // Flash has its own answers for scores that are not finite, among them a log of 0.
+  // Flash has its own answers for scores that are not finite. It may return 0 as the log of such a
+  // row.
   const std::vector<float> values = to_floats(logs);
   if (!std::all_of(values.begin(), values.end(), [](float log) { return std::isnormal(log); }))
     return std::nullopt;

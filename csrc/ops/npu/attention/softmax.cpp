@@ -6,7 +6,6 @@
 
 #include "judge/warnings.h"
 #include "kernels/softmax_weights.h"
-#include "ops/npu/attention/flash.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu::attention {
@@ -158,7 +157,6 @@ void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
 // Dividing `incoming` by the sums spares dividing the weights.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients) {
-  if (try_flash_gradient(sequence, statistics, out, incoming, gradients)) return;
   const Sequence wide = widened(sequence);
   const Tensor dy = f32(incoming).mul(reciprocal_or_zero(statistics.sum));
   const Tensor expected = dy.mul(out).sum(-1, /*keepdim=*/true);

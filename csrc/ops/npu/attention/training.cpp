@@ -8,6 +8,7 @@
 
 #include "judge/capturing.h"
 #include "judge/warnings.h"
+#include "ops/npu/attention/flash.h"
 #include "ops/npu/attention/layout.h"
 #include "ops/support/formats.h"
 
@@ -316,10 +317,11 @@ auto fusion_backward(Call& call, const NamedArguments& given) {
       return problem.statistic(repeated, i).slice(2, 0, 1);
     };
     const Tensor of_bias = WithPse ? of_pse.new_zeros(sequence.bias.sizes()) : Tensor();
-    differentiate(sequence, {first_of(statistics.max), first_of(statistics.sum)},
-                  problem.rows(out, i), problem.rows(dy, i),
-                  {problem.rows(all.query, i), problem.keys(all.key, i), problem.keys(all.value, i),
-                   of_bias});
+    const Statistics own{first_of(statistics.max), first_of(statistics.sum)};
+    const Gradients gradients{problem.rows(all.query, i), problem.keys(all.key, i),
+                              problem.keys(all.value, i), of_bias};
+    if (!try_flash_gradient(sequence, own, problem.rows(out, i), problem.rows(dy, i), gradients))
+      differentiate(sequence, own, problem.rows(out, i), problem.rows(dy, i), gradients);
     if (!WithPse) return;
     const Tensor of_batch = of_pse[of_pse.size(0) == 1 ? 0 : static_cast<int64_t>(i)];
     of_batch.add_(of_bias.sum_to_size(of_batch.sizes()));

@@ -3,6 +3,7 @@
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/moe/groups.h"
+#include "ops/support/few_rows.h"
 #include "ops/support/fractal_nz.h"
 
 namespace npu_emu::moe {
@@ -36,7 +37,8 @@ void multiply(const Tensor& x, const Weight& weight, const Companions& with,
                        per_token.value_or(one), with.bias, out);
   } else if (const OptionalTensor& scale = with.antiquant_scale) {
     multiply_by_weight(x, weight, *scale, with.antiquant_offset, with.bias,
-                       scale->dim() == 2 ? x.size(1) / scale->size(0) : 0, out);
+                       scale->dim() == 2 && scale->size(0) > 1 ? x.size(1) / scale->size(0) : 0,
+                       out);
   } else {
     const Tensor product = float32_product(x, weight.unpacked());
     out.copy_(with.bias ? product.add_(*with.bias) : product);

@@ -1,4 +1,4 @@
-#include "ops/support/large_blocks.h"
+#include "ops/support/kept_blocks.h"
 
 #include <c10/core/CPUAllocator.h>
 
@@ -23,7 +23,7 @@ struct KeptBlocks {
     return kept;
   }
 
-  // Null if there is none. The program then works at other sizes, so the kept blocks go.
+  // Null if there is none. Then as many kept bytes are freed, to make up for the new block.
   BlockHeader* take(size_t wanted) {
     const std::unique_lock lock(mutex, std::try_to_lock);
     if (!lock) return nullptr;
@@ -66,6 +66,11 @@ void give_back_block(void* data) {
 }
 
 }  // namespace
+
+void free_kept_blocks() {
+  KeptBlocks& kept = KeptBlocks::instance();
+  if (const std::unique_lock lock(kept.mutex, std::try_to_lock); lock) kept.shrink_to(0);
+}
 
 c10::DataPtr large_block(size_t bytes) {
   BlockHeader* block = KeptBlocks::instance().take(bytes);

@@ -12,4 +12,6 @@ inline constexpr size_t kMappedByMalloc = 32 << 20;
 // Uninitialized. A few such blocks are kept when they are freed, and handed out again.
 c10::DataPtr large_block(size_t bytes);
 
+void free_kept_blocks();
+
 }  // namespace npu_emu
