@@ -7,10 +7,11 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 NATIVE := $(shell find csrc torch_ext/npu_emu/include -type f)
 FORMATTED := $(shell find csrc tests examples torch_ext -name '*.cpp' -o -name '*.c' -o -name '*.h')
+ENVIRONMENTS := build/environments
 INSTALL := pip install --quiet --no-build-isolation --editable
 
 .PHONY: build demo test bench generated lint lint-python lint-native
-.PHONY: fuzz op-db huge real-size page sanitize other-processors installs clean
+.PHONY: fuzz op-db huge real-size page libraries sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -58,6 +59,9 @@ real-size: $(VENV)/.extra-test
 page: $(VENV)/.extra-test
 	pytest -m browser
 
+libraries: $(addprefix $(ENVIRONMENTS)/,$(addsuffix /.installed,training fine_tuning swift timm))
+	pytest --numprocesses auto -m libraries
+
 sanitize other-processors: $(VENV)/.extra-test
 	.ci/$@
 
@@ -81,3 +85,11 @@ $(VENV)/.built: $(VENV)/.torch-$(TORCH) $(NATIVE) setup.py pyproject.toml
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
 	$(INSTALL) '.[$*]'
 	touch $@
+
+$(ENVIRONMENTS)/%/.installed: BASE = $(VENV)
+$(ENVIRONMENTS)/%/.installed: tests/libraries/pins/%.txt .ci/environment | $(VENV)/.extra-test
+	.ci/environment $(@D) $< $(BASE)
+	touch $@
+
+$(ENVIRONMENTS)/swift/.installed: private BASE = $(ENVIRONMENTS)/fine_tuning
+$(ENVIRONMENTS)/swift/.installed: $(ENVIRONMENTS)/fine_tuning/.installed

@@ -61,9 +61,11 @@ def fresh_inductor_cache():
 
 
 @pytest.fixture(autouse=True)
-def known_state():
+def known_state(request):
+    """A test of an OpInfo starts on the first product that has its operator."""
     reseed(0)
-    npu_emu.set_product("atlas_a2")
+    info = getattr(getattr(request.node, "callspec", None), "params", {}).get("info")
+    npu_emu.set_product(info.products[0] if info and info.products else "atlas_a2")
 
 
 @pytest.fixture

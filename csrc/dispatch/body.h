@@ -68,8 +68,12 @@ Body body_of(Result (* /*signature*/)(Call&, Parameters...)) {
 
 template <auto* Function, typename Result>
 Body body_of(Result (* /*signature*/)(Call&, const NamedArguments&)) {
-  const auto run = [](Call& call, const NamedArguments& given, Stack& stack) {
-    c10::impl::push_outputs<Result, false>::call(Function(call, given), &stack);
+  const auto run = [](Call& call, const NamedArguments& given, [[maybe_unused]] Stack& stack) {
+    if constexpr (std::is_void_v<Result>) {
+      Function(call, given);
+    } else {
+      c10::impl::push_outputs<Result, false>::call(Function(call, given), &stack);
+    }
   };
   return {nullptr, 0, run};
 }

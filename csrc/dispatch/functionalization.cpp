@@ -9,7 +9,8 @@ namespace npu_emu {
 
 namespace functional = at::functionalization::impl;
 
-void run_on_copies(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+void run_on_copies(const Entry& entry, const c10::OperatorHandle& /*op*/,
+                   c10::DispatchKeySet /*keys*/, Stack& stack) {
   const std::vector<c10::Argument>& arguments = entry.schema.arguments();
   const size_t first = stack.size() - arguments.size();
   std::vector<TensorPair> written;  // each argument, and its copy

@@ -15,7 +15,6 @@ namespace npu_emu {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-// The library's autograd functions are all here: their header doubles a file's time to compile.
 struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
   // Hides the tensors, which would count as inputs.
   struct Recorded {
@@ -91,8 +90,9 @@ variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArra
   Call forwarding(none, /*only_forwards=*/true);
   entry.traits.differentiable_body.run(forwarding, stack);
   const Tensor& result = stack.back().toTensor();
+  if (!result.requires_grad()) return variable_list(inputs.size());
   return torch::autograd::grad({result}, inputs, {incoming.to(result.scalar_type())}, is_recorded,
-                               is_recorded);
+                               is_recorded, /*allow_unused=*/true);
 }
 
 }  // namespace
@@ -185,7 +185,8 @@ Tensor with_gradient(const Tensor& input, const Tensor& result, const std::strin
   return OperatorGradient::apply(input, OperatorGradient::Recorded{result, op, arguments});
 }
 
-void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
+void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                  Stack& stack) {
   const Gradient kind = entry.traits.gradient;
   const c10::ArrayRef<c10::IValue> arguments =
       torch::jit::last(stack, entry.schema.arguments().size());
@@ -202,13 +203,12 @@ void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
 
   const auto run_below_autograd = [&] {
     const at::AutoDispatchBelowADInplaceOrView guard;
-    entry.handle.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, &stack);
+    op.redispatchBoxed(keys & c10::after_ADInplaceOrView_keyset, &stack);
   };
   if (wanted.empty() || kind == Gradient::kDetached) {
     run_below_autograd();
   } else if (kind == Gradient::kMissing) {
-    at::impl::GetVariableHooks()->basic_autograd_not_implemented_fallback(entry.handle, keys,
-                                                                          &stack);
+    at::impl::GetVariableHooks()->basic_autograd_not_implemented_fallback(op, keys, &stack);
   } else if (kind == Gradient::kOwn) {
     const Rules none;
     Call forwarding(none, /*only_forwards=*/true);

@@ -15,8 +15,9 @@ bool needs_gradient(const Tensor& tensor);
 Tensor with_gradient(const Tensor& input, const Tensor& result, const std::string& op,
                      c10::ArrayRef<c10::IValue> arguments = {});
 
-// Serves each kind of Gradient.
-void run_autograd(const Entry& entry, c10::DispatchKeySet keys, Stack& stack);
+// Serves each kind of Gradient. `op` is the entry's operator, or an alias of it.
+void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                  Stack& stack);
 
 // Note [Traced writes]
 // torch misplaces a custom operator's write to a view of a tensor that has a storage offset. So
@@ -67,6 +68,11 @@ inline Tensor store_in(const Tensor& argument, const Tensor& result) {
   check_may_update(argument);
   const Unjudged part;
   return argument.copy_(result);
+}
+
+inline TensorPair store_both(const Tensor& first, const Tensor& second, const TensorPair& results) {
+  check_may_store(second, std::get<1>(results));
+  return {store_in(first, std::get<0>(results)), store_in(second, std::get<1>(results))};
 }
 
 }  // namespace npu_emu

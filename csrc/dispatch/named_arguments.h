@@ -14,7 +14,22 @@ class NamedArguments {
   NamedArguments(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> values)
       : schema_(schema), values_(values) {}
 
+  // A name that a shared body reads, and the name that this schema has for that argument.
+  using Renaming = std::pair<std::string_view, std::string_view>;
+
+  // The list must outlive the result.
+  NamedArguments renamed(c10::ArrayRef<Renaming> renamings) const {
+    NamedArguments view = *this;
+    view.renamings_ = renamings;
+    return view;
+  }
+
+  c10::ArrayRef<c10::IValue> values() const { return values_; }
+
   const c10::IValue& operator[](std::string_view name) const {
+    for (const auto& [in_body, in_schema] : renamings_) {
+      if (name == in_body) name = in_schema;
+    }
     const std::optional<int> position = schema_.argumentIndexWithName(name);
     TORCH_INTERNAL_ASSERT(position, schema_.name(), " has no argument ", name);
     return values_[*position];
@@ -35,6 +50,7 @@ class NamedArguments {
  private:
   const c10::FunctionSchema& schema_;
   c10::ArrayRef<c10::IValue> values_;
+  c10::ArrayRef<Renaming> renamings_;
 };
 
 }  // namespace npu_emu

@@ -5,6 +5,7 @@
 #include "dispatch/catalogue.h"
 #include "dispatch/functionalization.h"
 #include "dispatch/gradients.h"
+#include "dispatch/program_modes.h"
 #include "dispatch/vmap.h"
 
 namespace npu_emu {
@@ -42,12 +43,12 @@ c10::OperatorHandle define_schema(torch::Library& library, const Traits& traits,
                                                         schema.overload_name().c_str());
 }
 
-using BoxedKernel = void(const Entry&, c10::DispatchKeySet, Stack&);
+using BoxedKernel = void(const Entry&, const c10::OperatorHandle&, c10::DispatchKeySet, Stack&);
 
 struct KernelOfEntry : c10::OperatorKernel {
   KernelOfEntry(const Entry& entry, BoxedKernel* kernel) : entry(entry), kernel(kernel) {}
-  void operator()(const c10::OperatorHandle& /*op*/, c10::DispatchKeySet keys, Stack* stack) {
-    kernel(entry, keys, *stack);
+  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+    kernel(entry, op, keys, *stack);
   }
 
   const Entry& entry;
@@ -74,25 +75,29 @@ void add_composite(torch::Library& library, const std::string& name, const Entry
     add_kernels(library, name, entry, {Key::Functionalize}, run_on_copies);
 }
 
-void run_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+void run_body(const Entry& entry, const c10::OperatorHandle& /*op*/, c10::DispatchKeySet /*keys*/,
+              Stack& stack) {
   entry.run(stack);
 }
 
 // The calls that an opaque body makes are no concern of autograd's or autocast's.
-void run_opaque_body(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+void run_opaque_body(const Entry& entry, const c10::OperatorHandle& /*op*/,
+                     c10::DispatchKeySet /*keys*/, Stack& stack) {
   const c10::impl::ExcludeDispatchKeyGuard guard(c10::autograd_dispatch_keyset |
                                                  c10::autocast_dispatch_keyset);
   entry.run(stack);
 }
 
-void forward(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+void forward(const Entry& entry, const c10::OperatorHandle& /*op*/, c10::DispatchKeySet /*keys*/,
+             Stack& stack) {
   entry.handle.callBoxed(stack);
 }
 
-void forward_on_device(const Entry& entry, c10::DispatchKeySet keys, Stack& stack) {
+void forward_on_device(const Entry& entry, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                       Stack& stack) {
   entry.arguments.require_device(
       &*(stack.end() - static_cast<ptrdiff_t>(entry.schema.arguments().size())));
-  forward(entry, keys, stack);
+  if (!show_to_program_mode(entry, op, keys, stack)) entry.handle.callBoxed(stack);
 }
 
 void define_alias(torch::Library& library, const std::string& schema, const Entry& entry,

@@ -59,7 +59,8 @@ Tensor sample_index(int64_t count, at::Device device, int64_t level) {
 
 // The level need not be that of the running transform, which torch's headers do not tell. Picking
 // by index is right at any level, where wrapping the results is not.
-void run_per_sample(const Entry& entry, c10::DispatchKeySet /*keys*/, Stack& stack) {
+void run_per_sample(const Entry& entry, const c10::OperatorHandle& /*op*/,
+                    c10::DispatchKeySet /*keys*/, Stack& stack) {
   const Stack arguments = torch::jit::pop(stack, entry.schema.arguments().size());
   const int64_t level = innermost_level(arguments);
   for (const Tensor& all : stacked_results(entry, arguments, level)) {

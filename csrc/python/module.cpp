@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "device/device.h"
+#include "device/runtime/cards.h"
 #include "dispatch/catalogue.h"
 #include "judge/scope.h"
 #include "judge/warnings.h"
@@ -31,6 +32,9 @@ py::dict properties_of_card(std::string_view name) {
   return py::dict(py::arg("name") = card_of(product).device_name,
                   py::arg("soc_version") = card_of(product).soc_version,
                   py::arg("memory") = device::memory_of_card(product),
+                  py::arg("cube_cores") = card_of(product).cores.cube,
+                  py::arg("vector_cores") = card_of(product).cores.vector,
+                  py::arg("cache") = card_of(product).cores.cache_mebibytes << 20,
                   py::arg("has_bfloat16") = has(product, Capability::kBFloat16),
                   py::arg("has_infinity") = has(product, Capability::kInfinity));
 }
@@ -110,6 +114,9 @@ void bind_device(py::module_ module) {
   module.def("turn_on", device::turn_on);
   module.def("is_on", device::is_on);
   module.def("card_count", [] { return static_cast<int>(device::card_count()); });
+  module.def("number_in_machine", [](int card) {
+    return device::number_in_machine(static_cast<c10::DeviceIndex>(card));
+  });
   module.def("settle_card_count", device::settle_card_count);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.attr("MOST_CARDS") = device::kMaxCards;

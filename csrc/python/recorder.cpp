@@ -16,8 +16,8 @@ using py::arg;
 // In the order of Kind.
 constexpr auto kKindNames = std::to_array<std::string_view>(
     {"refused", "not_emulated", "cpu_fallback", "float64", "sync", "float16", "numbers", "unfused",
-     "unknown_name", "no_rule", "card_query", "uncomputed_read", "stopped", "jit_compile",
-     "sources_disagree", "missing_name", "shared_card", "uncomputed_shape"});
+     "capability", "unknown_name", "no_rule", "card_query", "uncomputed_read", "stopped",
+     "jit_compile", "sources_disagree", "missing_name", "shared_card", "uncomputed_shape"});
 
 Kind kind_named(std::string_view name) {
   const auto* found = std::find(kKindNames.begin(), kKindNames.end(), name);

@@ -25,12 +25,18 @@ enum class Capability : uint8_t {
   kExpertRanges,         // without it, npu_moe_init_routing_v2 is an older operator
   kJitRoute,             // an older route for ATen's operators, which is then the default
   kInternalFormatsByDefault,
+  kMatmulAllReduce,  // as one operator
+  kAllToAllMatmul,   // likewise
 };
 
 // What cards of one kind share.
 struct Architecture {
   RuleSet rules;
   EnumSet<Capability> capabilities;
+
+  constexpr Architecture with(EnumSet<Capability> more) const {
+    return {rules, capabilities | more};
+  }
 };
 
 inline constexpr Architecture kLikeA2{
@@ -45,6 +51,13 @@ inline constexpr Architecture kLike910{
     {Capability::kDropout, Capability::kExpertRanges, Capability::kJitRoute,
      Capability::kInternalFormatsByDefault}};
 
+// Nominal figures, which only get_device_properties tells.
+struct Cores {
+  int cube;
+  int vector;
+  int64_t cache_mebibytes;
+};
+
 struct Card {
   std::string_view product_name;
   std::string_view chip;
@@ -52,18 +65,44 @@ struct Card {
   std::string_view device_name;  // as torch.npu.get_device_name gives it
   int soc_version;
   int64_t mebibytes;  // from users' posts, and nominal for atlas_training
+  Cores cores;
   Architecture architecture;
 };
 
 // The first card is the default. It also runs the parts of a call that has been judged.
 inline constexpr std::array kCards{
-    Card{"atlas_a2", "910b", "(atlas_)?a2|910b([1-4]|2c|4_1)?", "Ascend910B3", 223, 62432, kLikeA2},
-    Card{"atlas_a3", "910c", "(atlas_)?a3|910c|910_93([0-9]{2})?", "Ascend910_9382", 253, 62740,
-         kLikeA2},
-    Card{"atlas_inference", "310p", "(atlas_)?inference|310p[1-7]?", "Ascend310P3", 202, 44280,
+    Card{"atlas_a2",
+         "910b",
+         "(atlas_)?a2|910b([1-4]|2c|4_1)?",
+         "Ascend910B3",
+         223,
+         62432,
+         {20, 40, 192},
+         kLikeA2.with({Capability::kMatmulAllReduce})},
+    Card{"atlas_a3",
+         "910c",
+         "(atlas_)?a3|910c|910_93([0-9]{2})?",
+         "Ascend910_9382",
+         253,
+         62740,
+         {24, 48, 192},
+         kLikeA2.with({Capability::kAllToAllMatmul})},
+    Card{"atlas_inference",
+         "310p",
+         "(atlas_)?inference|310p[1-7]?",
+         "Ascend310P3",
+         202,
+         44280,
+         {8, 7, 16},
          kLike310P},
-    Card{"atlas_training", "910", "(atlas_)?training|910(a|proa|prob|premiuma)?", "Ascend910A", 102,
-         32768, kLike910},
+    Card{"atlas_training",
+         "910",
+         "(atlas_)?training|910(a|proa|prob|premiuma)?",
+         "Ascend910A",
+         102,
+         32768,
+         {32, 0, 32},
+         kLike910},
 };
 
 // A position in kCards.

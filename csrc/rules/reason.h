@@ -18,6 +18,7 @@ enum class Kind : uint8_t {
   kFloat16,
   kNumbers,
   kUnfused,
+  kCapability,
   kUnknownName,
   kNoRule,
   kCardQuery,

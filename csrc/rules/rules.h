@@ -13,6 +13,7 @@
 namespace npu_emu {
 
 inline constexpr int kInvalidParameter = 161002;
+inline constexpr int kTilingError = 561002;  // what some operators give for a wrong shape
 
 // What a row takes for an argument: some dtypes, and perhaps whichever an earlier argument has.
 struct Takes {

@@ -1,10 +1,16 @@
 """The fused functions under the names that real programs use."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import pytest
 import torch
 import torch_npu
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
+import npu_emu
 from helpers import assert_all_same, assert_same, refused
 from npu.fused_calls import INFOS, run, sample
 from npu.fused_llama import assert_fusing_changes_nothing
@@ -20,12 +26,76 @@ def on_device(call):
 
 @pytest.mark.parametrize("name", INFOS)
 def test_both_names_give_the_cpus_results(name):
+    npu_emu.set_product(INFOS[name].products[0])
     namespace = torch.ops.atb if name.startswith("_") else torch.ops.npu
     for function in getattr(torch_npu, name), getattr(namespace, name):
         call = on_device(sample(name))
         results = tensors_in(function(**call)) or [call[n] for n in INFOS[name].written]
         assert all(result.is_npu for result in results)
         assert_all_same([result.cpu() for result in results], run(name, sample(name)))
+
+
+@pytest.mark.parametrize("name", INFOS)
+def test_a_replay_reads_its_tensors_again(name):
+    npu_emu.set_product(INFOS[name].products[0])
+    wanted, graph = on_device(sample(name)), torch.npu.NPUGraph()
+    call = tree_map_only(torch.Tensor, lambda x: x * 0 if x.is_floating_point() else x, wanted)
+    with torch.npu.graph(graph):
+        results = tensors_in(getattr(torch_npu, name)(**call))
+    for tensor, values in zip(tensors_in(call), tensors_in(wanted), strict=True):
+        tensor.copy_(values)
+    graph.replay()
+    results = results or [call[argument] for argument in INFOS[name].written]
+    assert_all_same([result.cpu() for result in results], run(name, sample(name)))
+
+
+class Watching(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.seen = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.seen.append(func)
+        return func(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("name", INFOS)
+def test_a_dispatch_mode_sees_the_real_name_and_changes_no_gradient(name):
+    npu_emu.set_product(INFOS[name].products[0])
+
+    def outcome(mode):
+        call = on_device(sample(name))
+        call |= {"keep_prob": 0.5} if name == "npu_fusion_attention" else {}
+        first = tensors_in(call)[0].requires_grad_(INFOS[name].differentiable)
+        with mode:
+            results = tensors_in(getattr(torch_npu, name)(**call))
+        if first.requires_grad:
+            results += torch.autograd.grad(results[0], first, results[0].detach())
+        return [x.cpu() for x in (*results, *tensors_in(call), torch.rand(2, device="npu"))]
+
+    watching = Watching()
+    assert_all_same(outcome(watching), outcome(nullcontext()))
+    assert watching.seen == [getattr(torch.ops.npu, name).default]
+
+
+def test_a_checkpointing_policy_can_save_attention():
+    saved = torch.ops.npu.npu_fusion_attention.default
+    policy = partial(create_selective_checkpoint_contexts, [saved])
+    x = torch.randn(1, 2, 5, 8).npu().requires_grad_()
+
+    def block(x):
+        return torch_npu.npu_fusion_attention(x * 2, x, x, 2, "BNSD")[0].sin()
+
+    results = block(x), checkpoint(block, x, use_reentrant=False, context_fn=policy)
+    assert_same(*(torch.autograd.grad(y.sum(), x)[0].cpu() for y in results))
+
+
+def test_torchscript_calls_a_function():
+    def gated(x):
+        return torch_npu.npu_swiglu(x)
+
+    x = torch.randn(2, 8).npu()
+    assert_same(torch.jit.script(gated)(x).cpu(), gated(x).cpu())
 
 
 def test_lengths_may_be_cpu_tensors():

@@ -2,7 +2,6 @@
 
 import copy
 import importlib
-import inspect
 import io
 import warnings
 from copy import deepcopy
@@ -68,12 +67,12 @@ def test_a_missing_name(module, name, message):
 def test_the_functions_are_those_of_the_stand_in():
     assert set(torch_npu.__all__) >= set(npu_emu.torch_npu.__all__)
     ours, released = torch_npu.npu_dynamic_quant, npu_emu.torch_npu.npu_dynamic_quant
-    assert inspect.signature(ours) == inspect.signature(released)
+    assert ours is torch.ops.npu.npu_dynamic_quant
     x = torch.randn(2, 32).half()
     assert_same(ours(x.npu(), dst_type=torch_npu.int8)[0].cpu(), released(x)[0])
     with pytest.raises(RuntimeError):
         ours(x)
-    with pytest.raises(TypeError):
+    with pytest.raises(RuntimeError, match="missing value for argument 'input'"):
         ours()
 
 

@@ -17,6 +17,24 @@ BESIDE_FUSED = {
     "_npu_fusion_attention_pse_grad",
 }
 
+# npu/test_training_functions.py and npu/test_attention_forms.py test these: more overloads that
+# write to a list or have no result, and more parts of backward.
+BESIDE_FUSED |= {f"npu_apply_adam{name}" for name in ("", ".out", "_w", "_w.out")}
+BESIDE_FUSED |= {
+    "npu_prefetch",
+    "empty_with_swapped_memory",
+    "npu_fused_infer_attention_score_v2.out",
+}
+BESIDE_FUSED |= {"_npu_fused_infer_attention_score_v2_get_max_workspace"}
+BESIDE_FUSED |= {"_npu_fusion_attention_sink_grad", "_lightning_indexer_grad"}
+
+# They need several ranks, and device/test_collective_matmuls.py tests them.
+COLLECTIVE = {"npu_all_gather_base_mm", "_all_gather_mm_rows", "_local_product"}
+COLLECTIVE |= {"npu_mm_reduce_scatter_base", "_mm_reduce_scatter_addend"}
+COLLECTIVE |= {"npu_mm_all_reduce_base", "_mm_all_reduce_addend"}
+COLLECTIVE |= {"npu_alltoallv_gmm", "_alltoallv_gmm_rows", "_multiply_arrived"}
+COLLECTIVE |= {"npu_gmm_alltoallv", "_gmm_alltoallv_products"}
+
 
 def test_every_operator_has_an_opinfo():
     registered = {
@@ -24,7 +42,7 @@ def test_every_operator_has_an_opinfo():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("npu_emu::") and not name.endswith(".self")
     }
-    assert registered - FORMATS - BESIDE_FUSED == {
+    assert registered - FORMATS - BESIDE_FUSED - COLLECTIVE == {
         n for info in OPINFOS for n in (info.name, *info.through)
     }
 

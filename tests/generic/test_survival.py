@@ -115,7 +115,10 @@ def test_a_subclass_whose_storage_was_freed(info):
 
 
 def has_float_result(info):
-    return not info.written and info.run(info.make())[-1 + info.differentiable].is_floating_point()
+    with npu_emu.product(info.products[0]):
+        return (
+            not info.written and info.run(info.make())[-1 + info.differentiable].is_floating_point()
+        )
 
 
 @every_op(

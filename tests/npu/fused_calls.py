@@ -4,10 +4,13 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from npu_emu import torch_npu
-from opinfo import attention, transformer
+from opinfo import attention, attention_forms, layers, mla, transformer
 from opinfo.info import tensors_in
 
-INFOS = {info.name: info for info in (*transformer.OPINFOS, *attention.OPINFOS)}
+FAMILIES = transformer, attention, attention_forms, mla, layers
+INFOS = {
+    info.name: info for one in FAMILIES for info in one.OPINFOS if hasattr(torch_npu, info.name)
+}
 
 
 def sample(name, /, dtype=torch.float16, **changes):
@@ -28,3 +31,21 @@ def checked(name, /, **call):
     for pair in zip(results, expected, strict=True):
         INFOS[name].compare(*pair)
     return results
+
+
+def difference_quotient(name, call, argument, dy):
+    """The gradient of the reference, in float64."""
+
+    def widened(x):
+        return x.detach().to(torch.float64, copy=True).contiguous() if x.is_floating_point() else x
+
+    call = tree_map_only(torch.Tensor, widened, call)
+    x, step = call[argument].view(-1), 1e-6
+    gradient = torch.empty_like(x)
+    for i, value in enumerate(x.tolist()):
+        x[i] = value + step
+        above = INFOS[name].expect(call)[0]
+        x[i] = value - step
+        gradient[i] = ((above - INFOS[name].expect(call)[0]) * dy).sum() / (2 * step)
+        x[i] = value
+    return gradient.view(call[argument].shape)

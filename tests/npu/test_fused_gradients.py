@@ -4,7 +4,7 @@ from torch.utils._pytree import tree_map_only
 
 import npu_emu
 from helpers import FLOATS, refused
-from npu.fused_calls import INFOS, run, sample
+from npu.fused_calls import INFOS, difference_quotient, run, sample
 from npu.fused_llama import assert_fusing_changes_nothing
 from npu_emu import torch_npu
 from opinfo.attention import COMPRESSED, shape_in
@@ -13,20 +13,6 @@ from opinfo.info import tensors_in
 from reference import attention
 
 FUSION = "npu_fusion_attention"
-
-
-def difference_quotient(name, call, argument, dy):
-    """The gradient of the reference, in float64."""
-    call = tree_map_only(torch.Tensor, lambda x: x.detach().double().contiguous(), call)
-    x, step = call[argument].view(-1), 1e-6
-    gradient = torch.empty_like(x)
-    for i, value in enumerate(x.tolist()):
-        x[i] = value + step
-        above = INFOS[name].expect(call)[0]
-        x[i] = value - step
-        gradient[i] = ((above - INFOS[name].expect(call)[0]) * dy).sum() / (2 * step)
-        x[i] = value
-    return gradient.view(call[argument].shape)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

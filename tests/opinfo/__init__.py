@@ -2,10 +2,10 @@
 
 import pytest
 
-from . import attention, core, mobile, moe, npu, transformer, variants
+from . import attention, attention_forms, core, layers, mla, mobile, moe, npu, transformer, variants
 
 OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS]
-OPINFOS += moe.OPINFOS + variants.OPINFOS
+OPINFOS += moe.OPINFOS + variants.OPINFOS + attention_forms.OPINFOS + mla.OPINFOS + layers.OPINFOS
 
 
 # The other fused operators launch no kernel of ours, or npu/test_fused_kernels.py tests it.

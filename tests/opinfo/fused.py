@@ -8,7 +8,7 @@ import torch
 from torch import bfloat16, float16, float32
 
 from helpers import assert_same, scrambled
-from reference import attention, transformer
+from reference import attention, layers, mla, sparse_attention, transformer
 
 from .info import OpInfo, tensors_in
 
@@ -44,7 +44,8 @@ class Fused(OpInfo):
 
 
 def fused(name, sample, draw, bad_calls, exact=False, **options):
-    reference = getattr(transformer, name, None) or getattr(attention, name)
+    modules = transformer, attention, sparse_attention, mla, layers
+    reference = next(getattr(module, name) for module in modules if hasattr(module, name))
     options |= {"compare": assert_same} if exact else {}
     return Fused(name, sample, draw, reference, bad_calls, **options)
 

@@ -19,7 +19,7 @@ class OpInfo:
 
     name: str
     sample: Callable
-    """A call that A2 accepts, of (rows, columns). The columns are a multiple of 8."""
+    """A call that its first product accepts, of (rows, columns). The columns divide by 8."""
     draw: Callable
     """A random call, of a Chance. Unless that spoils it, its product accepts it."""
     reference: Callable

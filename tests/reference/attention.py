@@ -77,9 +77,15 @@ def probabilities(scores, largest, total):
 
 
 @ieee
-def softmax(scores):
-    largest = scores.max(-1, keepdims=True, initial=LOWEST)
-    total = np.exp(scores - largest).sum(-1, keepdims=True)
+def softmax(scores, sink=None):
+    """A sink is one more column, whose probability is left out."""
+    columns = scores
+    if sink is not None:
+        columns = np.concatenate(
+            [scores, np.zeros((*scores.shape[:2], 1)) + wide(sink)[:, None, None]], -1
+        )
+    largest = columns.max(-1, keepdims=True, initial=LOWEST)
+    total = np.exp(columns - largest).sum(-1, keepdims=True)
     return probabilities(scores, largest, total), largest, total
 
 
@@ -107,6 +113,9 @@ class Fusion:
         softmax_layout="",
         seed=None,
         offset=0,
+        pse_type=1,
+        query_rope=None,
+        key_rope=None,
     ):
         self.q = q = from_layout(wide(query), input_layout, head_num)
         self.k = k = from_layout(wide(key), input_layout, size=q.shape[3])
@@ -119,9 +128,17 @@ class Fusion:
         for b, (i, j) in enumerate(zip(self.queries, self.keys, strict=True)):
             raw = products(q[i], k[j])
             where = b, *raw.shape[1:]
-            raw += 0 if pse is None else corner(wide(pse), *where)
+            if query_rope is not None:
+                raw += products(
+                    *(from_layout(wide(x), "TND")[at] for x, at in ((query_rope, i), (key_rope, j)))
+                )
+            bias = 0 if pse is None else corner(wide(pse), *where)
             is_hidden = hidden(mask, sparse_mode, pre_tockens, next_tockens, *where)
-            self.scores.append(np.where(is_hidden, -np.inf, scale * raw))
+            self.scores.append(
+                np.where(
+                    is_hidden, -np.inf, scale * (raw + bias) if pse_type else scale * raw + bias
+                )
+            )
         ends = np.cumsum([0, *(scores.size for scores in self.scores)])
         kept = np.ones(ends[-1])
         if keep_prob < 1:
@@ -156,16 +173,29 @@ class Fusion:
         return statistic.reshape(*self.q.shape[:3], 1)
 
 
-def npu_fusion_attention(query, key, value, head_num, input_layout, **options):
+def npu_fusion_attention(query, key, value, head_num, input_layout, sink=None, **options):
     call = Fusion(query, key, value, head_num, input_layout, **options)
     rows = call.q.shape[:3]
     out = np.zeros((*rows, call.v.shape[3]))
     largest, total = np.zeros((2, *rows, 1))
     for i, j, scores, factors in call:
-        p, largest[i], total[i] = softmax(scores)
+        p, largest[i], total[i] = softmax(scores, sink)
         out[i] = p * factors @ for_each_head(call.v[j], p)
     out = result(to_layout(out, input_layout), query.dtype)
     return out, call.store(largest), call.store(total), query.new_empty(0)
+
+
+def npu_fusion_attention_v2(pre_tokens=ALL, next_tokens=ALL, **call):
+    return npu_fusion_attention(pre_tockens=pre_tokens, next_tockens=next_tokens, **call)
+
+
+@ieee
+def npu_attention_update(lse, local_out, update_type):
+    weights = np.array([np.where(wide(x) == np.inf, 0, np.exp(wide(x))) for x in lse])
+    total = weights.sum(0)
+    shares = np.nan_to_num(weights / total)[..., None]
+    out = result((shares * np.array([wide(x) for x in local_out])).sum(0), local_out[0].dtype)
+    return out, result(np.log(total), torch.float32) if update_type else None
 
 
 def npu_fusion_attention_grad(
@@ -248,6 +278,8 @@ def npu_fused_infer_attention_score(
     inner_precise=0,
     block_size=0,
     softmax_lse_flag=False,
+    kv_padding_size=None,
+    sink=None,
 ):
     layout, out_layout = input_layout.split("_")[0], input_layout.split("_")[-1]
     is_packed, kv_heads = "T" in layout, num_key_value_heads or num_heads
@@ -281,9 +313,12 @@ def npu_fused_infer_attention_score(
         keys = end_to_end(actual_seq_lengths_kv)
     else:
         keys = batched(k, actual_seq_lengths_kv)
+    if kv_padding_size is not None and actual_seq_lengths_kv:
+        end = k.shape[2] - max(int(kv_padding_size), 0)
+        keys = [np.s_[b, :, end - span.stop : end] for b, _, span in keys]
     mask = None if atten_mask is None else array(atten_mask)
-    if mask is not None and mask.ndim == 2 and is_decoding:
-        mask = mask[:, None]
+    if mask is not None and is_decoding and mask.shape != (2048, 2048):
+        mask, sparse_mode = mask[:, None] if mask.ndim == 2 else mask, 1
 
     out, lse = np.zeros((*q.shape[:3], v.shape[3])), np.full((*q.shape[:3], 1), np.inf)
     for b, (i, j) in enumerate(zip(queries, keys, strict=True)):
@@ -291,11 +326,31 @@ def npu_fused_infer_attention_score(
         where = b, *scores.shape[1:]
         scores += 0 if pse_shift is None else corner(wide(pse_shift), *where)
         is_hidden = hidden(mask, sparse_mode, pre_tokens, next_tokens, *where)
-        p, largest, total = softmax(np.where(is_hidden, -np.inf, scores))
+        p, largest, total = softmax(np.where(is_hidden, -np.inf, scores), sink)
         out[i] = p @ for_each_head(v[j], p)
         lse[i] = np.where(total > 0, largest + np.log(total), np.inf)
     lse = to_layout(lse, "TND" if is_packed else "BNSD") if softmax_lse_flag else []
     return result(to_layout(out, out_layout), query.dtype), result(lse, torch.float32)
+
+
+NAMES_OF_V2 = {
+    "actual_seq_lengths": "actual_seq_qlen",
+    "actual_seq_lengths_kv": "actual_seq_kvlen",
+    **{
+        f"{x}_antiquant_{y}": f"dequant_{y}_{x}"
+        for x in ("key", "value")
+        for y in ("scale", "offset")
+    },
+    "num_heads": "num_query_heads",
+    "scale": "softmax_scale",
+    "softmax_lse_flag": "return_softmax_lse",
+    "sink": "learnable_sink",
+}
+
+
+def npu_fused_infer_attention_score_v2(**call):
+    older = {new: old for old, new in NAMES_OF_V2.items()}
+    return npu_fused_infer_attention_score(**{older.get(name, name): x for name, x in call.items()})
 
 
 def npu_prompt_flash_attention(
@@ -332,6 +387,72 @@ def _npu_paged_attention(
         num_key_value_heads=num_kv_heads,
     )
     return y.reshape(out.shape)
+
+
+def paged_tokens(cache, heads, size, block_table, context_lens):
+    form = cache.flatten(2) if cache.shape[2:] == (heads, size) else cache
+    return gathered(pages(wide(form), heads), block_table, context_lens.tolist())
+
+
+def paged_chunks(query, k, v, seq_len, context_lens, scale_value, out, bias_of):
+    """`bias_of` takes a sequence's slice of the tokens, and its number of keys."""
+    q = from_layout(wide(query), "TND")
+    y = np.zeros((*q.shape[:3], v.shape[3]))
+    for b, i in enumerate(end_to_end(accumulate(seq_len.tolist()))):
+        keys = np.s_[b, :, : int(context_lens[b])]
+        scores = scale_value * products(q[i], k[keys]) + bias_of(i[2], keys[2].stop)
+        y[i] = softmax(scores)[0] @ for_each_head(v[keys], scores)
+    return result(to_layout(y, "TND").reshape(out.shape), query.dtype)
+
+
+def _npu_paged_attention_splitfuse(
+    query,
+    key_cache,
+    value_cache,
+    block_table,
+    context_lens,
+    mask,
+    seq_len,
+    num_kv_heads,
+    num_heads,
+    scale_value,
+    out,
+    bias_of=None,
+):
+    sizes = query.size(2), out.numel() // (len(query) * num_heads)
+    k, v = (
+        paged_tokens(x, num_kv_heads, size, block_table, context_lens)
+        for x, size in zip((key_cache, value_cache), sizes, strict=True)
+    )
+    rows = wide(mask) if mask.dim() == 2 else np.concatenate(wide(mask)[0], -1)
+    bias_of = bias_of or (lambda tokens, keys: rows[tokens, :keys])
+    return paged_chunks(query, k, v, seq_len, context_lens, scale_value, out, bias_of)
+
+
+def _npu_flash_attention_qlens(**call):
+    def causal(tokens, keys):
+        newest = keys - np.arange(tokens.stop - tokens.start)[::-1, None]
+        return np.where(np.arange(keys) < newest, 0, -np.inf)
+
+    return _npu_paged_attention_splitfuse(**call, bias_of=causal)
+
+
+def _npu_paged_attention_mla(
+    query,
+    key_cache,
+    num_kv_heads,
+    num_heads,
+    scale_value,
+    block_table,
+    context_lens,
+    mla_vheadsize,
+    out,
+):
+    k = paged_tokens(key_cache, num_kv_heads, query.size(2), block_table, context_lens)
+    ones = torch.ones_like(context_lens)
+    return paged_chunks(
+        query, k, k[..., :mla_vheadsize], ones, context_lens, scale_value, out, lambda *_: 0
+    )
 
 
 def _npu_flash_attention(

@@ -41,7 +41,7 @@ struct Block : Mark {
   }
 
   void charge() {
-    if (size > 0 && !held) held.emplace(card, Bytes::on(kEveryProduct, size));
+    if (size > 0 && !held && !is_on_host) held.emplace(card, Bytes::on(kEveryProduct, size));
     kept = nullptr;
   }
 

@@ -18,7 +18,7 @@ void register_cards(std::optional<int> cards);
 c10::DeviceIndex checked_card(int card);
 
 // Each process numbers its visible cards from 0. This number is the same in all of them.
-int number_in_machine(c10::DeviceIndex card);
+C10_EXPORT int number_in_machine(c10::DeviceIndex card);
 
 // torchrun's nodes stand for machines of their own, each with its cards.
 int64_t this_node();

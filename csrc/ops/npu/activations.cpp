@@ -16,22 +16,33 @@ Tensor swiglu_formula(const Tensor& self, int64_t dim) {
   return a.mul(a.sigmoid()).mul(f32(halves[1]));
 }
 
-Tensor swiglu(Call& call, const Tensor& self, int64_t dim) {
-  check_rank(call, "self", self, 1);
-  call.require(-self.dim() <= dim && dim < self.dim(), "dim is ", dim, ", expected ", -self.dim(),
-               " to ", self.dim() - 1);
-  call.require(may_divide(2, self.sym_size(dim)), "self has shape ", self.sym_sizes(),
-               ", expected an even size along dim");
+c10::SymDimVector shape_of_swiglu(Call& call, const Tensor& self, int64_t dim) {
+  c10::SymDimVector shape = halved_shape(call, "self", self, dim);
   const c10::SymInt bytes = self.sym_size(-1) * self.element_size();
   call.require_on(k310P, may_divide(64, bytes), "self has ", bytes,
                   " bytes along its last axis, expected a multiple of 64");
-  c10::SymDimVector shape(self.sym_sizes());
-  shape[c10::maybe_wrap_dim(dim, self.dim())] /= 2;
-  Tensor out = allocate(shape, self.scalar_type(), self.device());
+  return shape;
+}
+
+Tensor swiglu(Call& call, const Tensor& self, int64_t dim) {
+  Tensor out = allocate(shape_of_swiglu(call, self, dim), self.scalar_type(), self.device());
   if (!call.computes(out)) return out;
   const Tensor x = row_major(self);
   const int64_t run = c10::multiply_integers(out.sizes().slice(c10::maybe_wrap_dim(dim, x.dim())));
   launch(kernels::Swiglu{source(x), run, out.mutable_data_ptr()}, out.numel());
+  return out;
+}
+
+Tensor swiglu_backward(Call& call, const Tensor& incoming, const Tensor& self, int64_t dim) {
+  check_shape(call, "grad_output", incoming, shape_of_swiglu(call, self, dim));
+  Tensor out = allocate_like(self);
+  if (!call.computes(out)) return out;
+  const std::vector<Tensor> halves = f32(self).tensor_split(2, dim);
+  const std::vector<Tensor> results = out.tensor_split(2, dim);
+  const Tensor sigmoid = halves[0].sigmoid();
+  const Tensor silu = halves[0].mul(sigmoid);
+  results[0].copy_(sigmoid.add(silu).sub_(silu.mul(sigmoid)).mul_(halves[1]).mul_(incoming));
+  results[1].copy_(silu.mul(incoming));
   return out;
 }
 
@@ -56,6 +67,31 @@ Tensor gelu(Call& call, const Tensor& self, std::string_view approximate) {
   call.require(approximate == "none" || approximate == "tanh", "approximate is '", approximate,
                "', expected 'none' or 'tanh'");
   return elementwise(call, self, [&](const Tensor& x) { return gelu_formula(x, approximate); });
+}
+
+// The half that stays as it is, and the GELU of the other.
+TensorPair geglu_factors(const Tensor& self, int64_t dim, int64_t approximate,
+                         bool activates_left) {
+  const std::vector<Tensor> halves = self.tensor_split(2, dim);
+  return {f32(halves[activates_left ? 1 : 0]),
+          gelu_formula(halves[activates_left ? 0 : 1], approximate == 1 ? "tanh" : "none")};
+}
+
+Tensor geglu_formula(const Tensor& self, int64_t dim, int64_t approximate, bool activates_left) {
+  const auto [plain, activated] = geglu_factors(self, dim, approximate, activates_left);
+  return plain.mul(activated);
+}
+
+TensorPair geglu(Call& call, const Tensor& self, int64_t dim, int64_t approximate,
+                 bool activates_left) {
+  call.require(approximate == 0 || approximate == 1, "approximate is ", approximate,
+               ", expected 0 for erf or 1 for tanh");
+  const Tensor out =
+      allocate(halved_shape(call, "self", self, dim), self.scalar_type(), self.device());
+  const Tensor gelu = allocate_like(out);
+  if (!call.computes(out)) return {out, gelu};
+  const auto [plain, activated] = geglu_factors(self, dim, approximate, activates_left);
+  return {out.copy_(plain.mul(activated)), gelu.copy_(activated)};
 }
 
 Tensor fast_gelu_formula(const Tensor& self) {
@@ -86,6 +122,23 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .differentiable<swiglu_formula>()
                 .in_torch_npu(
                     "Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``."));
+
+  define(m, declare<swiglu_backward>(
+                "npu_swiglu_backward(Tensor grad_output, Tensor self, int dim=-1) -> Tensor")
+                .device_call("aclnnSwiGluGrad")
+                .accepts(kA2 | k310P, {{"self", kFloats}, {"grad_output", same_as("self")}})
+                .advises_if_lacking("Let autograd differentiate silu(a) * b")
+                .bfloat16_only_on_cards_that_have_it()
+                .in_torch_npu("Return the gradient of :func:`npu_swiglu`."));
+
+  define(m, declare<geglu>("npu_geglu(Tensor self, int dim=-1, int approximate=1, bool "
+                           "activate_left=False) -> (Tensor, Tensor)")
+                .device_call("aclnnGeGluV3")
+                .accepts(kEveryProduct, {{"self", kFloats}})
+                .bfloat16_only_on_cards_that_have_it()
+                .differentiable<geglu_formula>()
+                .in_torch_npu("Return ``a * gelu(b)`` and ``gelu(b)``, where ``b`` is the second "
+                              "half along ``dim``."));
 
   define(m,
          declare<gelu>("npu_gelu(Tensor self, *, str approximate='none') -> Tensor")

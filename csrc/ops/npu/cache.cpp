@@ -39,6 +39,13 @@ Tensor checked_rows(Call& call, const char* name, const Tensor& cache, CacheLayo
   return tiled && (!plain || is_fractal_nz(cache)) ? rows_of_tiled(cache) : cache;
 }
 
+void check_same_blocks(Call& call, const Tensor& key_rows, const Tensor& value_rows) {
+  call.require(may_equal(key_rows.sym_size(0), value_rows.sym_size(0)) &&
+                   may_equal(key_rows.sym_size(1), value_rows.sym_size(1)),
+               "value_cache has shape ", value_rows.sym_sizes(),
+               ", expected the blocks of key_cache, ", key_rows.sym_sizes());
+}
+
 void check_block_table(Call& call, const Tensor& table, const Tensor& rows,
                        at::IntArrayRef lengths) {
   check_rank(call, "block_table", table, 2, 2);
@@ -77,7 +84,8 @@ Tensor last_token_of_each_slot(const std::vector<int64_t>& slots) {
   return index_tensor(tokens);
 }
 
-// Each token goes to its slot of both caches, in order.
+}  // namespace
+
 void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
                   const Tensor& value_cache, const Tensor& slots, CacheLayout layout) {
   check_rank(call, "key", key, 3, 3);
@@ -88,10 +96,7 @@ void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tens
       checked_rows(call, "key_cache", key_cache, layout, {key.sym_size(1), key.sym_size(2)});
   const Tensor value_rows =
       checked_rows(call, "value_cache", value_cache, layout, {key.sym_size(1), value.sym_size(2)});
-  call.require(may_equal(key_rows.sym_size(0), value_rows.sym_size(0)) &&
-                   may_equal(key_rows.sym_size(1), value_rows.sym_size(1)),
-               "value_cache has shape ", value_cache.sym_sizes(),
-               ", expected the blocks of key_cache, ", key_cache.sym_sizes());
+  check_same_blocks(call, key_rows, value_rows);
   check_writable(call, "key_cache", key_cache);
   check_writable(call, "value_cache", value_cache);
   const std::vector<int64_t> places = to_integers(slots);
@@ -118,6 +123,8 @@ void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tens
   value_rows.index_put_(rows, values);
 }
 
+namespace {
+
 // Ties a written copy of a cache to what it came from, so that backward raises.
 Tensor written_cache(const Tensor& written, const Tensor& /*cache*/, const Tensor& /*tokens*/) {
   return written.clone();
@@ -125,9 +132,15 @@ Tensor written_cache(const Tensor& written, const Tensor& /*cache*/, const Tenso
 
 const Operator kWrittenCache("_written_cache");
 
-template <typename... Options>
+}  // namespace
+
 void update_caches(const Operator& write, const Tensor& key, const Tensor& value,
-                   const Tensor& key_cache, const Tensor& value_cache, const Options&... options) {
+                   const Tensor& key_cache, const Tensor& value_cache, const Stack& options) {
+  const auto write_to = [&](const Tensor& keys, const Tensor& values) {
+    Stack stack{key, value, keys, values};
+    stack.insert(stack.end(), options.begin(), options.end());
+    write.dispatch(stack);
+  };
   if (needs_gradient(key_cache) || needs_gradient(value_cache)) {
     const auto copy_of = [](const Tensor& cache) {
       const Unjudged part;
@@ -135,7 +148,7 @@ void update_caches(const Operator& write, const Tensor& key, const Tensor& value
     };
     const Tensor keys = copy_of(key_cache);
     const Tensor values = copy_of(value_cache);
-    write.call<void>(key, value, keys, values, options...);
+    write_to(keys, values);
     const Tensor tied_values = kWrittenCache.call(values, value_cache, value);
     check_may_store(value_cache, tied_values);
     store_in(key_cache, kWrittenCache.call(keys, key_cache, key));
@@ -143,10 +156,11 @@ void update_caches(const Operator& write, const Tensor& key, const Tensor& value
     return;
   }
   update(key_cache, [&](const Tensor& keys) {
-    update(value_cache,
-           [&](const Tensor& values) { write.call<void>(key, value, keys, values, options...); });
+    update(value_cache, [&](const Tensor& values) { write_to(keys, values); });
   });
 }
+
+namespace {
 
 void scatter(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
              const Tensor& value_cache, const Tensor& slots, std::string_view mode) {
@@ -161,7 +175,7 @@ const Operator kScatter("_scatter_pa_kv_cache");
 void scatter_pa_kv_cache(const Tensor& key, const Tensor& value, const Tensor& key_cache,
                          const Tensor& value_cache, const Tensor& slots,
                          std::optional<std::string_view> mode) {
-  update_caches(kScatter, key, value, key_cache, value_cache, slots, mode.value_or("Norm"));
+  update_caches(kScatter, key, value, key_cache, value_cache, {slots, mode.value_or("Norm")});
 }
 
 void write_either(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
@@ -173,7 +187,7 @@ const Operator kWriteEither("_reshape_and_cache");
 
 void reshape_and_cache(const Tensor& key, const Tensor& value, const Tensor& key_cache,
                        const Tensor& value_cache, const Tensor& slots) {
-  update_caches(kWriteEither, key, value, key_cache, value_cache, slots);
+  update_caches(kWriteEither, key, value, key_cache, value_cache, {slots});
 }
 
 }  // namespace

@@ -12,10 +12,14 @@ namespace npu_emu {
 namespace {
 
 constexpr int64_t kUndefined = -1;
+constexpr int64_t kFirstWithTileSize = 50;  // FRACTAL_NZ_C0_16, and four more
 constexpr std::array<int64_t, 15> kFormats{kUndefined, 0,  1,  2,  3,  4,  12, 16,
                                            27,         29, 30, 32, 33, 35, 47};
 
 void check_format(Call& call, int64_t format) {
+  call.emulate_only_if(kEveryProduct,
+                       format < kFirstWithTileSize || format > kFirstWithTileSize + 4,
+                       "acl_format is ", format, ", one of FRACTAL_NZ_C0_*, which is not emulated");
   call.require(contains(kFormats, format), "acl_format is ", format, ", expected one of ",
                at::IntArrayRef(kFormats));
   call.conclude();

@@ -12,6 +12,17 @@ Tensor allocate_zeros(c10::SymIntArrayRef shape, Dtype dtype, at::Device device)
   return device.is_meta() ? tensor : tensor.zero_();
 }
 
+c10::SymDimVector halved_shape(Call& call, const char* name, const Tensor& x, int64_t dim) {
+  check_rank(call, name, x, 1);
+  call.require(-x.dim() <= dim && dim < x.dim(), "dim is ", dim, ", expected ", -x.dim(), " to ",
+               x.dim() - 1);
+  call.require(may_divide(2, x.sym_size(dim)), name, " has shape ", x.sym_sizes(),
+               ", expected an even size along dim");
+  c10::SymDimVector shape(x.sym_sizes());
+  shape[c10::maybe_wrap_dim(dim, x.dim())] /= 2;
+  return shape;
+}
+
 std::vector<int64_t> to_integers(const Tensor& tensor) {
   if (tensor.is_meta()) return {};
   const Tensor values = row_major(tensor.to(at::kLong));

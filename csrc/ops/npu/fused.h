@@ -25,6 +25,9 @@ inline Tensor allocate_like(const Tensor& tensor, std::optional<Dtype> dtype = s
 // For a result that the device leaves undefined, in whole or in part.
 Tensor allocate_zeros(c10::SymIntArrayRef shape, Dtype dtype, at::Device device);
 
+// The shape of a gate's result: that of `x`, with half of the even size along `dim`.
+c10::SymDimVector halved_shape(Call& call, const char* name, const Tensor& x, int64_t dim);
+
 // For a composite, whose tensors may be a compiler's.
 inline bool has_values(const Tensor& tensor) {
   return !tensor.is_meta() && !is_wrapper(tensor);

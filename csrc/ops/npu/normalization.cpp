@@ -1,9 +1,14 @@
-// The RMS norms, alone and fused with a sum and with quantization.
+// The RMS norms, alone and fused with a sum and with quantization, and the layer norm.
+#include "ops/npu/normalization.h"
+
+#include <ATen/ops/layer_norm.h>
+
+#include <c10/util/accumulate.h>
+
 #include <array>
 #include <numeric>
 
 #include "kernels/rms_norm.h"
-#include "ops/npu/fused.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu {
@@ -79,6 +84,46 @@ Tensor rms_norm_formula(const Tensor& self, const Tensor& gamma, double epsilon)
   std::iota(dims.begin(), dims.end(), leading_dims(v, gamma));
   const Tensor rstd = v.mul(v).mean(at::IntArrayRef(dims), /*keepdim=*/true).add(epsilon).rsqrt();
   return v.mul(rstd).mul(f32(gamma));
+}
+
+TensorPair rms_norm_backward(Call& call, const Tensor& dy, const Tensor& self, const Tensor& gamma,
+                             const Tensor& rstd) {
+  check_gamma(call, "self", self, gamma);
+  check_row_bytes(call, "self", self);
+  check_shape(call, "dy", dy, self.sym_sizes());
+  const c10::SymInt rows =
+      c10::multiply_integers(self.sym_sizes().slice(0, leading_dims(self, gamma)));
+  call.require(may_equal(rstd.sym_numel(), rows), "rstd has shape ", rstd.sym_sizes(),
+               ", expected a value for each of the ", rows, " rows");
+  const Tensor dx = allocate_like(self);
+  const Tensor dgamma = allocate_zeros(gamma.sym_sizes(), at::kFloat, self.device());
+  if (!call.computes(dx)) return {dx, dgamma};
+  const auto as_rows = [&](const Tensor& tensor) {
+    return f32(tensor).reshape({rstd.numel(), -1});
+  };
+  const Tensor normalized = as_rows(self).mul(as_rows(rstd));
+  const Tensor scaled = as_rows(dy).mul(gamma.flatten());
+  const Tensor along = normalized.mul(scaled.mul(normalized).mean(1, /*keepdim=*/true));
+  return {dx.copy_(scaled.sub(along).mul_(as_rows(rstd)).reshape_as(dx)),
+          dgamma.copy_(as_rows(dy).mul(normalized).sum(0).reshape_as(dgamma))};
+}
+
+Tensor layer_norm_eval(Call& call, const Tensor& input, at::IntArrayRef shape,
+                       const OptionalTensor& weight, const OptionalTensor& bias, double epsilon) {
+  check_rank(call, "input", input, 1);
+  const auto rank = static_cast<int64_t>(shape.size());
+  call.require(1 <= rank && rank <= input.dim() &&
+                   std::equal(shape.begin(), shape.end(), input.sym_sizes().end() - rank,
+                              [](int64_t size, const c10::SymInt& own) {
+                                return size >= 0 && may_equal(own, size);
+                              }),
+               "normalized_shape is ", shape, ", expected the last sizes of ", input.sym_sizes());
+  if (weight) check_shape(call, "weight", *weight, c10::fromIntArrayRefSlow(shape));
+  if (bias) check_shape(call, "bias", *bias, c10::fromIntArrayRefSlow(shape));
+  Tensor out = allocate_like(input);
+  if (!call.computes(out)) return out;
+  return out.copy_(at::layer_norm(f32(input), shape, weight ? f32(*weight) : weight,
+                                  bias ? f32(*bias) : bias, epsilon));
 }
 
 TensorTriple add_rms_norm(Call& call, const Tensor& x1, const Tensor& x2, const Tensor& gamma,
@@ -179,7 +224,38 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> add_rms_norm_dynamic_quant(
 
 }  // namespace
 
+void rms_norm_into(const Tensor& y, const Tensor& x, const Tensor& gamma, double epsilon) {
+  normalize({x, y, allocate_rstd(x, gamma)}, gamma, epsilon);
+}
+
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m, declare<layer_norm_eval>(
+                "npu_layer_norm_eval(Tensor input, int[] normalized_shape, Tensor? weight=None, "
+                "Tensor? bias=None, float eps=1e-05) -> Tensor")
+                .accepts(kEveryProduct, {{"input", kFloats},
+                                         {"weight", same_as("input") | kNone},
+                                         {"bias", same_as("input") | kNone}})
+                .bfloat16_only_on_cards_that_have_it()
+                .in_torch_npu("Return torch's ``layer_norm``, which has no gradient here."));
+
+  define(
+      m,
+      declare<rms_norm_backward>("npu_rms_norm_backward(Tensor dy, Tensor self, Tensor gamma, "
+                                 "Tensor rstd) -> (Tensor, Tensor)")
+          .device_call("aclnnRmsNormGrad")
+          .accepts(kA2, {{"self", kFloats},
+                         {"dy", same_as("self")},
+                         {"gamma", same_as("self") | kF32},
+                         {"rstd", kF32}})
+          .accepts(k310P, {{"self", kFloats},
+                           {"dy", same_as("self")},
+                           {"gamma", same_as("self")},
+                           {"rstd", kF32}})
+          .advises_if_lacking("Let autograd differentiate npu_rms_norm")
+          .bfloat16_only_on_cards_that_have_it()
+          .in_torch_npu(
+              "Return the gradients of :func:`npu_rms_norm`: ``dx``, and ``dgamma`` in float32."));
+
   define(m, declare<rms_norm<false>>(
                 "npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)")
                 .device_call("aclnnRmsNorm")

@@ -12,4 +12,10 @@ bool has_few_rows(const at::Tensor& x, const at::Tensor& weight);
 // It sums in float32. `dtype` is that of the operands, or float32.
 at::Tensor multiply_few_rows(const at::Tensor& x, const at::Tensor& weight, at::ScalarType dtype);
 
+// Of any two float matrices, or batches of them, that can be multiplied.
+inline at::Tensor product_in_float32(const at::Tensor& x, const at::Tensor& weight) {
+  return has_few_rows(x, weight) ? multiply_few_rows(x, weight, at::kFloat)
+                                 : x.to(at::kFloat).matmul(weight.to(at::kFloat));
+}
+
 }  // namespace npu_emu

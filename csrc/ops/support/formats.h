@@ -36,6 +36,7 @@ struct Mark {
   }
 
   int64_t format = kNd;
+  bool is_on_host = false;     // see empty_with_swapped_memory
   bool is_uncomputed = false;  // see device/shapes/uncomputed.h
 };
 

@@ -14,6 +14,12 @@ def note_query(name: str) -> None:
     _C.record_notice("card_query", name, "", "", False)
 
 
+@runs_while_tracing
+def note_capability(message: str) -> None:
+    """The program asks for a GPU's compute capability, and gets none."""
+    _C.record_notice("capability", "torch.npu.get_device_capability", message, "", False)
+
+
 def refusal(operator: str, error: _Error, advice: str) -> _Error:
     """Record an error that every card raises too, and return it."""
     _C.record_notice("refused", operator, f"{error}.", advice, True)

@@ -38,6 +38,14 @@ def publish_torch_npu(folder: Path) -> list[str]:
     return [str(PACKAGE / "_device/site"), str(folder.absolute())]
 
 
+def name_ascend_home() -> None:
+    """A card's shell has this variable, and libraries read it.
+
+    DeepSpeed links its CPU optimizer against the two libraries in that folder, so empty ones do.
+    """
+    os.environ.setdefault("ASCEND_HOME_PATH", str(PACKAGE / "_device/ascend_home"))
+
+
 def python_path(first: list[str]) -> str:
     """Return ``PYTHONPATH`` with these paths in front."""
     return os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))

@@ -49,6 +49,7 @@ def turn_on(module: ModuleType) -> None:
     require_free_slot()
     if run := environment.current_run():
         environment.restore_variables(run)
+    environment.name_ascend_home()
     cards, memory = environment.installed_cards(), environment.card_memory()
     backend.name_device(module)
     _C.device.turn_on(cards, memory)

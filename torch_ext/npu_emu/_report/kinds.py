@@ -55,6 +55,11 @@ KINDS = {
         "Attention that holds all of its scores, and that the card could fuse",
         "Pass a bool mask.",
     ),
+    "capability": Kind(
+        "No compute capability",
+        "A question for a GPU's compute capability, which a card answers with None",
+        "If the code needs one, set TORCH_NPU_DEVICE_CAPABILITY=8.0, here and on the card.",
+    ),
     UNKNOWN_NAME: Kind(
         "No such name",
         "A name that the program looked for, and that the real package does not have either",

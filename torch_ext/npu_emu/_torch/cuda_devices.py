@@ -112,19 +112,29 @@ def _redirect_amp() -> None:
         _translate(torch.amp, name)
 
 
-def _redirect_generators() -> None:
-    original = torch.Generator
+def _redirect_class(name: str, default_device: str | None) -> None:
+    """For a class of torch's whose first argument is a device. Its instances stay torch's own."""
+    original = getattr(torch, name)
 
-    class AnyGenerator(type(original)):  # type: ignore[misc]
+    class AnyInstance(type(original)):  # type: ignore[misc]
         def __instancecheck__(cls, instance: object) -> bool:
+            if cls is not Redirected:
+                return type.__instancecheck__(cls, instance)
             return isinstance(instance, original)
 
-    class Generator(original, metaclass=AnyGenerator):  # type: ignore[misc, valid-type]
-        def __new__(cls, device: Any = "cpu") -> Any:
-            return original(as_npu(device))
+    class Redirected(original, metaclass=AnyInstance):  # type: ignore[misc, valid-type]
+        def __new__(cls, device: Any = default_device, **options: Any) -> Any:
+            return original.__new__(
+                original if cls is Redirected else cls, as_npu(device), **options
+            )
 
-    Generator.__module__, Generator.__qualname__ = "torch", "Generator"
-    vars(torch).update(Generator=Generator)
+    Redirected.__module__, Redirected.__name__, Redirected.__qualname__ = "torch", name, name
+    setattr(torch, name, Redirected)
+
+
+def _skip_scripting() -> None:
+    """The real module does this too, since TorchScript would not see any of the redirections."""
+    _replace(torch.jit, "script", lambda obj, *args, **kwargs: obj)
 
 
 def _redirect_profiler() -> None:
@@ -163,6 +173,7 @@ def _redirect_distributed() -> None:
     _replace(dist, "is_nccl_available", lambda: True)
     _translate(dist, "init_process_group")
     _translate(dist, "new_group")
+    _translate(dist.ProcessGroup, "_get_backend")
     _translate(device_mesh.DeviceMesh, "__init__")
 
 
@@ -171,7 +182,10 @@ def redirect() -> None:
     _redirect_tensors()
     _redirect_storages()
     _redirect_amp()
-    _redirect_generators()
+    _redirect_class("Generator", "cpu")
+    _redirect_class("Event", None)
+    _translate(torch, "get_device_module")
+    _skip_scripting()
     _redirect_profiler()
     _hide_triton()
     when_imported("torch._inductor.codecache", _hide_from_inductor)

@@ -7,6 +7,8 @@ from torch.fx import Node
 
 from .import_hook import when_imported
 
+_WITH_NUMBERS = ".npu_fusion_attention.default", ".npu_fusion_attention_v2.default"
+
 
 def _serialize_numbers(module: Any) -> None:
     """torch saves and loads such a number, but overlooks one among several results."""
@@ -15,7 +17,7 @@ def _serialize_numbers(module: Any) -> None:
 
     @wraps(serialize_outputs)
     def with_numbers(self: Any, node: Node) -> Any:
-        if not str(node.target).endswith(".npu_fusion_attention.default"):
+        if not str(node.target).endswith(_WITH_NUMBERS):
             return serialize_outputs(self, node)
         return [
             self.serialize_output(self._output_node_name_at_index(node, index), result)

@@ -14,6 +14,7 @@ _ANNOTATIONS: dict[str, Any] = {
     "SymInt": int,
     "int": int,
     "float": float,
+    "Scalar": float,
     "bool": bool,
     "str": str,
 }

@@ -14,10 +14,15 @@ import torch
 __all__ = [
     "_npu_dropout",
     "_npu_flash_attention",
+    "_npu_flash_attention_qlens",
     "_npu_flash_attention_unpad",
     "_npu_fused_infer_attention_score_get_max_workspace",
+    "_npu_fused_infer_attention_score_v2_get_max_workspace",
+    "_npu_matmul_add_fp32",
     "_npu_paged_attention",
     "_npu_paged_attention_get_workspace",
+    "_npu_paged_attention_mla",
+    "_npu_paged_attention_splitfuse",
     "_npu_reshape_and_cache",
     "_npu_rotary_embedding",
     "bfloat16",
@@ -25,6 +30,7 @@ __all__ = [
     "complex64",
     "complex128",
     "empty_with_format",
+    "empty_with_swapped_memory",
     "fast_gelu",
     "float4_e1m2fn_x2",
     "float4_e2m1fn_x2",
@@ -44,9 +50,16 @@ __all__ = [
     "npu_add_rms_norm",
     "npu_add_rms_norm_dynamic_quant",
     "npu_add_rms_norm_quant",
+    "npu_all_gather_base_mm",
+    "npu_alltoallv_gmm",
     "npu_anti_quant",
+    "npu_apply_adam",
+    "npu_apply_adam_w",
     "npu_apply_rotary_pos_emb",
+    "npu_attention_update",
+    "npu_clipped_swiglu",
     "npu_convert_weight_to_int4pack",
+    "npu_cross_entropy_loss",
     "npu_dequant_swiglu_quant",
     "npu_dropout_do_mask",
     "npu_dropout_gen_mask",
@@ -55,13 +68,24 @@ __all__ = [
     "npu_format_cast",
     "npu_format_cast_",
     "npu_fused_infer_attention_score",
+    "npu_fused_infer_attention_score_v2",
     "npu_fusion_attention",
     "npu_fusion_attention_grad",
+    "npu_fusion_attention_v2",
+    "npu_gather_pa_kv_cache",
+    "npu_geglu",
     "npu_gelu",
     "npu_gemma_rms_norm",
+    "npu_gmm_alltoallv",
     "npu_grouped_matmul",
     "npu_grouped_matmul_swiglu_quant",
     "npu_incre_flash_attention",
+    "npu_interleave_rope",
+    "npu_kv_rmsnorm_rope_cache",
+    "npu_layer_norm_eval",
+    "npu_lightning_indexer",
+    "npu_mm_all_reduce_base",
+    "npu_mm_reduce_scatter_base",
     "npu_moe_compute_expert_tokens",
     "npu_moe_finalize_routing",
     "npu_moe_gating_top_k",
@@ -70,17 +94,27 @@ __all__ = [
     "npu_moe_init_routing_v2",
     "npu_moe_token_permute",
     "npu_moe_token_unpermute",
+    "npu_mrope",
+    "npu_prefetch",
     "npu_prompt_flash_attention",
+    "npu_quant_grouped_matmul_dequant",
     "npu_quant_matmul",
     "npu_quantize",
     "npu_rms_norm",
+    "npu_rms_norm_backward",
     "npu_rotary_mul",
+    "npu_scaled_masked_softmax",
     "npu_scatter_nd_update",
     "npu_scatter_nd_update_",
     "npu_scatter_pa_kv_cache",
+    "npu_sign_bits_pack",
+    "npu_sign_bits_unpack",
+    "npu_sparse_flash_attention",
     "npu_swiglu",
+    "npu_swiglu_backward",
     "npu_top_k_top_p",
     "npu_trans_quant_param",
+    "npu_transpose_batchmatmul",
     "npu_weight_quant_batchmatmul",
     "uint8",
     "uint16",
@@ -105,6 +139,21 @@ def _npu_flash_attention(
     """Fill ``out`` for sequences that lie end to end. A float16 mask is added; in a bfloat16 one, 1
     hides.
     """
+
+def _npu_flash_attention_qlens(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    block_table: torch.Tensor,
+    mask: torch.Tensor,
+    seq_len: torch.Tensor,
+    context_lens: torch.Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    out: torch.Tensor,
+) -> None:
+    """Fill ``out`` with the causal attention of ``seq_len`` new tokens of each sequence."""
 
 def _npu_flash_attention_unpad(
     query: torch.Tensor,
@@ -163,6 +212,59 @@ def _npu_fused_infer_attention_score_get_max_workspace(
 ) -> torch.Tensor:
     """Return a small uint8 tensor. No workspace is needed."""
 
+def _npu_fused_infer_attention_score_v2_get_max_workspace(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    pse_shift: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    block_table: torch.Tensor | None = None,
+    dequant_scale_query: torch.Tensor | None = None,
+    dequant_scale_key: torch.Tensor | None = None,
+    dequant_offset_key: torch.Tensor | None = None,
+    dequant_scale_value: torch.Tensor | None = None,
+    dequant_offset_value: torch.Tensor | None = None,
+    dequant_scale_key_rope: torch.Tensor | None = None,
+    quant_scale_out: torch.Tensor | None = None,
+    quant_offset_out: torch.Tensor | None = None,
+    quant_scale_p: torch.Tensor | None = None,
+    learnable_sink: torch.Tensor | None = None,
+    num_query_heads: int = 1,
+    num_key_value_heads: int = 0,
+    softmax_scale: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+    block_size: int = 0,
+    query_quant_mode: int = 0,
+    key_quant_mode: int = 0,
+    value_quant_mode: int = 0,
+    inner_precise: int = 0,
+    return_softmax_lse: builtins.bool = False,
+    query_dtype: int | None = None,
+    key_dtype: int | None = None,
+    value_dtype: int | None = None,
+    query_rope_dtype: int | None = None,
+    key_rope_dtype: int | None = None,
+    key_shared_prefix_dtype: int | None = None,
+    value_shared_prefix_dtype: int | None = None,
+    dequant_scale_query_dtype: int | None = None,
+    dequant_scale_key_dtype: int | None = None,
+    dequant_scale_value_dtype: int | None = None,
+    dequant_scale_key_rope_dtype: int | None = None,
+    out_dtype: int | None = None,
+) -> torch.Tensor:
+    """Return a small uint8 tensor. No workspace is needed."""
+
+def _npu_matmul_add_fp32(x: torch.Tensor, weight: torch.Tensor, C: torch.Tensor) -> None:
+    """Add ``x.T @ weight`` to the float32 ``C``."""
+
 def _npu_paged_attention(
     query: torch.Tensor,
     key_cache: torch.Tensor,
@@ -192,6 +294,38 @@ def _npu_paged_attention_get_workspace(
     out: torch.Tensor,
 ) -> torch.Tensor:
     """Return a small uint8 tensor. No workspace is needed."""
+
+def _npu_paged_attention_mla(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    block_table: torch.Tensor,
+    context_lens: torch.Tensor,
+    mla_vheadsize: int,
+    out: torch.Tensor,
+) -> None:
+    """As :func:`_npu_paged_attention`. The values are the first ``mla_vheadsize`` columns of the
+    keys.
+    """
+
+def _npu_paged_attention_splitfuse(
+    query: torch.Tensor,
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    block_table: torch.Tensor,
+    context_lens: torch.Tensor,
+    mask: torch.Tensor,
+    seq_len: torch.Tensor,
+    num_kv_heads: int,
+    num_heads: int,
+    scale_value: float,
+    out: torch.Tensor,
+) -> None:
+    """Fill ``out`` for ``seq_len`` new tokens of each sequence. ``mask`` has a row for each token,
+    and is added.
+    """
 
 def _npu_reshape_and_cache(
     key: torch.Tensor,
@@ -227,6 +361,14 @@ def empty_with_format(
     acl_format: int = 2,
 ) -> torch.Tensor:
     """Return an uninitialized tensor whose storage has this format."""
+
+def empty_with_swapped_memory(
+    size: Sequence[int],
+    *,
+    dtype: torch.dtype | int | None = None,
+    device: torch.device | str | None = None,
+) -> torch.Tensor:
+    """Return an uninitialized npu tensor that takes none of the card's memory."""
 
 def fast_gelu(self: torch.Tensor) -> torch.Tensor:
     """Return ``self * sigmoid(1.702 * self)``."""
@@ -286,6 +428,44 @@ def npu_add_rms_norm_quant(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. Return both, and the sum."""
 
+def npu_all_gather_base_mm(
+    self: torch.Tensor,
+    x2: torch.Tensor,
+    hcom: str,
+    world_size: int,
+    *,
+    bias: torch.Tensor | None = None,
+    x1_scale: torch.Tensor | None = None,
+    x2_scale: torch.Tensor | None = None,
+    gather_index: int = 0,
+    gather_output: builtins.bool = True,
+    comm_turn: int = 0,
+    output_dtype: torch.dtype | int | None = None,
+    comm_mode: str | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Join the rows of all ranks. Return their product with ``x2``, and the rows."""
+
+def npu_alltoallv_gmm(
+    gmm_x: torch.Tensor,
+    gmm_weight: torch.Tensor,
+    hcom: str,
+    ep_world_size: int,
+    send_counts: Sequence[int],
+    recv_counts: Sequence[int],
+    *,
+    send_counts_tensor: torch.Tensor | None = None,
+    recv_counts_tensor: torch.Tensor | None = None,
+    mm_x: torch.Tensor | None = None,
+    mm_weight: torch.Tensor | None = None,
+    trans_gmm_weight: builtins.bool = False,
+    trans_mm_weight: builtins.bool = False,
+    permute_out_flag: builtins.bool = False,
+    comm_mode: str | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Send each row to its expert's rank, sort what arrives by expert, and multiply it. Return ``y,
+    mm_y, rows``.
+    """
+
 def npu_anti_quant(
     x: torch.Tensor,
     scale: torch.Tensor,
@@ -295,6 +475,34 @@ def npu_anti_quant(
     src_dtype: torch.dtype | int | None = None,
 ) -> torch.Tensor:
     """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4."""
+
+def npu_apply_adam(
+    beta1_power: float,
+    beta2_power: float,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    grad: torch.Tensor,
+    use_locking: builtins.bool | None,
+    use_nesterov: builtins.bool | None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Take a step of Adam on ``out=(var, m, v)``. The powers are those of this step."""
+
+def npu_apply_adam_w(
+    beta1_power: float,
+    beta2_power: float,
+    lr: float,
+    weight_decay: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    grad: torch.Tensor,
+    max_grad_norm: torch.Tensor | None,
+    amsgrad: builtins.bool | None,
+    maximize: builtins.bool | None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Take a step of AdamW on ``out=(var, m, v)``. The powers are those of the step before."""
 
 def npu_apply_rotary_pos_emb(
     query: torch.Tensor,
@@ -306,10 +514,43 @@ def npu_apply_rotary_pos_emb(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Rotate ``query`` and ``key`` in place, and return them."""
 
+def npu_attention_update(
+    lse: Sequence[torch.Tensor], local_out: Sequence[torch.Tensor], update_type: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Join attentions over separate keys. Return the result, and its ``lse`` for ``update_type=1``
+    or else None.
+    """
+
+def npu_clipped_swiglu(
+    x: torch.Tensor,
+    *,
+    group_index: torch.Tensor | None = None,
+    dim: int = -1,
+    alpha: float = 1.702,
+    limit: float = 7.0,
+    bias: float = 1.0,
+    interleaved: builtins.bool = True,
+) -> torch.Tensor:
+    """Return ``a * sigmoid(alpha * a) * (b + bias)``, of the clamped even and odd elements."""
+
 def npu_convert_weight_to_int4pack(weight: torch.Tensor, inner_k_tiles: int = 0) -> torch.Tensor:
     """Pack the low four bits of a contiguous int32 matrix, eight values to a word.
 
     ``inner_k_tiles`` is ignored.
+    """
+
+def npu_cross_entropy_loss(
+    input: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+    lse_square_scale_for_zloss: float = 0.0,
+    return_zloss: builtins.bool = False,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Return torch's ``cross_entropy``, the log-softmax, and two empty tensors. A reduced loss has
+    shape ``[1]``.
     """
 
 def npu_dequant_swiglu_quant(
@@ -431,6 +672,56 @@ def npu_fused_infer_attention_score(
     mask entry hides. Return the result and ``lse``.
     """
 
+def npu_fused_infer_attention_score_v2(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    pse_shift: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    block_table: torch.Tensor | None = None,
+    dequant_scale_query: torch.Tensor | None = None,
+    dequant_scale_key: torch.Tensor | None = None,
+    dequant_offset_key: torch.Tensor | None = None,
+    dequant_scale_value: torch.Tensor | None = None,
+    dequant_offset_value: torch.Tensor | None = None,
+    dequant_scale_key_rope: torch.Tensor | None = None,
+    quant_scale_out: torch.Tensor | None = None,
+    quant_offset_out: torch.Tensor | None = None,
+    quant_scale_p: torch.Tensor | None = None,
+    learnable_sink: torch.Tensor | None = None,
+    num_query_heads: int = 1,
+    num_key_value_heads: int = 0,
+    softmax_scale: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+    block_size: int = 0,
+    query_quant_mode: int = 0,
+    key_quant_mode: int = 0,
+    value_quant_mode: int = 0,
+    inner_precise: int = 0,
+    return_softmax_lse: builtins.bool = False,
+    query_dtype: int | None = None,
+    key_dtype: int | None = None,
+    value_dtype: int | None = None,
+    query_rope_dtype: int | None = None,
+    key_rope_dtype: int | None = None,
+    key_shared_prefix_dtype: int | None = None,
+    value_shared_prefix_dtype: int | None = None,
+    dequant_scale_query_dtype: int | None = None,
+    dequant_scale_key_dtype: int | None = None,
+    dequant_scale_value_dtype: int | None = None,
+    dequant_scale_key_rope_dtype: int | None = None,
+    out_dtype: int | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """As :func:`npu_fused_infer_attention_score`, under other argument names, and with a sink."""
+
 def npu_fusion_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -496,6 +787,58 @@ def npu_fusion_attention_grad(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
     """Return ``dq, dk, dv`` and two empty tensors, by the statistics that are given."""
 
+def npu_fusion_attention_v2(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    head_num: int,
+    input_layout: str,
+    *,
+    pse: torch.Tensor | None = None,
+    padding_mask: torch.Tensor | None = None,
+    atten_mask: torch.Tensor | None = None,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    scale: float = 1.0,
+    keep_prob: float = 1.0,
+    pre_tokens: int = 2147483647,
+    next_tokens: int = 2147483647,
+    inner_precise: int = 0,
+    prefix: Sequence[int] | None = None,
+    actual_seq_qlen: Sequence[int] | None = None,
+    actual_seq_kvlen: Sequence[int] | None = None,
+    sparse_mode: int = 0,
+    gen_mask_parallel: builtins.bool = True,
+    sync: builtins.bool = False,
+    pse_type: int = 1,
+    q_start_idx: Sequence[int] | None = None,
+    kv_start_idx: Sequence[int] | None = None,
+    softmax_layout: str = "",
+    sink: torch.Tensor | None = None,
+    dropout_mask: torch.Tensor | None = None,
+    seed: int = 0,
+    offset: int = 0,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, int, int, int]:
+    """As :func:`npu_fusion_attention`, with MLA's ropes. ``pse_type=0`` adds ``pse`` after scaling."""
+
+def npu_gather_pa_kv_cache(
+    key_cache: torch.Tensor,
+    value_cache: torch.Tensor,
+    block_tables: torch.Tensor,
+    seq_lens: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    *,
+    seq_offset: torch.Tensor | None = None,
+    is_seq_lens_cumsum: builtins.bool = False,
+) -> None:
+    """Copy the first tokens of each sequence, end to end, into ``key`` and ``value``."""
+
+def npu_geglu(
+    self: torch.Tensor, dim: int = -1, approximate: int = 1, activate_left: builtins.bool = False
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return ``a * gelu(b)`` and ``gelu(b)``, where ``b`` is the second half along ``dim``."""
+
 def npu_gelu(self: torch.Tensor, *, approximate: str = "none") -> torch.Tensor:
     """Return torch's ``gelu``, by the formula that ``approximate`` names."""
 
@@ -503,6 +846,24 @@ def npu_gemma_rms_norm(
     self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Return ``self * rstd * (1 + gamma)``, and ``rstd``."""
+
+def npu_gmm_alltoallv(
+    gmm_x: torch.Tensor,
+    gmm_weight: torch.Tensor,
+    hcom: str,
+    ep_world_size: int,
+    send_counts: Sequence[int],
+    recv_counts: Sequence[int],
+    *,
+    send_counts_tensor: torch.Tensor | None = None,
+    recv_counts_tensor: torch.Tensor | None = None,
+    mm_x: torch.Tensor | None = None,
+    mm_weight: torch.Tensor | None = None,
+    trans_gmm_weight: builtins.bool = False,
+    trans_mm_weight: builtins.bool = False,
+    comm_mode: str | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Multiply rows that are sorted by expert, and return each to its rank. Return ``y, mm_y``."""
 
 def npu_grouped_matmul(
     x: Sequence[torch.Tensor],
@@ -573,6 +934,103 @@ def npu_incre_flash_attention(
     inner_precise: int = 1,
 ) -> torch.Tensor:
     """Attention of one new token. ``actual_seq_lengths`` are the lengths of the keys."""
+
+def npu_interleave_rope(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+    """Move the even elements of each head to its first half, and rotate the halves."""
+
+def npu_kv_rmsnorm_rope_cache(
+    kv: torch.Tensor,
+    gamma: torch.Tensor,
+    cos: torch.Tensor,
+    sin: torch.Tensor,
+    index: torch.Tensor,
+    k_cache: torch.Tensor,
+    ckv_cache: torch.Tensor,
+    *,
+    k_rope_scale: torch.Tensor | None = None,
+    c_kv_scale: torch.Tensor | None = None,
+    k_rope_offset: torch.Tensor | None = None,
+    c_kv_offset: torch.Tensor | None = None,
+    v: torch.Tensor | None = None,
+    epsilon: float = 1e-05,
+    cache_mode: str = "Norm",
+    is_output_kv: builtins.bool = False,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Rotate the last 64 columns of ``kv`` and normalize the others, and write both to their
+    caches. Return ``k_cache, ckv_cache, k, c``.
+    """
+
+def npu_layer_norm_eval(
+    input: torch.Tensor,
+    normalized_shape: Sequence[int],
+    weight: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    eps: float = 1e-05,
+) -> torch.Tensor:
+    """Return torch's ``layer_norm``, which has no gradient here."""
+
+def npu_lightning_indexer(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    weights: torch.Tensor,
+    *,
+    actual_seq_lengths_query: torch.Tensor | None = None,
+    actual_seq_lengths_key: torch.Tensor | None = None,
+    block_table: torch.Tensor | None = None,
+    layout_query: str = "BSND",
+    layout_key: str = "BSND",
+    sparse_count: int = 2048,
+    sparse_mode: int = 3,
+    pre_tokens: int = 9223372036854775807,
+    next_tokens: int = 9223372036854775807,
+    return_value: builtins.bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the indices of each query's best keys, filled up with -1, and with ``return_value``
+    their scores.
+    """
+
+def npu_mm_all_reduce_base(
+    x1: torch.Tensor,
+    x2: torch.Tensor,
+    hcom: str,
+    *,
+    reduce_op: str = "sum",
+    bias: torch.Tensor | None = None,
+    antiquant_scale: torch.Tensor | None = None,
+    antiquant_offset: torch.Tensor | None = None,
+    x3: torch.Tensor | None = None,
+    dequant_scale: torch.Tensor | None = None,
+    pertoken_scale: torch.Tensor | None = None,
+    comm_quant_scale_1: torch.Tensor | None = None,
+    comm_quant_scale_2: torch.Tensor | None = None,
+    antiquant_group_size: int = 0,
+    comm_turn: int = 0,
+    group_sizes: Sequence[int] | None = None,
+    y_dtype: int | None = None,
+    x1_dtype: int | None = None,
+    x2_dtype: int | None = None,
+    dequant_scale_dtype: int | None = None,
+    pertoken_scale_dtype: int | None = None,
+    comm_quant_mode: int = 0,
+    comm_mode: str | None = None,
+) -> torch.Tensor:
+    """Sum ``x1 @ x2 + bias + x3`` over the ranks."""
+
+def npu_mm_reduce_scatter_base(
+    self: torch.Tensor,
+    x2: torch.Tensor,
+    hcom: str,
+    world_size: int,
+    *,
+    reduce_op: str = "sum",
+    bias: torch.Tensor | None = None,
+    x1_scale: torch.Tensor | None = None,
+    x2_scale: torch.Tensor | None = None,
+    comm_turn: int = 0,
+    output_dtype: torch.dtype | int | None = None,
+    comm_mode: str | None = None,
+) -> torch.Tensor:
+    """Sum ``self @ x2`` over the ranks, and return this rank's run of rows."""
 
 def npu_moe_compute_expert_tokens(
     sorted_expert_for_source_row: torch.Tensor, num_expert: int
@@ -664,6 +1122,26 @@ def npu_moe_token_unpermute(
 ) -> torch.Tensor:
     """Sum each token's rows, weighted by ``probs``. The index is by row."""
 
+def npu_mrope(
+    positions: torch.Tensor,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    cos_sin_cache: torch.Tensor,
+    head_size: int,
+    *,
+    mrope_section: Sequence[int] | None = None,
+    rotary_mode: str | None = "half",
+    cache_mode: str | None = "default",
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the rotated ``query`` and ``key``. With ``mrope_section``, each frequency takes its
+    position from one row of ``positions``.
+    """
+
+def npu_prefetch(
+    self: torch.Tensor, dependency: torch.Tensor | None, max_size: int, offset: int = 0
+) -> None:
+    """Check the arguments, and do nothing."""
+
 def npu_prompt_flash_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -688,6 +1166,20 @@ def npu_prompt_flash_attention(
     sparse_mode: int = 0,
 ) -> torch.Tensor:
     """Attention over a prompt. Only a mask makes it causal, and a nonzero entry hides."""
+
+def npu_quant_grouped_matmul_dequant(
+    x: torch.Tensor,
+    quantized_weight: torch.Tensor,
+    weight_scale: torch.Tensor,
+    group_list: torch.Tensor,
+    *,
+    bias: torch.Tensor | None = None,
+    x_scale: torch.Tensor | None = None,
+    x_offset: torch.Tensor | None = None,
+    smooth_scale: torch.Tensor | None = None,
+    quant_mode: str | None = "pertoken",
+) -> torch.Tensor:
+    """Quantize each row of ``x``, and multiply each group by its int8 ``[N, K]`` weight."""
 
 def npu_quant_matmul(
     x1: torch.Tensor,
@@ -730,6 +1222,11 @@ def npu_rms_norm(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Normalize over the axes of ``gamma``. Return ``self * rstd * gamma``, and ``rstd``."""
 
+def npu_rms_norm_backward(
+    dy: torch.Tensor, self: torch.Tensor, gamma: torch.Tensor, rstd: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the gradients of :func:`npu_rms_norm`: ``dx``, and ``dgamma`` in float32."""
+
 def npu_rotary_mul(
     self: torch.Tensor,
     r1: torch.Tensor,
@@ -738,6 +1235,11 @@ def npu_rotary_mul(
     rotate: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Rotate ``self`` by the cosines ``r1`` and the sines ``r2``."""
+
+def npu_scaled_masked_softmax(
+    x: torch.Tensor, mask: torch.Tensor, scale: float = 1, fixed_triu_mask: builtins.bool = False
+) -> torch.Tensor:
+    """Return the softmax of ``x * scale``. Where ``mask`` is true, the score is -10000."""
 
 def npu_scatter_nd_update(
     self: torch.Tensor, indices: torch.Tensor, updates: torch.Tensor
@@ -767,8 +1269,43 @@ def npu_scatter_pa_kv_cache(
     ``cache_mode`` is 'Norm'.
     """
 
+def npu_sign_bits_pack(self: torch.Tensor, size: int) -> torch.Tensor:
+    """Pack ``self >= 0`` into bytes, lowest bit first, in ``size`` rows."""
+
+def npu_sign_bits_unpack(input: torch.Tensor, size: int, dtype: torch.dtype | int) -> torch.Tensor:
+    """Return 1 for each set bit and -1 for each other, in ``size`` rows."""
+
+def npu_sparse_flash_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    sparse_indices: torch.Tensor,
+    scale_value: float,
+    *,
+    block_table: torch.Tensor | None = None,
+    actual_seq_lengths_query: torch.Tensor | None = None,
+    actual_seq_lengths_kv: torch.Tensor | None = None,
+    query_rope: torch.Tensor | None = None,
+    key_rope: torch.Tensor | None = None,
+    sparse_block_size: int = 1,
+    layout_query: str = "BSND",
+    layout_kv: str = "BSND",
+    sparse_mode: int = 3,
+    pre_tokens: int = 9223372036854775807,
+    next_tokens: int = 9223372036854775807,
+    attention_mode: int = 0,
+    return_softmax_lse: builtins.bool = False,
+    sinks: torch.Tensor | None = None,
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """Attention over the keys that ``sparse_indices`` names. ``attention_mode`` must be 2."""
+
 def npu_swiglu(self: torch.Tensor, dim: int = -1) -> torch.Tensor:
     """Return ``a * sigmoid(a) * b``, where ``a`` is the first half along ``dim``."""
+
+def npu_swiglu_backward(
+    grad_output: torch.Tensor, self: torch.Tensor, dim: int = -1
+) -> torch.Tensor:
+    """Return the gradient of :func:`npu_swiglu`."""
 
 def npu_top_k_top_p(
     logits: torch.Tensor, p: torch.Tensor | None = None, k: torch.Tensor | None = None
@@ -782,6 +1319,19 @@ def npu_trans_quant_param(
 
     A scale keeps 10 mantissa bits. ``round_mode`` 0 truncates it, and 1 rounds it to nearest.
     """
+
+def npu_transpose_batchmatmul(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    *,
+    bias: torch.Tensor | None = None,
+    scale: torch.Tensor | None = None,
+    perm_x1: Sequence[int] | None = None,
+    perm_x2: Sequence[int] | None = None,
+    perm_y: Sequence[int] | None = None,
+    batch_split_factor: int | None = 1,
+) -> torch.Tensor:
+    """Multiply the permuted ``[B, M, K]`` by ``[B, K, N]``. The result is ``[M, B, N]``."""
 
 def npu_weight_quant_batchmatmul(
     x: torch.Tensor,

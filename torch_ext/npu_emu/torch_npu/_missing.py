@@ -12,7 +12,7 @@ _NEAR, _LIKE_A_TYPO = 0.6, 0.85  # in difflib's similarity
 
 
 @cache
-def _real_names(module: str) -> frozenset[str]:
+def real_names(module: str) -> frozenset[str]:
     """The list may miss a private name, so it decides wording and doubt, never a refusal."""
     names = Path(__file__).with_name("real_names.txt").read_text().split()
     return frozenset(name.rpartition(".")[2] for name in names if name.rpartition(".")[0] == module)
@@ -20,7 +20,7 @@ def _real_names(module: str) -> frozenset[str]:
 
 @cache
 def _nearest(module: str, name: str, similarity: float) -> str:
-    return "".join(get_close_matches(name, _real_names(module), n=1, cutoff=similarity))
+    return "".join(get_close_matches(name, real_names(module), n=1, cutoff=similarity))
 
 
 def _note_doubt(name: str) -> None:
@@ -41,7 +41,7 @@ def missing_from_unlisted(module: str, name: str) -> str:
 def missing(module: str, name: str) -> str:
     """Record that ``torch_npu`` or ``torch.npu`` lacks the name, and return the error's message."""
     operator = name if module == "torch_npu" else f"{module}.{name}"
-    if name in _real_names(module) or name.startswith("_npu_"):
+    if name in real_names(module) or name.startswith("_npu_"):
         _note_doubt(operator)
         message = f"{module}.{name} is not emulated"
         if module == "torch_npu":

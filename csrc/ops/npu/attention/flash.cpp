@@ -19,8 +19,8 @@ bool flash_can_express(const Sequence& sequence) {
   const bool hides_no_later_key = sequence.band.highest >= sequence.key.size(1) - 1;
   return hides_no_earlier_key && (hides_no_later_key || is_causal(sequence)) &&
          !sequence.hidden.defined() && !sequence.bias.defined() && !sequence.kept.defined() &&
-         query.numel() > 0 && sequence.key.numel() > 0 && sequence.value.size(2) == query.size(2) &&
-         sequence.scale > 0;
+         !sequence.sink.defined() && query.numel() > 0 && sequence.key.numel() > 0 &&
+         sequence.value.size(2) == query.size(2) && sequence.scale > 0;
 }
 
 // A batch of one. In 16 bits, flash would round the weights.

@@ -1,4 +1,4 @@
-// npu_fused_infer_attention_score, and its two older forms.
+// npu_fused_infer_attention_score, its second version, and its two older forms.
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
 #include "rules/contains.h"
@@ -7,7 +7,6 @@
 namespace npu_emu::attention {
 namespace {
 
-constexpr int kTilingError = 561002;
 constexpr Dtypes kMasks = kBool | kU8 | kI8 | kNone;
 
 // A meta call gets no lengths: reading symbolic ones would compile a graph for each step.
@@ -82,7 +81,19 @@ Inference checked(Call& call, const Request& request) {
   return inference;
 }
 
-TensorPair fused_infer(Call& call, const NamedArguments& given) {
+// With one query in each sequence, a mask that is not the compressed one decides alone.
+void let_full_mask_decide(Request& request) {
+  const auto tokens =
+      static_cast<int64_t>(request.layout.substr(0, request.layout.find('_')).find('S'));
+  Visibility& visibility = request.visibility;
+  if (tokens >= 0 && tokens < request.query.dim() && is_one(request.query.sym_size(tokens)) &&
+      visibility.mask && !visibility.has_compressed_shape() && 0 <= visibility.mode &&
+      visibility.mode <= 4)
+    visibility.mode = 1;
+}
+
+// What both versions take, under the names of the first.
+Request fused_request(Call& call, const NamedArguments& given) {
   const std::string_view layout = given.text("input_layout");
   call.emulate_only_if(kEveryProduct, layout != "NSD", "input_layout NSD is not emulated");
   check_layout(call, layout,
@@ -100,8 +111,48 @@ TensorPair fused_infer(Call& call, const NamedArguments& given) {
                              given.optional("value_antiquant_offset")};
   request.inner_precise = given.integer("inner_precise");
   add_pages(call, request, given);
+  let_full_mask_decide(request);
+  return request;
+}
+
+TensorPair run_fused(Call& call, const Request& request, bool returns_lse) {
   const auto [out, lse] = checked(call, request).run(call);
-  return {out, given.flag("softmax_lse_flag") ? lse : lse.new_empty({0})};
+  return {out, returns_lse ? lse : lse.new_empty({0})};
+}
+
+TensorPair fused_infer(Call& call, const NamedArguments& given) {
+  Request request = fused_request(call, given);
+  const c10::IValue& key_lengths = given["actual_seq_lengths_kv"];
+  if (!key_lengths.isNone() && !key_lengths.toListRef().empty())
+    request.key_padding = given.optional("kv_padding_size");
+  const bool is_plain = request.layout.find('T') == std::string_view::npos && !request.pages &&
+                        !request.visibility.mask && !request.bias;
+  call.emulate_only_if(
+      kEveryProduct, is_plain || !request.key_padding,
+      "kv_padding_size with TND, NTD, a block_table, a mask or pse_shift is not emulated");
+  return run_fused(call, request, given.flag("softmax_lse_flag"));
+}
+
+constexpr auto kNamesOfV2 =
+    std::to_array<NamedArguments::Renaming>({{"actual_seq_lengths", "actual_seq_qlen"},
+                                             {"actual_seq_lengths_kv", "actual_seq_kvlen"},
+                                             {"key_antiquant_scale", "dequant_scale_key"},
+                                             {"key_antiquant_offset", "dequant_offset_key"},
+                                             {"value_antiquant_scale", "dequant_scale_value"},
+                                             {"value_antiquant_offset", "dequant_offset_value"},
+                                             {"num_heads", "num_query_heads"},
+                                             {"scale", "softmax_scale"},
+                                             {"softmax_lse_flag", "return_softmax_lse"}});
+
+TensorPair fused_infer_v2(Call& call, const NamedArguments& given) {
+  const bool returns_lse = given.flag("return_softmax_lse");
+  call.emulate_only_if(kEveryProduct, given.integer("sparse_mode") != 9,
+                       "sparse_mode 9 is not emulated");
+  call.emulate_only_if(kEveryProduct, !returns_lse || given["learnable_sink"].isNone(),
+                       "learnable_sink with return_softmax_lse is not emulated");
+  Request request = fused_request(call, given.renamed(kNamesOfV2));
+  request.sink = given.optional("learnable_sink");
+  return run_fused(call, request, returns_lse);
 }
 
 const std::string kArguments =
@@ -119,16 +170,34 @@ const std::string kArguments =
     "sparse_mode=0, int inner_precise=0, int block_size=0, int antiquant_mode=0, int "
     "key_antiquant_mode=0, int value_antiquant_mode=0, bool softmax_lse_flag=False";
 
-// The arguments of the plain function come first, and the flag is the last of them.
-void fused_infer_out(Call& call, Stack& stack) {
-  static const Operator plain("npu_fused_infer_attention_score");
+const std::string kArgumentsOfV2 =
+    "Tensor query, Tensor key, Tensor value, *, Tensor? query_rope=None, Tensor? key_rope=None, "
+    "Tensor? pse_shift=None, Tensor? atten_mask=None, SymInt[]? actual_seq_qlen=None, "
+    "SymInt[]? actual_seq_kvlen=None, Tensor? block_table=None, Tensor? dequant_scale_query=None, "
+    "Tensor? dequant_scale_key=None, Tensor? dequant_offset_key=None, "
+    "Tensor? dequant_scale_value=None, Tensor? dequant_offset_value=None, "
+    "Tensor? dequant_scale_key_rope=None, Tensor? quant_scale_out=None, "
+    "Tensor? quant_offset_out=None, Tensor? quant_scale_p=None, Tensor? learnable_sink=None, "
+    "int num_query_heads=1, int num_key_value_heads=0, float softmax_scale=1.0, "
+    "int pre_tokens=2147483647, int next_tokens=2147483647, str input_layout='BSH', "
+    "int sparse_mode=0, int block_size=0, int query_quant_mode=0, int key_quant_mode=0, "
+    "int value_quant_mode=0, int inner_precise=0, bool return_softmax_lse=False, "
+    "int? query_dtype=None, int? key_dtype=None, int? value_dtype=None, int? "
+    "query_rope_dtype=None, "
+    "int? key_rope_dtype=None, int? key_shared_prefix_dtype=None, "
+    "int? value_shared_prefix_dtype=None, int? dequant_scale_query_dtype=None, "
+    "int? dequant_scale_key_dtype=None, int? dequant_scale_value_dtype=None, "
+    "int? dequant_scale_key_rope_dtype=None, int? out_dtype=None";
+const std::string kWithOut = ", Tensor? workspace=None, Tensor(a!)[] out) -> (Tensor, Tensor)";
+
+// The arguments of the plain function come before the two of kWithOut.
+TensorPair fill_out(Call& call, const Operator& plain, const NamedArguments& given) {
   call.conclude();
-  const std::vector<Tensor> out = torch::jit::pop(stack).toTensorVector();
-  torch::jit::drop(stack, 1);  // the workspace
-  const size_t filled = stack.back().toBool() ? 2 : 1;
+  const std::vector<Tensor> out = given["out"].toTensorVector();
+  const size_t filled = given.flag("softmax_lse_flag") ? 2 : 1;
   TORCH_CHECK(out.size() == 2, "npu_fused_infer_attention_score: out must be [attention, lse]");
-  plain.dispatch(stack);
-  const Stack results = torch::jit::pop(stack, 2);
+  Stack results(given.values().begin(), given.values().end() - 2);
+  plain.dispatch(results);
   for (size_t i = 0; i < filled; ++i) {
     const Tensor& result = results[i].toTensor();
     TORCH_CHECK(has_shape(out[i], result.sym_sizes()) && out[i].dtype() == result.dtype() &&
@@ -139,10 +208,21 @@ void fused_infer_out(Call& call, Stack& stack) {
   }
   if (filled == 2) check_may_store(out[1], results[1].toTensor());
   for (size_t i = 0; i < filled; ++i) store_in(out[i], results[i].toTensor());
-  stack.insert(stack.end(), out.begin(), out.end());
+  return {out[0], out[1]};
 }
 
-constexpr size_t kArity = 40;
+TensorPair fused_infer_out(Call& call, const NamedArguments& given) {
+  static const Operator plain("npu_fused_infer_attention_score");
+  return fill_out(call, plain, given);
+}
+
+TensorPair fused_infer_v2_out(Call& call, const NamedArguments& given) {
+  static const Operator plain("npu_fused_infer_attention_score_v2");
+  return fill_out(call, plain, given.renamed(kNamesOfV2));
+}
+
+constexpr const char* kDocOfV2 =
+    "As :func:`npu_fused_infer_attention_score`, under other argument names, and with a sink.";
 constexpr const char* kDoc =
     "Attention for inference, over plain or paged keys. ``scale`` defaults to 1, and a nonzero "
     "mask entry hides. Return the result and ``lse``.";
@@ -192,15 +272,50 @@ Tensor incre(Call& call, const NamedArguments& given) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  define(m, Declaration("npu_fused_infer_attention_score.out(" + kArguments +
-                            ", Tensor? workspace=None, Tensor(a!)[] out) -> (Tensor, Tensor)",
-                        {fused_infer_out, kArity + 2})
+  define(m, declare<fused_infer_out>("npu_fused_infer_attention_score.out(" + kArguments + kWithOut)
                 .composite()
                 .in_torch_npu(kDoc));
 
-  define(m, declare<fused_infer>("npu_fused_infer_attention_score(" + kArguments +
-                                 ") -> (Tensor, Tensor)")
-                .device_call("aclnnFusedInferAttentionScoreV3", kTilingError)
+  define(m,
+         declare<fused_infer>("npu_fused_infer_attention_score(" + kArguments +
+                              ") -> (Tensor, Tensor)")
+             .device_call("aclnnFusedInferAttentionScoreV3", kTilingError)
+             .accepts(kA2, {{"query", kF16 | kBF16},
+                            {"key", same_as("query") | kI8},
+                            {"value", same_as("key")},
+                            {"pse_shift", same_as("query") | kNone},
+                            {"atten_mask", kMasks},
+                            {"block_table", kI32 | kNone},
+                            {"query_rope", same_as("query") | kNone},
+                            {"key_rope", same_as("query") | kNone},
+                            {"key_antiquant_scale", kFloats | kNone},
+                            {"key_antiquant_offset", kFloats | kNone},
+                            {"value_antiquant_scale", kFloats | kNone},
+                            {"value_antiquant_offset", kFloats | kNone},
+                            {"kv_padding_size", kI64 | kNone}})
+             .advises_if_lacking(kUsePlainAttention)
+             .does_not_emulate(kA2, {{"query", kI8}})
+             .does_not_emulate(kA2, {{"key", kI32}})
+             .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2", "quant_scale2",
+                                "quant_offset2", "antiquant_scale", "antiquant_offset",
+                                "query_padding_size", "key_shared_prefix", "value_shared_prefix",
+                                "actual_shared_prefix_len", "key_rope_antiquant_scale",
+                                "antiquant_mode", "key_antiquant_mode", "value_antiquant_mode"})
+             .in_torch_npu(kDoc));
+
+  define(m, declare<small_workspace>("_npu_fused_infer_attention_score_get_max_workspace(" +
+                                     kArguments + ") -> Tensor")
+                .composite()
+                .in_torch_npu(kDocOfWorkspace));
+
+  define(m, declare<fused_infer_v2_out>("npu_fused_infer_attention_score_v2.out(" + kArgumentsOfV2 +
+                                        kWithOut)
+                .composite()
+                .in_torch_npu(kDocOfV2));
+
+  define(m, declare<fused_infer_v2>("npu_fused_infer_attention_score_v2(" + kArgumentsOfV2 +
+                                    ") -> (Tensor, Tensor)")
+                .device_call("aclnnFusedInferAttentionScoreV4", kTilingError)
                 .accepts(kA2, {{"query", kF16 | kBF16},
                                {"key", same_as("query") | kI8},
                                {"value", same_as("key")},
@@ -209,26 +324,40 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"block_table", kI32 | kNone},
                                {"query_rope", same_as("query") | kNone},
                                {"key_rope", same_as("query") | kNone},
-                               {"key_antiquant_scale", kFloats | kNone},
-                               {"key_antiquant_offset", kFloats | kNone},
-                               {"value_antiquant_scale", kFloats | kNone},
-                               {"value_antiquant_offset", kFloats | kNone}})
+                               {"dequant_scale_key", kFloats | kNone},
+                               {"dequant_offset_key", kFloats | kNone},
+                               {"dequant_scale_value", kFloats | kNone},
+                               {"dequant_offset_value", kFloats | kNone},
+                               {"learnable_sink", kFloats | kNone}})
                 .advises_if_lacking(kUsePlainAttention)
                 .does_not_emulate(kA2, {{"query", kI8}})
                 .does_not_emulate(kA2, {{"key", kI32}})
-                .does_not_emulate({"dequant_scale1", "quant_scale1", "dequant_scale2",
-                                   "quant_scale2", "quant_offset2", "antiquant_scale",
-                                   "antiquant_offset", "query_padding_size", "kv_padding_size",
-                                   "key_shared_prefix", "value_shared_prefix",
-                                   "actual_shared_prefix_len", "key_rope_antiquant_scale",
-                                   "antiquant_mode", "key_antiquant_mode", "value_antiquant_mode"})
-                .in_torch_npu(kDoc));
+                .does_not_emulate({"dequant_scale_query",
+                                   "dequant_scale_key_rope",
+                                   "quant_scale_out",
+                                   "quant_offset_out",
+                                   "quant_scale_p",
+                                   "query_quant_mode",
+                                   "key_quant_mode",
+                                   "value_quant_mode",
+                                   "query_dtype",
+                                   "key_dtype",
+                                   "value_dtype",
+                                   "query_rope_dtype",
+                                   "key_rope_dtype",
+                                   "key_shared_prefix_dtype",
+                                   "value_shared_prefix_dtype",
+                                   "dequant_scale_query_dtype",
+                                   "dequant_scale_key_dtype",
+                                   "dequant_scale_value_dtype",
+                                   "dequant_scale_key_rope_dtype",
+                                   "out_dtype"})
+                .in_torch_npu(kDocOfV2));
 
-  define(m, Declaration(
-                "_npu_fused_infer_attention_score_get_max_workspace(" + kArguments + ") -> Tensor",
-                small_workspace<kArity>())
+  define(m, declare<small_workspace>("_npu_fused_infer_attention_score_v2_get_max_workspace(" +
+                                     kArgumentsOfV2 + ") -> Tensor")
                 .composite()
-                .in_torch_npu("Return a small uint8 tensor. No workspace is needed."));
+                .in_torch_npu(kDocOfWorkspace));
 
   define(
       m,

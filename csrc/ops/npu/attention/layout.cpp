@@ -127,13 +127,15 @@ Tensor corner_of(const Tensor& all, int64_t batch, const Sequence& sequence) {
       .expand({sequence.query.size(0), rows, keys});
 }
 
-void Visibility::check_compressed(Call& call) const {
+bool Visibility::has_compressed_shape() const {
   constexpr int64_t kSide = 2048;
+  return mask && mask->dim() >= 2 && may_equal(mask->sym_size(-1), kSide) &&
+         may_equal(mask->sym_size(-2), kSide) && may_equal(mask->sym_numel(), kSide * kSide);
+}
+
+void Visibility::check_compressed(Call& call) const {
   const Tensor& given = mask.value();
-  call.require(given.dim() >= 2 && may_equal(given.sym_size(-1), kSide) &&
-                   may_equal(given.sym_size(-2), kSide) &&
-                   may_equal(given.sym_numel(), kSide * kSide),
-               "atten_mask has shape ", given.sym_sizes(),
+  call.require(has_compressed_shape(), "atten_mask has shape ", given.sym_sizes(),
                ", expected [2048, 2048] in sparse_mode ", mode, ", whatever the lengths");
   if (given.is_meta()) return;
   call.limit(

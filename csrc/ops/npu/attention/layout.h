@@ -73,6 +73,8 @@ Tensor corner_of(const Tensor& all, int64_t batch, const Sequence& sequence);
 struct Visibility {
   bool is_compressed() const { return mask && mode >= 2; }
 
+  bool has_compressed_shape() const;
+
   // Checks that a compressed mask is what the device expects.
   void check_compressed(Call& call) const;
 

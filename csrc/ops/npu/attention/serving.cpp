@@ -46,6 +46,9 @@ Inference::Inference(Call& call, Request request)
   check_antiquant(call, "value", request_.value_antiquant, heads_.value);
   check_lengths(call);
   check_mask(call);
+  if (request_.key_padding) align_keys_to_the_right(call, *request_.key_padding);
+  if (request_.bias_of_tokens) check_bias_of_tokens(call, *request_.bias_of_tokens);
+  if (request_.sink) check_shape(call, "learnable_sink", *request_.sink, {request_.heads});
   if (!request_.bias) return;
   check_rank(call, "pse_shift", *request_.bias, 4, 4);
   check_corner(call, "pse_shift", *request_.bias);
@@ -130,6 +133,26 @@ void Inference::check_lengths(Call& call) {
   }
 }
 
+void Inference::align_keys_to_the_right(Call& call, const Tensor& padding) {
+  call.require(is_one(padding.sym_numel()), "kv_padding_size has shape ", padding.sym_sizes(),
+               ", expected one element");
+  for (Extent& extent : keys_) {
+    const int64_t after = std::max<int64_t>(padding.item<int64_t>(), 0);
+    const int64_t spare = heads_.key.size(2) - extent.length;
+    call.limit(kEveryProduct, after <= spare, "kv_padding_size is ", after,
+               ", expected at most the ", spare, " keys that a sequence leaves unused");
+    extent.start = spare - after;
+  }
+}
+
+void Inference::check_bias_of_tokens(Call& call, const Tensor& bias) const {
+  if (queries_.empty()) return;
+  const int64_t tokens = queries_.back().start + queries_.back().length;
+  call.require(bias.size(0) >= tokens && bias.size(1) >= longest_of(keys_), "mask is ",
+               bias.sizes(), " as [T, S], expected at least [", tokens, ", ", longest_of(keys_),
+               "]");
+}
+
 // It has four dimensions, and may be too large.
 void Inference::check_corner(Call& call, const char* name, const Tensor& tensor) const {
   if (tensor.is_meta()) return;
@@ -179,6 +202,12 @@ Sequence Inference::sequence(size_t index) const {
   request_.visibility.apply(sequence, static_cast<int64_t>(index));
   if (request_.bias)
     sequence.bias = corner_of(*request_.bias, static_cast<int64_t>(index), sequence);
+  if (request_.bias_of_tokens) {
+    const Tensor rows = request_.bias_of_tokens->slice(0, queries_[index].start);
+    sequence.bias = corner_of(rows.unsqueeze(0).unsqueeze(0), 0, sequence);
+  }
+  if (request_.is_causal) sequence.band.highest = sequence.key.size(1) - sequence.query.size(1);
+  sequence.sink = request_.sink.value_or(Tensor());
   return sequence;
 }
 

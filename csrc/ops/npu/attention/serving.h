@@ -37,6 +37,11 @@ struct Request {
   Antiquant key_antiquant = {};
   Antiquant value_antiquant = {};
   int64_t inner_precise = 0;
+  OptionalTensor sink = {};
+  OptionalTensor key_padding =
+      {};  // with it, each sequence's keys end this far before the last one
+  OptionalTensor bias_of_tokens = {};  // [T, S], with a row for each query of a packed layout
+  bool is_causal = false;              // as sparse_mode 3, but without a mask
 };
 
 // Checks what all the functions check. Their own checks go between this and `run`.
@@ -58,6 +63,8 @@ class Inference {
   void check_antiquant(Call& call, const char* name, const Antiquant& antiquant,
                        const Tensor& view) const;
   void check_lengths(Call& call);
+  void align_keys_to_the_right(Call& call, const Tensor& padding);
+  void check_bias_of_tokens(Call& call, const Tensor& bias) const;
   void check_corner(Call& call, const char* name, const Tensor& tensor) const;
   void check_mask(Call& call);
 
@@ -76,14 +83,13 @@ class Inference {
 };
 
 // The body of a function that tells how much workspace a call needs, which is none.
-template <size_t Arity>
-Body small_workspace() {
-  const auto run = [](Call& /*call*/, Stack& stack) {
-    const Tensor query = torch::jit::pop(stack, Arity).front().toTensor();
-    const Unjudged part;
-    stack.emplace_back(query.new_zeros({1}, at::kByte));
-  };
-  return {run, Arity};
+inline Tensor small_workspace(Call& call, const NamedArguments& given) {
+  call.conclude();
+  const Unjudged part;
+  return given.tensor("query").new_zeros({1}, at::kByte);
 }
+
+inline constexpr const char* kDocOfWorkspace =
+    "Return a small uint8 tensor. No workspace is needed.";
 
 }  // namespace npu_emu::attention

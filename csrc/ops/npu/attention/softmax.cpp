@@ -116,6 +116,11 @@ Tensor reciprocal_or_zero(const Tensor& sums) {
   return sums.reciprocal().masked_fill_(sums.eq(0), 0);
 }
 
+// Before it is divided by the row's sum.
+Tensor weight_of_sink(const Sequence& sequence, const Statistics& statistics) {
+  return f32(sequence.sink).reshape({-1, 1, 1}).sub(statistics.max).exp_();
+}
+
 constexpr int64_t kKeys = kScores / kRows;
 
 }  // namespace
@@ -125,6 +130,10 @@ Statistics attend(const Sequence& sequence, const Tensor& out) {
   const Sequence wide = widened(sequence);
   const Statistics all{wide.query.new_full({out.size(0), out.size(1), 1}, kLowest),
                        wide.query.new_zeros({out.size(0), out.size(1), 1})};
+  if (wide.sink.defined()) {
+    all.max.copy_(f32(wide.sink).clamp_min(kLowest).reshape({-1, 1, 1}));
+    all.sum.copy_(weight_of_sink(wide, all));
+  }
   const Tensor totals = wide.query.new_zeros(out.sizes());
   for_each_block(wide, kKeys, [&](const Block& block) {
     const Tensor weights = scores_of(wide, block);
@@ -179,6 +188,13 @@ void differentiate(const Sequence& sequence, const Statistics& statistics, const
   gradients.query.copy_(sums.query);
   gradients.key.copy_(sums.key);
   gradients.value.copy_(sums.value);
+}
+
+Tensor gradient_of_sink(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
+                        const Tensor& incoming) {
+  const Tensor shares =
+      weight_of_sink(sequence, statistics).mul_(reciprocal_or_zero(statistics.sum));
+  return f32(incoming).mul(out).mul_(shares).sum({1, 2}).neg_();
 }
 
 }  // namespace npu_emu::attention

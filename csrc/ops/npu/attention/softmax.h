@@ -17,7 +17,7 @@ struct Band {
   int64_t highest = kFar;
 };
 
-// One sequence. The last three may be undefined, and are otherwise [N, Sq, Skv].
+// One sequence. `hidden`, `bias` and `kept` may be undefined, and are otherwise [N, Sq, Skv].
 struct Sequence {
   Tensor query;  // [N, Sq, D]
   Tensor key;    // [Nkv, Skv, D]
@@ -29,6 +29,7 @@ struct Sequence {
   Tensor kept = {};
   double bias_factor = 1;
   double keep_prob = 1;
+  Tensor sink = {};  // [N]: one more score in each row of its head, unscaled and with a value of 0
 };
 
 // Of the scaled scores of each row, [N, Sq, 1]. With nothing visible, the sum is 0.
@@ -58,5 +59,9 @@ struct Gradients {
 // zeros.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients);
+
+// float32 [N].
+Tensor gradient_of_sink(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
+                        const Tensor& incoming);
 
 }  // namespace npu_emu::attention

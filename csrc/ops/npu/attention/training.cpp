@@ -1,24 +1,17 @@
-// npu_fusion_attention and its gradient.
+// npu_fusion_attention, its second version, and its gradient.
+#include <ATen/ops/cat.h>
 #include <ATen/ops/randint.h>
 #include <ATen/ops/scalar_tensor.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/npu/attention/flash.h"
-#include "ops/npu/attention/layout.h"
-#include "ops/support/formats.h"
+#include "ops/npu/attention/training_problem.h"
+#include "ops/support/scratch.h"
 
 namespace npu_emu::attention {
 namespace {
-
-using Totals = std::optional<std::vector<int64_t>>;
-
-// The device repeats each statistic to fill 32 bytes.
-constexpr int64_t kRepeats = 8;
 
 // The private operators start with these.
 const std::string kSettings =
@@ -26,223 +19,8 @@ const std::string kSettings =
     "atten_mask, float scale, float keep_prob, int pre, int next, int[]? qlen, int[]? kvlen, int "
     "sparse_mode, str softmax_layout, Tensor? seed";
 
-struct Settings {
-  // Only the gradient's operators have an offset.
-  explicit Settings(const NamedArguments& given, int64_t offset = 0) : offset(offset) {
-    query = given.tensor("query");
-    key = given.tensor("key");
-    value = given.tensor("value");
-    head_num = given.integer("head_num");
-    input_layout = given.text("input_layout");
-    pse = given.optional("pse");
-    visibility = {given.optional("atten_mask"), given.integer("sparse_mode"), given.integer("pre"),
-                  given.integer("next")};
-    scale = given.real("scale");
-    keep_prob = given.real("keep_prob");
-    query_totals = given.optional<Totals::value_type>("qlen");
-    key_totals = given.optional<Totals::value_type>("kvlen");
-    softmax_layout = given.text("softmax_layout");
-    seed = given.optional("seed");
-  }
-
-  Tensor query;
-  Tensor key;
-  Tensor value;
-  int64_t head_num;
-  std::string_view input_layout;
-  OptionalTensor pse;
-  Visibility visibility;
-  double scale;
-  double keep_prob;
-  Totals query_totals;
-  Totals key_totals;
-  std::string_view softmax_layout;
-  OptionalTensor seed;
-  int64_t offset;
-};
-
-Layout checked_layout(Call& call, std::string_view spelling) {
-  std::string axes(spelling);
-  for (char& letter : axes)
-    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  call.require(axes == "BSH" || axes == "SBH" || axes == "BSND" || axes == "BNSD" || axes == "TND",
-               "input_layout is '", spelling, "', expected BSH, SBH, BSND, BNSD or TND");
-  return Layout(axes);
-}
-
-at::OptionalIntArrayRef as_list(const Totals& totals) {
-  return totals ? at::OptionalIntArrayRef(*totals) : std::nullopt;
-}
-
-// Trailing zeros are padding.
-size_t sequences_in(at::IntArrayRef query_totals, at::IntArrayRef key_totals) {
-  size_t count = std::min(query_totals.size(), key_totals.size());
-  while (count > 0 && query_totals[count - 1] == 0 && key_totals[count - 1] == 0) --count;
-  return count;
-}
-
-// A call that has passed the checks that forward and backward share.
-class Problem {
- public:
-  Problem(Call& call, Settings given)
-      : settings_(std::move(given)), layout_(checked_layout(call, settings_.input_layout)) {
-    const int64_t mode = settings_.visibility.mode;
-    call.require(0 <= mode && mode <= 8, "sparse_mode is ", mode, ", expected 0 to 8");
-    call.emulate_only_if(kEveryProduct, mode <= 4, "sparse_mode ", mode, " is not emulated");
-    call.require(0 < settings_.keep_prob && settings_.keep_prob <= 1, "keep_prob is ",
-                 settings_.keep_prob, ", expected more than 0 and at most 1");
-    call.require(settings_.softmax_layout.empty() ||
-                     (settings_.softmax_layout == "TND" && layout_.is_packed()),
-                 "softmax_layout is '", settings_.softmax_layout,
-                 "', expected '', or 'TND' with that input_layout");
-    check_tensors(call);
-    check_lengths(call);
-    check_mask(call);
-    check_pse(call);
-  }
-
-  c10::SymDimVector result_shape() const { return layout_.shape_of(heads_.result_shape()); }
-
-  c10::SymDimVector statistics_shape() const {
-    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
-    if (layout_.is_packed()) return {sizes[2], sizes[1], kRepeats};
-    return {sizes[0], sizes[1], sizes[2], kRepeats};
-  }
-
-  // One sequence's part of a tensor that is shaped like the query or the result.
-  Tensor rows(const Tensor& tensor, size_t index) const {
-    return queries_[index].of(layout_.view(tensor, settings_.head_num));
-  }
-  Tensor keys(const Tensor& tensor, size_t index) const {
-    return keys_[index].of(layout_.view(tensor, heads_.key.size(1)));
-  }
-
-  // As [N, Sq, 8], of a contiguous tensor.
-  Tensor statistic(const Tensor& tensor, size_t index) const {
-    const Extent& extent = queries_[index];
-    if (!layout_.is_packed()) return tensor[extent.batch];
-    const Tensor part = tensor.narrow(0, extent.start, extent.length);
-    return settings_.softmax_layout.empty() ? part.view({part.size(1), extent.length, kRepeats})
-                                            : part.transpose(0, 1);
-  }
-
-  void for_each_sequence(c10::function_ref<void(size_t, const Sequence&)> visit) const {
-    if (layout_.is_packed()) warn_of_spare_tokens(queries_, heads_.query);
-    const Tensor kept = dropout_bits();
-    int64_t scores_before = 0;
-    for (size_t i = 0; i < queries_.size(); ++i) {
-      Sequence sequence{queries_[i].of(heads_.query), keys_[i].of(heads_.key),
-                        keys_[i].of(heads_.value), settings_.scale};
-      settings_.visibility.apply(sequence, queries_[i].batch);
-      if (settings_.pse) sequence.bias = corner_of(*settings_.pse, queries_[i].batch, sequence);
-      sequence.bias_factor = settings_.scale;
-      sequence.keep_prob = settings_.keep_prob;
-      if (kept.defined()) {
-        sequence.kept = kept.narrow(0, scores_before, scores_of(i))
-                            .view({settings_.head_num, queries_[i].length, keys_[i].length});
-      }
-      scores_before += scores_of(i);
-      visit(i, sequence);
-    }
-  }
-
- private:
-  int64_t scores_of(size_t index) const {
-    return settings_.head_num * queries_[index].length * keys_[index].length;
-  }
-
-  Tensor dropout_bits() const {
-    static const Operator generate("dropout_gen_mask");
-    static const Operator unpack("_unpack_mask");
-    if (settings_.keep_prob == 1) return {};
-    std::vector<int64_t> shape{0};
-    for (size_t i = 0; i < queries_.size(); ++i) shape[0] += scores_of(i);
-    const Unjudged parts;
-    return unpack.call(generate.call(shape, 1 - settings_.keep_prob,
-                                     settings_.seed.value().item<int64_t>(), settings_.offset),
-                       shape);
-  }
-
-  void check_tensors(Call& call) {
-    check_head_counts(call, settings_.head_num, 1);
-    heads_.query = layout_.checked_view(call, "query", settings_.query, settings_.head_num);
-    check_rank(call, "key", settings_.key, settings_.query.dim(), settings_.query.dim());
-    const c10::SymInt width = heads_.query.sym_size(3);
-    call.require(may_hold(width.sym_ge(1)) && may_hold(width.sym_le(768)), "query has head size ",
-                 width, ", expected 1 to 768");
-    const c10::SymInt key_heads = layout_.has('H') ? settings_.key.sym_size(-1) / width
-                                                   : layout_.view(settings_.key, 1).sym_size(1);
-    check_head_counts(call, settings_.head_num, key_heads);
-    heads_.key = layout_.checked_view(call, "key", settings_.key, key_heads);
-    heads_.value = layout_.checked_view(call, "value", settings_.value, key_heads);
-    check_heads(call, heads_);
-    call.require(may_hold(heads_.value.sym_size(3).sym_le(width)), "value has head size ",
-                 heads_.value.sym_size(3), ", expected at most ", width);
-  }
-
-  void check_lengths(Call& call) {
-    const at::OptionalIntArrayRef of_query = as_list(settings_.query_totals);
-    const at::OptionalIntArrayRef of_key = as_list(settings_.key_totals);
-    call.require(!layout_.is_packed() || (of_query && of_key && of_query->size() == of_key->size()),
-                 "TND needs actual_seq_qlen and actual_seq_kvlen, expected to be equally long");
-    if (may_be_symbolic(heads_.query)) return;
-    if (layout_.is_packed()) {
-      const size_t count = sequences_in(*of_query, *of_key);
-      queries_ = from_totals(call, "actual_seq_qlen", of_query->slice(0, count), heads_.query);
-      keys_ = from_totals(call, "actual_seq_kvlen", of_key->slice(0, count), heads_.key);
-    } else {
-      queries_ = from_lengths(call, "query", {}, heads_.query.size(0), heads_.query.size(2));
-      keys_ = from_lengths(call, "key", {}, heads_.key.size(0), heads_.key.size(2));
-    }
-  }
-
-  void check_mask(Call& call) {
-    OptionalTensor& mask = settings_.visibility.mask;
-    if (!mask) return;
-    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
-    const c10::SymInt keys = heads_.key.sym_size(2);
-    if (settings_.visibility.is_compressed()) {
-      check_rank(call, "atten_mask", *mask, 2, 2);
-      return settings_.visibility.check_compressed(call);
-    }
-    if (!layout_.is_packed()) {
-      call.require(has_shape(*mask, {sizes[2], keys}) || has_shape(*mask, {1, 1, sizes[2], keys}) ||
-                       has_shape(*mask, {sizes[0], 1, sizes[2], keys}) ||
-                       has_shape(*mask, {sizes[0], sizes[1], sizes[2], keys}),
-                   "atten_mask has shape ", mask->sym_sizes(), ", expected [Sq, Skv] = [", sizes[2],
-                   ", ", keys, "], alone or after [1, 1], [B, 1] or [B, N]");
-    } else if (!may_be_symbolic(*mask) &&
-               !has_shape(*mask, {longest_of(queries_), longest_of(keys_)})) {
-      call.emulate_only_if(kEveryProduct, !has_shape(*mask, {sizes[2], keys}),
-                           "a [T, T] atten_mask is not emulated");
-      check_shape(call, "atten_mask", *mask, {longest_of(queries_), longest_of(keys_)});
-    }
-    if (mask->dim() == 2) mask = mask->unsqueeze(0).unsqueeze(0);
-  }
-
-  void check_pse(Call& call) const {
-    if (!settings_.pse) return;
-    const Tensor& pse = *settings_.pse;
-    const c10::SymIntArrayRef sizes = heads_.query.sym_sizes();
-    const c10::SymInt keys = heads_.key.sym_size(2);
-    call.emulate_only_if(kEveryProduct, !layout_.is_packed(), "pse with TND is not emulated");
-    if (has_shape(pse, {sizes[0], sizes[1], sizes[2], keys}) ||
-        has_shape(pse, {1, sizes[1], sizes[2], keys}) ||
-        has_shape(pse, {sizes[0], sizes[1], 1, keys})) {
-      return;
-    }
-    call.emulate_only_if(kEveryProduct, pse.dim() != 4 || !may_equal(pse.sym_size(2), 1024),
-                         "pse in its 1024-row form is not emulated");
-    call.require(false, "pse has shape ", pse.sym_sizes(),
-                 ", expected [B or 1, N, Sq, Skv] or [B, N, 1, Skv]");
-  }
-
-  Settings settings_;
-  Layout layout_;
-  Heads heads_;
-  Extents queries_;
-  Extents keys_;
-};
+// And they end with these.
+const std::string kLaterSettings = ", Tensor? sink=None, int pse_type=1";
 
 TensorTriple fusion_forward(Call& call, const NamedArguments& given) {
   const Problem problem(call, Settings(given));
@@ -269,33 +47,62 @@ std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& result
                                      const Tensor& incoming) {
   static const Operator gradient("_npu_fusion_attention_grad");
   static const Operator with_pse("_npu_fusion_attention_pse_grad");
+  static const Operator of_sink("_npu_fusion_attention_sink_grad");
   constexpr size_t kPse = 5;
-  const bool trains_pse = arguments[kPse].isTensor() && arguments[kPse].toTensor().requires_grad();
-  Stack stack(arguments.begin(), arguments.end() - 1);  // without inner_precise
-  stack.insert(stack.end(), results.begin(), results.end());
-  stack.emplace_back(incoming);
-  (trains_pse ? with_pse : gradient).dispatch(stack);
-  return {stack[0].toTensor(),
-          stack[1].toTensor(),
-          stack[2].toTensor(),
-          {},
-          {},
-          trains_pse ? stack[3].toTensor() : Tensor()};
+  constexpr size_t kInnerPrecise = 16;
+  constexpr size_t kSink = 17;
+  const auto is_trained = [&](size_t position) {
+    return arguments[position].isTensor() && arguments[position].toTensor().requires_grad();
+  };
+  Stack given(arguments.begin(), arguments.begin() + kInnerPrecise);
+  given.insert(given.end(), results.begin(), results.end());
+  given.insert(given.end(), {incoming, /*offset=*/0});
+  given.insert(given.end(), arguments.begin() + kSink, arguments.end());
+  const auto results_of = [&](const Operator& op) {
+    Stack stack = given;
+    op.dispatch(stack);
+    return stack;
+  };
+  std::vector<Tensor> gradients(arguments.size());
+  const Stack found = results_of(is_trained(kPse) ? with_pse : gradient);
+  for (size_t i = 0; i < 3; ++i) gradients[i] = found[i].toTensor();
+  if (is_trained(kPse)) gradients[kPse] = found[3].toTensor();
+  if (is_trained(kSink)) gradients[kSink] = results_of(of_sink)[0].toTensor();
+  return gradients;
 }
 
-const Operator kForward("_npu_fusion_attention");
+// The checks of the gradient's operators.
+Problem problem_of_backward(Call& call, const NamedArguments& given) {
+  Problem problem(call, Settings(given, given.integer("offset")));
+  for (const char* name : {"dy", "attention_in"})
+    check_shape(call, name, given.tensor(name), problem.result_shape());
+  for (const char* name : {"softmax_max", "softmax_sum"})
+    check_shape(call, name, given.tensor(name), problem.statistics_shape());
+  return problem;
+}
+
+Tensor sink_backward(Call& call, const NamedArguments& given) {
+  const Problem problem = problem_of_backward(call, given);
+  const Tensor& dy = given.tensor("dy");
+  Tensor total = allocate_zeros({given.integer("head_num")}, at::kFloat, dy.device());
+  if (!call.computes(dy) || given["sink"].isNone()) return total;
+  const Statistics statistics{row_major(given.tensor("softmax_max")),
+                              row_major(given.tensor("softmax_sum"))};
+  problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
+    total.add_(gradient_of_sink(sequence, problem.statistics_of(statistics, i),
+                                problem.rows(given.tensor("attention_in"), i),
+                                problem.rows(dy, i)));
+  });
+  return total;
+}
 
 template <bool WithPse>
 auto fusion_backward(Call& call, const NamedArguments& given) {
-  const Problem problem(call, Settings(given, given.integer("offset")));
+  const Problem problem = problem_of_backward(call, given);
   const Tensor& dy = given.tensor("dy");
   const Tensor& out = given.tensor("attention_in");
   const Tensor& max = given.tensor("softmax_max");
   const Tensor& sum = given.tensor("softmax_sum");
-  check_shape(call, "dy", dy, problem.result_shape());
-  check_shape(call, "attention_in", out, problem.result_shape());
-  check_shape(call, "softmax_max", max, problem.statistics_shape());
-  check_shape(call, "softmax_sum", sum, problem.statistics_shape());
   const auto zeros_like = [&](std::string_view name) {
     const Tensor& x = given.tensor(name);
     return allocate_zeros(x.sym_sizes(), x.scalar_type(), x.device());
@@ -313,11 +120,8 @@ auto fusion_backward(Call& call, const NamedArguments& given) {
   if (WithPse) warn_of_undefined("The gradient of npu_fusion_attention's pse");
   const Statistics statistics{row_major(max), row_major(sum)};
   problem.for_each_sequence([&](size_t i, const Sequence& sequence) {
-    const auto first_of = [&](const Tensor& repeated) {
-      return problem.statistic(repeated, i).slice(2, 0, 1);
-    };
     const Tensor of_bias = WithPse ? of_pse.new_zeros(sequence.bias.sizes()) : Tensor();
-    const Statistics own{first_of(statistics.max), first_of(statistics.sum)};
+    const Statistics own = problem.statistics_of(statistics, i);
     const Gradients gradients{problem.rows(all.query, i), problem.keys(all.key, i),
                               problem.keys(all.value, i), of_bias};
     if (!try_flash_gradient(sequence, own, problem.rows(out, i), problem.rows(dy, i), gradients))
@@ -331,7 +135,8 @@ auto fusion_backward(Call& call, const NamedArguments& given) {
 
 const std::string kGradientArguments =
     kSettings +
-    ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, int offset=0";
+    ", Tensor attention_in, Tensor softmax_max, Tensor softmax_sum, Tensor dy, int offset=0" +
+    kLaterSettings;
 
 const Operator kBackward("_npu_fusion_attention_grad");
 
@@ -378,20 +183,63 @@ Stack settings_of(const NamedArguments& given, std::string_view scale, const Opt
           seed};
 }
 
-auto fusion_attention(Call& call, const NamedArguments& given) {
-  call.conclude();
-  const Tensor& query = given.tensor("query");
+// `query` and `key` stand in for the given ones.
+auto run_forward(const Operator& forward, const NamedArguments& given, const Tensor& query,
+                 const Tensor& key, int64_t pse_type) {
   OptionalTensor seed;
   if (given.real("keep_prob") < 1) {
     const Unjudged part;
     seed = at::randint(INT64_MAX, {}, at::device(query.device()).dtype(at::kLong));
   }
   Stack stack = settings_of(given, "scale", seed);
-  stack.push_back(given["inner_precise"]);
-  kForward.dispatch(stack);
+  stack[0] = query;
+  stack[1] = key;
+  stack.insert(stack.end(), {given["inner_precise"], given["sink"], pse_type});
+  forward.dispatch(stack);
   const Tensor& max = stack[1].toTensor();
   return std::tuple(stack[0].toTensor(), max, stack[2].toTensor(), query.new_empty({0}),
                     value_of(seed), int64_t{0}, count_scores(given, max));
+}
+
+auto fusion_attention(Call& call, const NamedArguments& given) {
+  static const Operator forward("_npu_fusion_attention");
+  call.conclude();
+  return run_forward(forward, given, given.tensor("query"), given.tensor("key"), /*pse_type=*/1);
+}
+
+void check_rope(Call& call, const char* name, const Tensor& rope, const Tensor& main,
+                const Tensor& other_rope) {
+  call.require(rope.dim() == 3 && main.dim() == 3 && other_rope.dim() == 3 &&
+                   rope.dtype() == main.dtype() &&
+                   has_shape(rope, {main.sym_size(0), main.sym_size(1), other_rope.sym_size(2)}),
+               name, " is ", torch_name(rope.scalar_type()), " ", rope.sym_sizes(),
+               ", expected the dtype, tokens and heads of ", torch_name(main.scalar_type()), " ",
+               main.sym_sizes(), ", and one head size for both ropes");
+}
+
+// The ropes' product joins that of the query and the key, as if the heads were that much longer.
+auto fusion_attention_v2(Call& call, const NamedArguments& given) {
+  static const Operator forward("_npu_fusion_attention_v2");
+  static constexpr auto kSpelling = std::to_array<NamedArguments::Renaming>(
+      {{"pre_tockens", "pre_tokens"}, {"next_tockens", "next_tokens"}});
+  Tensor query = given.tensor("query");
+  Tensor key = given.tensor("key");
+  const OptionalTensor query_rope = given.optional("query_rope");
+  const OptionalTensor key_rope = given.optional("key_rope");
+  call.require(query_rope.has_value() == key_rope.has_value(),
+               "query_rope and key_rope must come together");
+  if (query_rope && key_rope) {
+    call.require(is_tnd(given["input_layout"]) && !given["actual_seq_qlen"].isNone(),
+                 "the ropes are given, expected the TND layout and its lengths with them");
+    check_rope(call, "query_rope", *query_rope, query, *key_rope);
+    check_rope(call, "key_rope", *key_rope, key, *query_rope);
+    const Unjudged part;
+    const Scratch only_here;
+    query = at::cat({query, *query_rope}, -1);
+    key = at::cat({key, *key_rope}, -1);
+  }
+  call.conclude();
+  return run_forward(forward, given.renamed(kSpelling), query, key, given.integer("pse_type"));
 }
 
 auto fusion_attention_grad(Call& call, const NamedArguments& given) {
@@ -418,19 +266,28 @@ auto fusion_attention_grad(Call& call, const NamedArguments& given) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  define(m, declare<fusion_forward>("_npu_fusion_attention(" + kSettings +
-                                    ", int inner_precise=0) -> (Tensor, Tensor, Tensor)")
+  const std::string of_forward =
+      "(" + kSettings + ", int inner_precise=0" + kLaterSettings + ") -> (Tensor, Tensor, Tensor)";
+  define(m, declare<fusion_forward>("_npu_fusion_attention" + of_forward)
                 .device_call("aclnnFlashAttentionScore")
                 .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScore")
                 .accepts(kA2, {{"query", kFloats},
                                {"key", same_as("query")},
                                {"value", same_as("query")},
                                {"pse", same_as("query") | kNone},
-                               {"atten_mask", kBool | kU8 | kNone}})
+                               {"atten_mask", kBool | kU8 | kNone},
+                               {"sink", kF32 | kNone}})
                 .advises_if_lacking(kUsePlainAttention)
                 .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
                 .with_backward(backward_of_call)
                 .reported_as("npu_fusion_attention"));
+
+  define(m, declare<fusion_forward>("_npu_fusion_attention_v2" + of_forward)
+                .follows("_npu_fusion_attention")
+                .device_call("aclnnFlashAttentionScoreV2")
+                .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScoreV2")
+                .with_backward(backward_of_call)
+                .reported_as("npu_fusion_attention_v2"));
 
   define(m, declare<fusion_backward<false>>("_npu_fusion_attention_grad(" + kGradientArguments +
                                             ") -> (Tensor, Tensor, Tensor)")
@@ -452,19 +309,44 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .follows("_npu_fusion_attention_grad")
                 .reported_as("npu_fusion_attention_grad"));
 
+  define(m, declare<sink_backward>("_npu_fusion_attention_sink_grad(" + kGradientArguments +
+                                   ") -> Tensor")
+                .follows("_npu_fusion_attention_grad")
+                .reported_as("npu_fusion_attention_grad"));
+
+  define(m,
+         declare<fusion_attention_v2>(
+             "npu_fusion_attention_v2(Tensor query, Tensor key, Tensor value, int head_num, "
+             "str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
+             "atten_mask=None, "
+             "Tensor? query_rope=None, Tensor? key_rope=None, float scale=1., float keep_prob=1., "
+             "int pre_tokens=2147483647, int next_tokens=2147483647, int inner_precise=0, "
+             "int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, "
+             "int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, int pse_type=1, "
+             "int[]? q_start_idx=None, int[]? kv_start_idx=None, str softmax_layout='', "
+             "Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int offset=0) -> "
+             "(Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+             .device_call("aclnnFlashAttentionVarLenScoreV2")
+             .ignores({"padding_mask", "gen_mask_parallel", "sync"})
+             .does_not_emulate(
+                 {"prefix", "q_start_idx", "kv_start_idx", "dropout_mask", "seed", "offset"})
+             .composite()
+             .in_torch_npu("As :func:`npu_fusion_attention`, with MLA's ropes. ``pse_type=0`` adds "
+                           "``pse`` after scaling."));
+
   define(
       m,
       declare<fusion_attention>(
           "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
           "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, "
-          "float "
-          "scale=1., float keep_prob=1., int pre_tockens=2147483647, int next_tockens=2147483647, "
+          "float scale=1., float keep_prob=1., int pre_tockens=2147483647, int "
+          "next_tockens=2147483647, "
           "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
           "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
           "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
           "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
           .ignores({"padding_mask", "gen_mask_parallel", "sync"})
-          .does_not_emulate({"prefix", "sink", "dropout_mask", "seed", "offset"})
+          .does_not_emulate({"prefix", "dropout_mask", "seed", "offset"})
           .composite()
           .in_torch_npu(
               "Attention for training. ``scale`` defaults to 1, and a nonzero mask entry "

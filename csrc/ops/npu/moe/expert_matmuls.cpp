@@ -22,15 +22,25 @@ struct Companions {
   OptionalTensor antiquant_offset;
 };
 
-Tensor float32_product(const Tensor& x, const Tensor& weight) {
-  return has_few_rows(x, weight) ? multiply_few_rows(x, weight, at::kFloat)
-                                 : f32(x).mm(f32(weight));
+// Of integer x and an int4 weight. Each int64 of the scale has a float32 in its low half.
+Tensor int4_product(const Tensor& x, const Tensor& codes, const Companions& with,
+                    const OptionalTensor& per_token) {
+  constexpr int kShiftOfInt8 = 8;
+  const Tensor scales =
+      with.scale.value().to(at::kInt).contiguous().view(at::kFloat).view({-1, 1, codes.size(1)});
+  const Tensor weight = codes.unflatten(0, {scales.size(0), -1}).mul(scales).flatten(0, 1);
+  const Tensor rows = code_type(x) == kInt4 ? f32(unpack_int4(x)) : f32(x).sub_(kShiftOfInt8);
+  Tensor product = rows.mm(weight);
+  if (with.bias) product.add_(*with.bias);
+  return per_token ? product.mul_(per_token->reshape({-1, 1})) : product;
 }
 
 // Nothing here is empty, and `out` is contiguous.
 void multiply(const Tensor& x, const Weight& weight, const Companions& with,
               const OptionalTensor& per_token, const Tensor& out) {
-  if (x.scalar_type() == at::kChar) {
+  if (weight.is_int4() && !x.is_floating_point()) {
+    out.copy_(int4_product(x, weight.unpacked(), with, per_token));
+  } else if (x.scalar_type() == at::kChar) {
     // With per-token scales, a float32 scale keeps all of its bits.
     const Tensor one = x.new_ones({1}, at::kFloat);
     multiply_and_scale(x, weight.unpacked(), with.scale.value_or(one), std::nullopt,
@@ -40,8 +50,18 @@ void multiply(const Tensor& x, const Weight& weight, const Companions& with,
                        scale->dim() == 2 && scale->size(0) > 1 ? x.size(1) / scale->size(0) : 0,
                        out);
   } else {
-    const Tensor product = float32_product(x, weight.unpacked());
+    const Tensor product = product_in_float32(x, weight.unpacked());
     out.copy_(with.bias ? product.add_(*with.bias) : product);
+  }
+}
+
+void multiply_groups(const std::vector<Group>& groups, const Tensor& x, const Weight& weights,
+                     const Companions& with, const OptionalTensor& per_token, const Tensor& out) {
+  warn_of_spare_rows(groups, out);
+  for (const Group& group : groups) {
+    if (group.size == 0) continue;
+    multiply(group.of(x), weights.of_expert(group.expert), with.of(group.expert),
+             per_token ? group.of(*per_token) : per_token, group.of(out));
   }
 }
 
@@ -76,15 +96,16 @@ void check_companions(Call& call, const Companions& with, const Tensor& weight,
   c10::SymDimVector shape(weight.sym_sizes().slice(0, weight.dim() - 2));
   shape.push_back(columns);
   if (with.bias) check_shape(call, "bias", *with.bias, shape);
-  if (with.scale) check_shape(call, "scale", *with.scale, shape);
-  if (!with.antiquant_scale) return;
-  if (code_type(weight) == kInt4 && with.antiquant_scale->dim() == weight.dim()) {
-    const c10::SymInt runs = with.antiquant_scale->sym_size(-2);
-    call.require(may_divide(runs, depth), "antiquant_scale has ", runs,
+  const OptionalTensor& scale = with.scale ? with.scale : with.antiquant_scale;
+  if (!scale) return;
+  const char* name = with.scale ? "scale" : "antiquant_scale";
+  if (code_type(weight) == kInt4 && scale->dim() == weight.dim()) {
+    const c10::SymInt runs = scale->sym_size(-2);
+    call.require(may_divide(runs, depth), name, " has ", runs,
                  " rows for each expert, expected a divisor of K, which is ", depth);
     shape.insert(shape.end() - 1, runs);
   }
-  check_shape(call, "antiquant_scale", *with.antiquant_scale, shape);
+  check_shape(call, name, *scale, shape);
   if (with.antiquant_offset) check_shape(call, "antiquant_offset", *with.antiquant_offset, shape);
 }
 
@@ -97,7 +118,7 @@ Tensor products_by_depth(Call& call, const Tensor& x, const Tensor& weight, cons
                               x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
   for (const Group& group : groups)
-    out[group.expert].copy_(float32_product(group.of(x, 1), group.of(weight)));
+    out[group.expert].copy_(product_in_float32(group.of(x, 1), group.of(weight)));
   return out;
 }
 
@@ -109,7 +130,13 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
   const int64_t rank = list && group_type == kByRows ? 3 : 2;
   check_rank(call, "weight", weight, rank, rank);
   check_operands(call, x, weight, group_type);
-  const Weight matrices(call, "weight", weight, x.sym_size(1));
+  const c10::SymInt depth =
+      code_type(x) == kInt4 ? unpacked_size(call, x.sym_size(1)) : x.sym_size(1);
+  const Weight matrices(call, "weight", weight, depth);
+  const bool is_int4_product = matrices.is_int4() && !x.is_floating_point();
+  call.require(
+      !is_int4_product || rank == 3,
+      "weight is int4 and x is an integer tensor, expected one weight of rank 3 with group_type 0");
   call.require_on(k310P, rank == 3,
                   "weight is not one tensor of rank 3 with group_type 0, expected just that");
   call.require_on(k310P, may_divide(16, matrices.columns()), "weight has N = ", matrices.columns(),
@@ -125,21 +152,41 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
     return products_by_depth(call, x, weight, list.value(), listing);
   }
   const Companions with{bias, scale, antiquant_scale, antiquant_offset};
-  check_companions(call, with, weight, x.sym_size(1), matrices.columns());
-  if (per_token) check_shape(call, "per_token_scale", *per_token, {x.sym_size(0)});
+  check_companions(call, with, weight, depth, matrices.columns());
+  if (per_token && !(is_int4_product && has_shape(*per_token, {x.sym_size(0), 1})))
+    check_shape(call, "per_token_scale", *per_token, {x.sym_size(0)});
   std::vector<Group> groups;
   if (list)
     groups = checked_groups(call, "group_list", *list, listing, weight.sym_size(0), x.sym_size(0));
 
   Tensor out = allocate_zeros({x.sym_size(0), matrices.columns()}, dtype, x.device());
   if (!call.computes(out)) return out;
-  if (list) warn_of_spare_rows(groups, out);
-  if (!list) multiply(x, matrices, with, per_token, out);
-  for (const Group& group : groups) {
-    if (group.size == 0) continue;
-    multiply(group.of(x), matrices.of_expert(group.expert), with.of(group.expert),
-             per_token ? group.of(*per_token) : per_token, group.of(out));
-  }
+  list ? multiply_groups(groups, x, matrices, with, per_token, out)
+       : multiply(x, matrices, with, per_token, out);
+  return out;
+}
+
+Tensor quantized_products(Call& call, const Tensor& x, const Tensor& stored, const Tensor& scale,
+                          const Tensor& totals, std::optional<std::string_view> given_mode) {
+  const std::string_view mode = given_mode.value_or("pertoken");
+  call.emulate_only_if(kEveryProduct, mode != "pertensor",
+                       "quant_mode 'pertensor' is not emulated");
+  call.require(mode == "pertoken", "quant_mode is '", mode,
+               "', expected 'pertoken' or 'pertensor'");
+  check_rank(call, "x", x, 2, 2);
+  check_rank(call, "quantized_weight", stored, 3, 3);
+  check_int8_depth(call, x.sym_size(1));
+  const Weight matrices(call, "the transposed quantized_weight", stored.mT(), x.sym_size(1));
+  check_shape(call, "weight_scale", scale, {stored.sym_size(0), matrices.columns()});
+  const std::vector<Group> groups = checked_groups(call, "group_list", totals, Listing::kTotals,
+                                                   stored.sym_size(0), x.sym_size(0));
+  Tensor out = allocate_zeros({x.sym_size(0), matrices.columns()}, at::kHalf, x.device());
+  if (!call.computes(out) || x.size(1) == 0) return out;
+  const Tensor codes = allocate_like(x, at::kChar);
+  const Tensor row_scales = allocate({x.size(0)}, at::kFloat, at::kCPU);
+  quantize_rows(x, codes, row_scales);
+  multiply_groups(groups, codes, matrices, {std::nullopt, scale, std::nullopt, std::nullopt},
+                  row_scales, out);
   return out;
 }
 
@@ -197,11 +244,44 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"bias", kF32 | kNone},
                          {"antiquant_scale", kBF16},
                          {"antiquant_offset", kBF16 | kNone}})
+          .accepts(kA2, {{"x", kI8},
+                         {"weight", kI32},
+                         {"group_list", kI64 | kNone},
+                         {"output_dtype", kF16 | kBF16},
+                         {"bias", kF32},
+                         {"scale", kI64},
+                         {"per_token_scale", kF32}})
+          .accepts(kA2, {{"x", kI32},
+                         {"weight", kI32},
+                         {"group_list", kI64 | kNone},
+                         {"output_dtype", kF16 | kBF16},
+                         {"scale", kI64},
+                         {"per_token_scale", kF32 | kNone}})
           .advises_if_lacking("Split x by its groups, and call torch.matmul for each")
           .advises(kA2, "bias", "Pass bias.float() with bfloat16 x")
           .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI8}, {"output_dtype", kI8}})
-          .does_not_emulate(kA2, {{"x", kI8 | kI32}, {"weight", kI32}})
+          .does_not_emulate(kA2,
+                            {{"x", kI8 | kI32}, {"weight", kI32}, {"scale", Dtypes::all() - kI64}})
+          .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI32}, {"bias", kNone}})
+          .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI32}, {"per_token_scale", kNone}})
           .reported_as("npu_grouped_matmul"));
+
+  define(
+      m,
+      declare<quantized_products>(
+          "npu_quant_grouped_matmul_dequant(Tensor x, Tensor quantized_weight, Tensor "
+          "weight_scale, "
+          "Tensor group_list, *, Tensor? bias=None, Tensor? x_scale=None, Tensor? x_offset=None, "
+          "Tensor? smooth_scale=None, str? quant_mode='pertoken') -> Tensor")
+          .device_call("aclnnQuantGroupedMatmulDequant")
+          .accepts(k310P, {{"x", kF16},
+                           {"quantized_weight", kI8},
+                           {"weight_scale", kF32},
+                           {"group_list", kI64}})
+          .advises_if_lacking("Call npu_dynamic_quant, and then npu_grouped_matmul")
+          .does_not_emulate({"bias", "x_scale", "x_offset", "smooth_scale"})
+          .in_torch_npu("Quantize each row of ``x``, and multiply each group by its int8 ``[N, "
+                        "K]`` weight."));
 }
 
 }  // namespace npu_emu::moe

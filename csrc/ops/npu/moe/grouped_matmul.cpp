@@ -197,6 +197,11 @@ Tensors run(Call& call, const Lists& lists, const OptionalTensor& list, int64_t 
 
 Tensors checked_and_run(Call& call, const NamedArguments& given, const OptionalTensor& list,
                         std::optional<int64_t> group_type) {
+  const Tensors weights = given["weight"].toTensorVector();
+  call.emulate_only_if(kEveryProduct,
+                       !Lists::is_given(given.optional<Tensors>("offset")) || weights.empty() ||
+                           weights[0].scalar_type() != at::kInt,
+                       "offset with an int4 weight is not emulated");
   for (const std::string_view name :
        {"offset", "activation_input", "activation_quant_scale", "activation_quant_offset"})
     call.require(!Lists::is_given(given.optional<Tensors>(name)),

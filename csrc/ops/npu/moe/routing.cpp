@@ -185,6 +185,11 @@ const Operator kRouteInForm("_moe_init_routing_v2");
 
 // Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
 Routed init_routing_v2(Call& call, const NamedArguments& given) {
+  const auto named = given.optional<int64_t>("x_dtype");
+  call.emulate_only_if(kEveryProduct,
+                       !named || (dtype_numbered(*named) == given.tensor("x").scalar_type() &&
+                                  given.integer("quant_mode") == -1),
+                       "an x_dtype other than x's own, or one with quantization, is not emulated");
   call.conclude();
   const auto results = kRouteInForm.call<Stack>(
       given["x"], given["expert_idx"], given["scale"], given["active_num"], given["expert_num"],
@@ -375,7 +380,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
           "(Tensor, Tensor, Tensor, Tensor)")
           .ignores({"offset", "expert_capacity"})
-          .does_not_emulate({"drop_pad_mode", "x_dtype"})
+          .does_not_emulate({"drop_pad_mode"})
           .composite()
           .in_torch_npu("Return the rows sorted by expert, the position of each choice by row, the "
                         "counts, and "

@@ -1,4 +1,6 @@
-// SwiGLU between two quantized products, in float32 throughout.
+// The SwiGLUs of experts, most of them between two quantized products, in float32 throughout.
+#include <c10/util/accumulate.h>
+
 #include "judge/warnings.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/moe/groups.h"
@@ -105,6 +107,29 @@ TensorPair dequant_swiglu_quant(Call& call, const NamedArguments& given) {
   return {codes, scales};
 }
 
+Tensor clipped_swiglu(Call& call, const NamedArguments& given) {
+  const Tensor& x = given.tensor("x");
+  const OptionalTensor sizes = given.optional("group_index");
+  const c10::SymDimVector shape = halved_shape(call, "x", x, given.integer("dim"));
+  const int64_t dim = c10::maybe_wrap_dim(given.integer("dim"), x.dim());
+  const c10::SymInt rows = c10::multiply_integers(x.sym_sizes().slice(0, dim));
+  std::vector<Group> groups;
+  if (sizes) {
+    check_rank(call, "group_index", *sizes, 1, 1);
+    groups = checked_groups(call, "group_index", *sizes, Listing::kSizes, sizes->sym_size(0), rows);
+  }
+  Tensor out = allocate_zeros(shape, x.scalar_type(), x.device());
+  if (!call.computes(out)) return out;
+  const Tensor results = out.view({rows.expect_int(), -1});
+  if (!sizes) groups = {{0, 0, results.size(0)}};
+  warn_of_spare_rows(groups, results);
+  const Gate gate{given.flag("interleaved") ? 1 : 2, /*activates_left=*/true, given.real("limit"),
+                  given.real("alpha"), given.real("bias")};
+  const Tensor inputs = x.reshape({results.size(0), -1});
+  for (const Group& group : groups) group.of(results).copy_(gate(f32(group.of(inputs))));
+  return out;
+}
+
 TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& weight,
                                   const Tensor& totals, const Tensor& weight_scale,
                                   const Tensor& x_scale) {
@@ -147,6 +172,17 @@ TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& wei
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
+  define(m,
+         declare<clipped_swiglu>(
+             "npu_clipped_swiglu(Tensor x, *, Tensor? group_index=None, int dim=-1, "
+             "float alpha=1.702, float limit=7.0, float bias=1.0, bool interleaved=True) -> Tensor")
+             .device_call("aclnnClippedSwiglu")
+             .accepts(kA2, {{"x", kFloats}, {"group_index", kI64 | kNone}})
+             .advises_if_lacking(
+                 "Clamp the two halves, and compute a * sigmoid(alpha * a) * (b + bias)")
+             .in_torch_npu("Return ``a * sigmoid(alpha * a) * (b + bias)``, of the clamped even "
+                           "and odd elements."));
+
   define(
       m,
       declare<dequant_swiglu_quant>(

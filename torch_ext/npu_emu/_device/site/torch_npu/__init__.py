@@ -11,6 +11,10 @@ def _autoload() -> None:
     """
 
 
+import importlib as _importlib
+import os as _os
+from typing import Any as _Any
+
 import torch
 
 from npu_emu._core.native import TORCH_RELEASE as _TORCH_RELEASE
@@ -18,18 +22,22 @@ from npu_emu._device import registering as _registering
 from npu_emu.torch_npu import _functions, _missing
 
 from . import _C as _C
-from . import _formats, contrib, npu, optim, profiler
+from . import _formats, contrib, npu, optim, profiler, utils
 from ._formats import Format
 
 _registering.turn_on(npu)
 
-_FUNCTIONS = _functions.functions_of(torch.ops.npu, __name__)
-_FUNCTIONS["get_npu_format"] = _formats.returning_format(_FUNCTIONS["get_npu_format"])
+_FUNCTIONS: dict[str, _Any] = {name: getattr(torch.ops.npu, name) for name in _functions.FUNCTIONS}
+_FUNCTIONS["get_npu_format"] = _formats.get_npu_format
 globals().update(_FUNCTIONS | _functions.DTYPE_NUMBERS)
 
 __version__ = _TORCH_RELEASE
-__all__ = ["Format", "contrib", "npu", "optim", "profiler"]
+__all__ = ["Format", "contrib", "npu", "optim", "profiler", "utils"]
 __all__ += sorted(_FUNCTIONS | _functions.DTYPE_NUMBERS)
+
+vars(torch.version).update(cann=utils.get_cann_version())
+if _os.environ.get("TORCH_TRANSFER_TO_NPU") == "1":
+    _importlib.import_module(".contrib.transfer_to_npu", __name__)
 
 
 def __getattr__(name: str) -> object:

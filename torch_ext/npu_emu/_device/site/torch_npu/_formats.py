@@ -1,9 +1,8 @@
 """The layouts that a storage may be marked with."""
 
-from collections.abc import Callable
 from enum import IntEnum
-from functools import wraps
-from typing import Any
+
+import torch
 
 
 class Format(IntEnum):
@@ -24,13 +23,16 @@ class Format(IntEnum):
     FRACTAL_Z_3D = 33
     NC = 35
     NCL = 47
+    FRACTAL_NZ_C0_16 = 50
+    FRACTAL_NZ_C0_32 = 51
+    FRACTAL_NZ_C0_2 = 52
+    FRACTAL_NZ_C0_4 = 53
+    FRACTAL_NZ_C0_8 = 54
+
+    def __str__(self) -> str:
+        return self.name
 
 
-def returning_format(function: Callable[..., int]) -> Callable[..., Format]:
-    """An operator can only return the number."""
-
-    @wraps(function)
-    def named(*args: Any, **kwargs: Any) -> Format:
-        return Format(function(*args, **kwargs))
-
-    return named
+def get_npu_format(*args: torch.Tensor, **kwargs: torch.Tensor) -> Format:
+    """Return the format of a tensor's storage. The operator can only return its number."""
+    return Format(torch.ops.npu.get_npu_format(*args, **kwargs))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from enum import Enum
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -13,6 +13,7 @@ from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_un
 __all__ = [
     "AiCMetrics",
     "ExportType",
+    "ProfilerAction",
     "ProfilerActivity",
     "ProfilerLevel",
     "profile",
@@ -20,6 +21,7 @@ __all__ = [
     "tensorboard_trace_handler",
 ]
 
+ProfilerAction = torch.profiler.ProfilerAction
 ProfilerActivity = Enum("ProfilerActivity", ["CPU", "NPU"])
 ProfilerLevel = Enum("ProfilerLevel", ["Level0", "Level1", "Level2", "Level_none"])
 ExportType = Enum("ExportType", ["Text", "Db"])
@@ -44,13 +46,27 @@ class profile(torch.profiler.profile):
     ) -> None:
         super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)
 
+    @property
+    def key_averages(self) -> NoReturn:  # type: ignore[override]
+        raise AttributeError("the NPU's profiler has no key_averages; export a trace instead")
+
 
 def schedule(
-    wait: int, active: int, warmup: int = 0, repeat: int = 0, skip_first: int = 0
+    wait: int,
+    active: int,
+    warmup: int = 0,
+    repeat: int = 0,
+    skip_first: int = 0,
+    skip_first_wait: int = 0,
 ) -> Callable[[int], torch.profiler.ProfilerAction]:
     """``torch.profiler.schedule``, with the NPU's order of arguments."""
     return torch.profiler.schedule(
-        wait=wait, warmup=warmup, active=active, repeat=repeat, skip_first=skip_first
+        wait=wait,
+        warmup=warmup,
+        active=active,
+        repeat=repeat,
+        skip_first=skip_first,
+        skip_first_wait=skip_first_wait,
     )
 
 

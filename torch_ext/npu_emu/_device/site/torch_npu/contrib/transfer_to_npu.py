@@ -1,21 +1,39 @@
 """Importing this makes "cuda" mean the npu, and "nccl" hccl, for the rest of the process."""
 
+from collections.abc import Callable
+from inspect import isfunction
 from types import ModuleType
+from typing import Any, NoReturn
 
 import torch
 
+from npu_emu._core.notices import not_emulated
 from npu_emu._torch import cuda_devices
+from npu_emu.torch_npu._missing import real_names
 
 from .. import npu
 from ..npu import _cards
 
 
+def _not_emulated(name: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        advice = "Try this call on a card."
+        raise not_emulated(f"torch.npu.{name}", f"torch.npu.{name} is not emulated.", advice)
+
+    return refuse
+
+
 def _answer_as_npu() -> None:
     """Change ``torch.cuda`` and its modules in place, since torch and the program hold them."""
-    ours = {name: getattr(npu, name) for name in npu.__all__}
-    ours |= {name: getattr(npu.amp, name) for name in npu.amp.__all__}
-    ours["CUDAGraph"] = npu.NPUGraph
     cuda = torch.cuda
+    ours: dict[str, Any] = {
+        name: _not_emulated(name)
+        for name in real_names("torch.npu")
+        if not name.startswith("_") and isfunction(vars(cuda).get(name))
+    }
+    ours |= {name: getattr(npu, name) for name in [*npu.__all__, "_lazy_call"]}
+    ours |= {name: getattr(npu.amp, name) for name in npu.amp.__all__}
+    ours |= {"CUDAGraph": npu.NPUGraph, "DoubleTensor": npu.FloatTensor}
     for module in cuda, cuda.amp, cuda.graphs, cuda.memory, cuda.random, cuda.streams:
         for name in ours.keys() & vars(module).keys():
             if not isinstance(ours[name], ModuleType):

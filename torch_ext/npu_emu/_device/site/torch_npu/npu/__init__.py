@@ -1,11 +1,17 @@
-"""``torch.npu``: the emulated cards, under the names and signatures of ``torch.cuda``."""
+"""``torch.npu``: the emulated cards, under the names and signatures of ``torch.cuda``.
+
+vllm-ascend puts these functions in the place of ``torch.accelerator``'s. So the modules here take
+what they need from there when they are imported, and never when they are called.
+"""
 
 from npu_emu.torch_npu._missing import missing as _missing
 
 from . import amp, graphs, memory, random, streams, utils
 from ._cards import _is_in_bad_fork as _is_in_bad_fork
+from ._cards import _lazy_call as _lazy_call
 from ._cards import _lazy_init as _lazy_init
 from ._cards import (
+    can_device_access_peer,
     current_device,
     device,
     device_count,
@@ -16,6 +22,7 @@ from ._cards import (
     set_device,
     synchronize,
 )
+from ._mstx import mstx
 from ._options import (
     are_compatible_impl_enabled,
     config,
@@ -51,12 +58,18 @@ from .graphs import (
 )
 from .memory import (
     empty_cache,
+    ipc_collect,
     max_memory_allocated,
+    max_memory_cached,
     max_memory_reserved,
     mem_get_info,
     memory_allocated,
+    memory_cached,
     memory_reserved,
     memory_stats,
+    memory_summary,
+    reset_max_memory_allocated,
+    reset_max_memory_cached,
     reset_peak_memory_stats,
     set_per_process_memory_fraction,
 )
@@ -79,6 +92,7 @@ from .utils import (
     get_device_name,
     get_device_properties,
     get_soc_version,
+    is_autocast_enabled,
     is_bf16_supported,
 )
 
@@ -99,6 +113,7 @@ __all__ = [
     "Stream",
     "amp",
     "are_compatible_impl_enabled",
+    "can_device_access_peer",
     "config",
     "conv",
     "current_device",
@@ -125,6 +140,8 @@ __all__ = [
     "graphs",
     "init",
     "initial_seed",
+    "ipc_collect",
+    "is_autocast_enabled",
     "is_available",
     "is_bf16_supported",
     "is_current_stream_capturing",
@@ -134,13 +151,19 @@ __all__ = [
     "manual_seed_all",
     "matmul",
     "max_memory_allocated",
+    "max_memory_cached",
     "max_memory_reserved",
     "mem_get_info",
     "memory",
     "memory_allocated",
+    "memory_cached",
     "memory_reserved",
     "memory_stats",
+    "memory_summary",
+    "mstx",
     "random",
+    "reset_max_memory_allocated",
+    "reset_max_memory_cached",
     "reset_peak_memory_stats",
     "seed",
     "seed_all",

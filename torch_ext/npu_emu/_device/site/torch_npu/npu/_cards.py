@@ -1,6 +1,11 @@
 """How many cards there are, and which is the current one."""
 
+from collections.abc import Callable
+
 import torch
+from torch.accelerator import current_device_index as _current_device_index
+from torch.accelerator import set_device_index as _set_device_index
+from torch.accelerator import synchronize as _synchronize
 from torch.types import Device
 
 from npu_emu._core.native import _C
@@ -49,6 +54,11 @@ def _lazy_init() -> None:
     default_generators[:] = generators()[: device_count()]
 
 
+def _lazy_call(cb: Callable[[], object]) -> None:
+    """The real device may have to start first. Ours is always ready, so this calls at once."""
+    cb()
+
+
 def _is_in_bad_fork() -> bool:
     """``torch.manual_seed`` skips a device that lacks this."""
     return _C.device.is_in_bad_fork()
@@ -78,18 +88,23 @@ def device_count() -> int:
 
 def current_device() -> int:
     """Return the index of this thread's card."""
-    return torch.accelerator.current_device_index()
+    return _current_device_index()
 
 
 def set_device(device: Device) -> None:
     """Select this thread's card. A negative index does nothing."""
     if not _selects_nothing(device):
-        torch.accelerator.set_device_index(index_of(device))
+        _set_device_index(index_of(device))
 
 
 def synchronize(device: Device = None) -> None:
     """Wait for a card, whose work is always done already."""
-    torch.accelerator.synchronize(index_of(device))
+    _synchronize(index_of(device))
+
+
+def can_device_access_peer(device_id: Device, peer_device_id: Device) -> bool:
+    """Return whether these are two different cards."""
+    return index_of(device_id) != index_of(peer_device_id)
 
 
 class device(torch.accelerator.device_index):

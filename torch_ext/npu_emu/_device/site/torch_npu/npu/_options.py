@@ -38,9 +38,9 @@ def is_jit_compile_false() -> bool:
     return not _C.device.option("jit_compile")
 
 
-def use_compatible_impl(enabled: bool) -> None:
+def use_compatible_impl(is_enable: bool) -> None:
     """Make ``gelu`` obey ``approximate``, in place of always using the tanh formula."""
-    _C.device.set_option("compatible_impl", bool(enabled))
+    _C.device.set_option("compatible_impl", bool(is_enable))
 
 
 def are_compatible_impl_enabled() -> bool:

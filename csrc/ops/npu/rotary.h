@@ -1,0 +1,17 @@
+// What MLA's cache writer takes from the rotary embeddings.
+#pragma once
+
+#include "ops/npu/fused.h"
+
+namespace npu_emu {
+
+inline constexpr int64_t kInterleavedHeadSize = 64;
+
+// The tables of npu_interleave_rope, for an x of rank 4.
+void check_interleave_tables(Call& call, const Tensor& x, const Tensor& cos, const Tensor& sin);
+
+// Moves the even elements of each head to its first half, and rotates the halves.
+void rotate_interleaved_into(const Tensor& out, const Tensor& x, const Tensor& cos,
+                             const Tensor& sin);
+
+}  // namespace npu_emu
