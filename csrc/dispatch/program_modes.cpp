@@ -1,6 +1,7 @@
 #include "dispatch/program_modes.h"
 
 #include <ATen/Context.h>
+#include <ATen/EmptyTensor.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
@@ -55,7 +56,7 @@ struct RerunGradient : torch::autograd::Function<RerunGradient> {
                                      at::TensorList inputs, Recorded recorded) {
     context->set_materialize_grads(false);
     context->save_for_backward(inputs.vec());
-    const std::vector<Tensor> blanks(inputs.size(), inputs[0].new_empty({0}));
+    const std::vector<Tensor> blanks(inputs.size(), at::detail::empty_cpu({0}, at::kFloat));
     context->saved_data["arguments"] =
         c10::ivalue::Tuple::create(with_tensors(recorded.arguments, blanks));
     context->saved_data["entry"] = recorded.entry.position;

@@ -55,7 +55,8 @@ class Watching(TorchDispatchMode):
         self.seen = []
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.seen.append(func)
+        # Autograd detaches each result that it saves.
+        self.seen += [] if func is torch.ops.aten.detach.default else [func]
         return func(*args, **(kwargs or {}))
 
 

@@ -62,7 +62,7 @@ def test_the_second_version_fills_out():
 
 
 def test_an_update_skips_a_part_without_keys():
-    lse = [torch.tensor([x]) for x in (0, math.log(3), INF)]
+    lse = [torch.tensor([x]) for x in (0.0, math.log(3), INF)]
     parts = [torch.tensor([[x]]) for x in (4.0, 8.0, INF)]
     out, total = torch_npu.npu_attention_update(lse, parts, 1)
     assert (out.item(), total.item()) == pytest.approx((7, math.log(4)))

@@ -263,3 +263,9 @@ def test_keep_going_is_advised_only_where_it_helps(judge):
     assert mixed.text.index("In doubt on atlas_a2: torch.npu.stress_detect") < mixed.text.index(
         "Refused on"
     )
+
+
+def test_a_question_for_the_capability_names_the_variable(judge):
+    run = judge("a2", "import torch\ntorch.ones(1).npu() + 1\ntorch.npu.get_device_capability()[0]")
+    assert [finding["kind"] for finding in run.report["findings"]] == ["capability"]
+    assert "set TORCH_NPU_DEVICE_CAPABILITY=8.0" in run.text

@@ -20,6 +20,14 @@ def test_both_ways_give_the_same_findings_and_peaks(command):
     assert all(min(peaks.values()) > 2**20 for _, _, peaks in computed.values())
 
 
+def test_every_fused_function_gives_the_same_shapes(command):
+    def shapes(*options):
+        words = "on", "a2", *options, sys.executable, PROGRAMS / "every_function.py"
+        return json.loads(command(*words)[1])
+
+    assert shapes("--shapes-only") == shapes()
+
+
 VALUES = """
 import threading, torch, torch_npu
 big = torch.ones(1024, 1024, device="npu", requires_grad=True)

@@ -134,12 +134,22 @@ def distributed():
     assert dist.get_backend_config(dist.new_group(backend="cpu:gloo,cuda:nccl")) == (
         "cpu:gloo,npu:hccl"
     )
+    assert dist.group.WORLD._get_backend(device).name() == "hccl"
     assert init_device_mesh("cuda", (1,)).device_type == "npu"
     model = nn.parallel.DistributedDataParallel(nn.Linear(2, 1).cuda(), device_ids=[device])
     model(torch.ones(1, 2)).backward()
     with pytest.raises(RuntimeError, match="HCCL allreduce"):
         dist.all_reduce(torch.ones(1, dtype=torch.float64, device="cuda"))
     dist.destroy_process_group()
+
+
+def as_the_real_module():
+    assert torch.Event("cuda").device.type == "npu"
+    assert torch.get_device_module("cuda") is torch.npu
+    assert torch.jit.script(libraries) is libraries
+    assert torch.cuda.DoubleTensor([1]).dtype == torch.float32
+    with pytest.raises(NotImplementedError, match="memory_snapshot is not emulated"):
+        torch.cuda.memory_snapshot()
 
 
 def libraries():
@@ -162,6 +172,7 @@ tensors()
 loading()
 mixed_precision()
 torch_itself()
+as_the_real_module()
 libraries()
 distributed()
 default_device()  # last, since torch 2.9 cannot tell the default once it was unset

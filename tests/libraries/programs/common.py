@@ -11,7 +11,7 @@ ON_NPU = hasattr(torch, "npu")
 DEVICE = torch.device("npu" if ON_NPU else "cpu")
 STEPS = 5
 CAPITALS = {"France": "Paris", "Peru": "Lima", "Kenya": "Nairobi", "South Korea": "Seoul"}
-EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}
+EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 48}
 
 
 def run(train):
