@@ -3,8 +3,11 @@
 #include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
+
+#include <cstring>
 
 #include "dispatch/boxed_tensors.h"
 #include "dispatch/gradients.h"
@@ -33,11 +36,15 @@ Stack with_tensors(Stack values, const std::vector<Tensor>& tensors) {
   return values;
 }
 
-// Only attention's dropout draws random numbers.
-std::optional<at::Generator> generator_of(const Entry& entry, const Stack& arguments) {
-  const auto keep_prob = entry.schema.argumentIndexWithName("keep_prob");
-  if (!keep_prob || arguments[*keep_prob].toDouble() >= 1) return std::nullopt;
-  return at::globalContext().defaultGenerator(arguments[0].toTensor().device());
+at::Generator generator_of(const Tensor& input) {
+  return at::globalContext().defaultGenerator(input.device());
+}
+
+// `state` if the call has drawn random numbers since then, and otherwise an undefined tensor.
+Tensor if_drawn_since(const Tensor& state, const at::Generator& generator) {
+  const Tensor now = generator.get_state();
+  const bool is_same = std::memcmp(now.data_ptr(), state.data_ptr(), state.nbytes()) == 0;
+  return is_same ? Tensor() : state;
 }
 
 }  // namespace
@@ -69,12 +76,14 @@ struct RerunGradient : torch::autograd::Function<RerunGradient> {
     const Entry& entry = entries()[context->saved_data["entry"].toInt()];
     Stack stack =
         with_tensors(context->saved_data["arguments"].toTupleRef().elements().vec(), inputs);
-    std::optional<at::Generator> generator = generator_of(entry, stack);
-    const Tensor later_state = generator ? generator->get_state() : Tensor();
-    if (generator) generator->set_state(context->saved_data["random_state"].toTensor());
+    const Tensor state_of_forward = context->saved_data["random_state"].toTensor();
+    at::Generator generator = generator_of(inputs[0]);
+    const auto restore = c10::make_scope_exit([&, later_state = generator.get_state()] {
+      if (state_of_forward.defined()) generator.set_state(later_state);
+    });
+    if (state_of_forward.defined()) generator.set_state(state_of_forward);
     const Unjudged judged_in_forward;
     entry.handle.callBoxed(stack);
-    if (generator) generator->set_state(later_state);
     return all_tensors(stack);
   }
 
@@ -113,16 +122,15 @@ bool show_to_program_mode(const Entry& entry, const c10::OperatorHandle& alias,
   const std::vector<Tensor> inputs = all_tensors(arguments);
   const bool is_tracked = std::any_of(inputs.begin(), inputs.end(), needs_gradient);
   // Only the parts can tell autograd of a write, and a subclass has rules only for the parts.
-  if (std::any_of(inputs.begin(), inputs.end(), is_wrapper) ||
+  const auto has_no_data = [](const Tensor& input) { return is_wrapper(input) || input.is_meta(); };
+  if (std::any_of(inputs.begin(), inputs.end(), has_no_data) ||
       (is_tracked && entry.schema.is_mutable()))
     return false;
   if (is_tracked && !entry.traits.is_composite && entry.traits.gradient != Gradient::kNone) {
     run_autograd(entry, alias, keys, stack);
     return true;
   }
-  const std::optional<at::Generator> generator =
-      is_tracked ? generator_of(entry, arguments) : std::nullopt;
-  const Tensor random_state = generator ? generator->get_state() : Tensor();
+  const Tensor random_state = is_tracked ? generator_of(inputs[0]).get_state() : Tensor();
   {
     const at::AutoDispatchBelowAutograd guard;
     alias.redispatchBoxed(keys & c10::after_autograd_keyset, &stack);
@@ -131,7 +139,9 @@ bool show_to_program_mode(const Entry& entry, const c10::OperatorHandle& alias,
   const Stack results = torch::jit::pop(stack, entry.schema.returns().size());
   const std::vector<Tensor> tracked = RerunGradient::apply(
       at::TensorList(inputs),
-      RerunGradient::Recorded{entry, arguments, random_state, all_tensors(results)});
+      RerunGradient::Recorded{entry, arguments,
+                              if_drawn_since(random_state, generator_of(inputs[0])),
+                              all_tensors(results)});
   for (c10::IValue& result : with_tensors(results, tracked)) stack.push_back(std::move(result));
   return true;
 }

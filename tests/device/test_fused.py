@@ -79,6 +79,15 @@ def test_a_dispatch_mode_sees_the_real_name_and_changes_no_gradient(name):
     assert watching.seen == [getattr(torch.ops.npu, name).default]
 
 
+def test_a_dispatch_mode_keeps_the_mask_of_dropout():
+    x = torch.ones(256).npu().requires_grad_()
+    with Watching():
+        y, _ = torch_npu._npu_dropout(x, 0.5)
+    state = torch.npu.get_rng_state()
+    assert_same(torch.autograd.grad(y.sum(), x)[0].cpu(), y.detach().cpu())
+    assert_same(torch.npu.get_rng_state(), state)
+
+
 def test_a_checkpointing_policy_can_save_attention():
     saved = torch.ops.npu.npu_fusion_attention.default
     policy = partial(create_selective_checkpoint_contexts, [saved])

@@ -1,5 +1,6 @@
 """A quick test of each name that the training libraries need. `make libraries` runs those."""
 
+import gc
 import os
 import subprocess
 import uuid
@@ -139,6 +140,7 @@ def test_jagged_tensors():
 
 
 def test_swapped_memory_is_not_the_cards():
+    gc.collect()
     before = torch.npu.memory_allocated()
     swapped = torch_npu.empty_with_swapped_memory([1024, 3], dtype=torch.half, device="npu")
     assert (swapped.is_npu, swapped.shape, swapped.dtype) == (True, (1024, 3), torch.half)
@@ -146,6 +148,9 @@ def test_swapped_memory_is_not_the_cards():
     assert torch.npu.memory_allocated() == before
     del swapped
     assert torch.npu.memory_allocated() == before
+    compiled = torch.compile(lambda: torch_npu.empty_with_swapped_memory([1024], device="npu"))
+    swapped = compiled()
+    assert (swapped.shape, torch.npu.memory_allocated()) == ((1024,), before)
     with npu_emu.product("310p"), refused("atlas_inference"):
         torch_npu.empty_with_swapped_memory([1], device="npu")
 

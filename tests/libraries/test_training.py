@@ -40,6 +40,7 @@ TRAININGS = [
     Training("fine_tuning", "verl fsdp", DECODER | {"npu_cross_entropy_loss"}, ranks=1),
     Training("fine_tuning", "verl fsdp2", DECODER | {"npu_cross_entropy_loss"}, ranks=1),
     *(Training("training", f"deepspeed {stage}", ranks=2) for stage in (1, 2, 3)),
+    Training("training", "deepspeed 2 cpu", ranks=2),  # compiles its Adam against ASCEND_HOME_PATH
     Training("training", "diffusers", ATTENTION | {"npu_geglu"}),
     Training("training", "flash_attention", ATTENTION),
     Training("training", "lightning", variables=AS_CUDA),

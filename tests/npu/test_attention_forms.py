@@ -199,3 +199,19 @@ def test_the_latent_caches_are_returned_themselves():
     k_cache, ckv_cache, _, _ = torch_npu.npu_kv_rmsnorm_rope_cache(**call)
     assert k_cache is call["k_cache"]
     assert ckv_cache is call["ckv_cache"]
+
+
+def test_the_ropes_do_not_count_towards_the_head_sizes():
+    def attend(width, of_value):
+        x, rope = torch.ones(2, 1, width), torch.ones(2, 1, 64)
+        call = {
+            "query_rope": rope,
+            "key_rope": rope,
+            "actual_seq_qlen": [2],
+            "actual_seq_kvlen": [2],
+        }
+        return torch_npu.npu_fusion_attention_v2(x, x, torch.ones(2, 1, of_value), 1, "TND", **call)
+
+    assert attend(768, 768)[0].unique().tolist() == [1]
+    with refused("value has head size 160, expected at most 128"):
+        attend(128, 160)

@@ -98,13 +98,20 @@ def short_dtypes(dtypes):
     return " ".join(names) or "-"
 
 
+def cell(op, argument, product):
+    """A2's column is A3's too, and says so where the two differ."""
+    own, of_a3 = (short_dtypes(_C.supported_dtypes(op, argument, one)) for one in (product, "a3"))
+    if product != COLUMNS["A2"] or own == of_a3:
+        return own
+    return f"{of_a3} (A3 only)" if own == "-" else f"{own} (not A3)"
+
+
 def operator_rows():
     """Arguments that take the same dtypes share a row."""
     for op, arguments in _C.operator_arguments().items():
         alike = defaultdict(list)
         for argument in arguments:
-            taken = (_C.supported_dtypes(op, argument, product) for product in COLUMNS.values())
-            alike[tuple(map(short_dtypes, taken))].append(argument)
+            alike[tuple(cell(op, argument, one) for one in COLUMNS.values())].append(argument)
         for index, (dtypes, names) in enumerate(alike.items()):
             yield "" if index else f"`{op}`", ", ".join(names), *dtypes
 

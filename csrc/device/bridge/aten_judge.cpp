@@ -129,6 +129,7 @@ AtenJudge::AtenJudge(const c10::FunctionSchema& schema)
     : overload_(c10::toString(schema.operator_name())) {
   const AtenName name(overload_);
   named_.name = schema.name();
+  if (schema.getNamespace() == "npu_emu_device") return;  // stands for a kernel of the card
   runs_on_host_ = schema.getNamespace() != "aten" || falls_back(name);
   if (runs_on_host_) return;
   condition_ = condition_of(name.family);

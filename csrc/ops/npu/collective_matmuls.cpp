@@ -47,6 +47,10 @@ Dtype dtype_of_product(const Tensor& x, std::optional<Dtype> asked) {
 Tensor local_product(Call& call, const Tensor& x, const Tensor& weight,
                      const OptionalTensor& row_scales, const OptionalTensor& column_scales,
                      std::optional<Dtype> asked) {
+  check_rank(call, "x", x, 2, 2);
+  check_shape(call, "weight", weight, {x.sym_size(1), weight.sym_size(-1)});
+  if (row_scales) check_shape(call, "row_scales", *row_scales, {x.sym_size(0), 1});
+  if (column_scales) check_shape(call, "column_scales", *column_scales, {1, weight.sym_size(1)});
   Tensor out = allocate({x.sym_size(0), weight.sym_size(1)}, at::kFloat, x.device());
   if (!call.computes(out)) return out;
   if (x.is_floating_point()) return out.copy_(product_in_float32(x, weight));
@@ -158,6 +162,12 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
 
   define(m, declare<local_product>("_local_product(Tensor x, Tensor weight, Tensor? row_scales, "
                                    "Tensor? column_scales, ScalarType? dtype) -> Tensor")
+                .follows("_all_gather_mm_rows")
+                .renames("self", "x")
+                .renames("x2", "weight")
+                .renames("x1_scale", "row_scales")
+                .renames("x2_scale", "column_scales")
+                .renames("output_dtype", "dtype")
                 .reported_as("npu_all_gather_base_mm"));
 
   define(m,
@@ -206,9 +216,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "Tensor? bias=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
           "Tensor? x3=None, Tensor? dequant_scale=None, Tensor? pertoken_scale=None, "
           "Tensor? comm_quant_scale_1=None, Tensor? comm_quant_scale_2=None, "
-          "int antiquant_group_size=0, int comm_turn=0, int[]? group_sizes=None, int? "
-          "y_dtype=None, "
-          "int? x1_dtype=None, int? x2_dtype=None, int? dequant_scale_dtype=None, "
+          "int antiquant_group_size=0, int comm_turn=0, int[]? group_sizes=None, "
+          "int? y_dtype=None, int? x1_dtype=None, int? x2_dtype=None, int? "
+          "dequant_scale_dtype=None, "
           "int? pertoken_scale_dtype=None, int comm_quant_mode=0, str? comm_mode=None) -> Tensor")
           .does_not_emulate({"reduce_op", "antiquant_scale", "antiquant_offset", "dequant_scale",
                              "pertoken_scale", "comm_quant_scale_1", "comm_quant_scale_2",

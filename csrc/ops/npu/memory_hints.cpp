@@ -21,6 +21,10 @@ Tensor empty_with_swapped_memory(c10::SymIntArrayRef size, std::optional<Dtype> 
   const Unjudged part;
   const Scratch uncharged(nullptr, /*has_own_figure=*/true);
   Tensor tensor = at::empty_symint(size, dtype, std::nullopt, device, std::nullopt, std::nullopt);
+  // A compiler that may break its graph goes on from here, so this is no finding.
+  TORCH_CHECK_NOT_IMPLEMENTED(!is_wrapper(tensor) || !tensor.device().is_privateuseone(),
+                              "empty_with_swapped_memory cannot be traced, since a compiler's "
+                              "tensor would take the card's memory");
   if (Mark* mark = Mark::of(tensor)) mark->is_on_host = true;
   return tensor;
 }

@@ -105,7 +105,7 @@ const Operator kAdamStep("_apply_adam");
 // `arguments` is a schema's text between its brackets.
 template <auto* Body, const Operator& Step>
 void define_optimizer(torch::Library& m, const char* name, const std::string& arguments,
-                      std::string_view doc) {
+                      std::string_view ignored, std::string_view doc) {
   const std::string results = ") -> (Tensor, Tensor, Tensor)";
   const std::string part = std::string(name).substr(std::string_view("npu").size());
   define(m, declare<Body>(part + "(" + arguments + ", Tensor var, Tensor m, Tensor v" + results)
@@ -114,9 +114,11 @@ void define_optimizer(torch::Library& m, const char* name, const std::string& ar
                                          {"m", same_as("grad")},
                                          {"v", same_as("grad")}})
                 .bfloat16_only_on_cards_that_have_it()
+                .ignores({ignored})
                 .reported_as(name));
   define(m, declare<update_state<Step>>(
                 c10::str(name, ".out(", arguments, ", *, Tensor(a!)[] out", results))
+                .ignores({ignored})
                 .composite()
                 .in_torch_npu(doc));
   define(m, declare<refuse_without_state>(c10::str(name, "(", arguments, results))
@@ -130,14 +132,16 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define_optimizer<adam_w_step, kAdamWStep>(
       m, "npu_apply_adam_w",
       "Scalar beta1_power, Scalar beta2_power, Scalar lr, Scalar weight_decay, Scalar beta1, "
-      "Scalar beta2, Scalar epsilon, Tensor grad, Tensor? max_grad_norm, bool? amsgrad, bool? "
-      "maximize",
+      "Scalar beta2, Scalar epsilon, Tensor grad, Tensor? max_grad_norm, bool? amsgrad, "
+      "bool? maximize",
+      /*ignored=*/"max_grad_norm",
       "Take a step of AdamW on ``out=(var, m, v)``. The powers are those of the step before.");
 
   define_optimizer<adam_step, kAdamStep>(
       m, "npu_apply_adam",
       "Scalar beta1_power, Scalar beta2_power, Scalar lr, Scalar beta1, Scalar beta2, "
       "Scalar epsilon, Tensor grad, bool? use_locking, bool? use_nesterov",
+      /*ignored=*/"use_locking",
       "Take a step of Adam on ``out=(var, m, v)``. The powers are those of this step.");
 }
 

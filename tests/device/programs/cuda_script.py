@@ -150,6 +150,8 @@ def as_the_real_module():
     assert torch.cuda.DoubleTensor([1]).dtype == torch.float32
     with pytest.raises(NotImplementedError, match="memory_snapshot is not emulated"):
         torch.cuda.memory_snapshot()
+    with pytest.raises(NotImplementedError, match="MemPool is not emulated"):
+        torch.cuda.MemPool()
 
 
 def libraries():

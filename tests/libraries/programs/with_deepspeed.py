@@ -7,7 +7,7 @@ from torch import nn
 ADAMW = {"lr": 1e-2, "weight_decay": 0.1}
 
 
-def with_zero(stage, model, inputs, targets):
+def with_zero(stage, offload, model, inputs, targets):
     import deepspeed
 
     config = {
@@ -16,6 +16,7 @@ def with_zero(stage, model, inputs, targets):
         "bf16": {"enabled": True},
         "zero_optimization": {
             "stage": stage,
+            "offload_optimizer": {"device": offload},
             "overlap_comm": True,
             "reduce_bucket_size": 512,
             "allgather_bucket_size": 512,
@@ -42,12 +43,12 @@ def with_zero(stage, model, inputs, targets):
     return losses
 
 
-def train(stage):
+def train(stage, offload="none"):
     model = nn.Sequential(nn.Linear(24, 48), nn.SiLU(), nn.Linear(48, 3))
     inputs = torch.randn(2, 16, 24)
     targets = inputs[..., :3] * inputs[..., 3:6]
     if common.ON_NPU:
-        return model, with_zero(int(stage), model, inputs, targets)
+        return model, with_zero(int(stage), offload, model, inputs, targets)
     optimizer = torch.optim.AdamW(model.parameters(), **ADAMW)
     return model, common.descend(optimizer, lambda: nn.functional.mse_loss(model(inputs), targets))
 

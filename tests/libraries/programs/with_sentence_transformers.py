@@ -12,10 +12,9 @@ def train():
         common.stored_language_model(), model_kwargs={"dtype": torch.float32}
     )
     pairs = {"anchor": list(common.CAPITALS), "positive": list(common.CAPITALS.values())}
-    options = common.trainer_options() | {"learning_rate": 1e-4}
     trainer = st.SentenceTransformerTrainer(
         model,
-        st.SentenceTransformerTrainingArguments(**options),
+        st.SentenceTransformerTrainingArguments(**common.trainer_options()),
         train_dataset=Dataset.from_dict(pairs),
         loss=MultipleNegativesRankingLoss(model),
     )

@@ -4,6 +4,7 @@ import common
 import timm
 import torch
 from timm.data.loader import PrefetchLoader
+from timm.optim import create_optimizer_v2
 
 
 def train(name):
@@ -15,7 +16,7 @@ def train(name):
         with torch.autocast(common.DEVICE.type, torch.float16, enabled=common.ON_NPU):
             return torch.nn.functional.cross_entropy(model(images), labels)
 
-    return model, common.descend(timm.optim.create_optimizer_v2(model, "sgd", lr=0.01), loss)
+    return model, common.descend(create_optimizer_v2(model, "sgd", lr=0.01), loss)
 
 
 common.run(train)

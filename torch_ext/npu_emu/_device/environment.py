@@ -38,12 +38,13 @@ def publish_torch_npu(folder: Path) -> list[str]:
     return [str(PACKAGE / "_device/site"), str(folder.absolute())]
 
 
-def name_ascend_home() -> None:
-    """A card's shell has this variable, and libraries read it.
+def ascend_home() -> dict[str, str]:
+    """Return the variable that a card's shell has, and that libraries read.
 
     DeepSpeed links its CPU optimizer against the two libraries in that folder, so empty ones do.
     """
-    os.environ.setdefault("ASCEND_HOME_PATH", str(PACKAGE / "_device/ascend_home"))
+    name = "ASCEND_HOME_PATH"
+    return {name: os.environ.get(name) or str(PACKAGE / "_device/ascend_home")}
 
 
 def python_path(first: list[str]) -> str:
@@ -81,7 +82,7 @@ def start(
     }
     variables = {name: str(value) for name, value in values.items() if value}
     run.start(replace(settings, variables=variables))
-    return variables | {"PYTHONPATH": python_path(paths)}
+    return variables | ascend_home() | {"PYTHONPATH": python_path(paths)}
 
 
 def current_run() -> Run | None:

@@ -1,5 +1,6 @@
 """Registers the "npu" device with torch."""
 
+import os
 from functools import cache, partial
 from types import ModuleType
 from typing import Any
@@ -49,7 +50,7 @@ def turn_on(module: ModuleType) -> None:
     require_free_slot()
     if run := environment.current_run():
         environment.restore_variables(run)
-    environment.name_ascend_home()
+    os.environ.update(environment.ascend_home())
     cards, memory = environment.installed_cards(), environment.card_memory()
     backend.name_device(module)
     _C.device.turn_on(cards, memory)

@@ -819,7 +819,7 @@ def npu_fusion_attention_v2(
     seed: int = 0,
     offset: int = 0,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor, int, int, int]:
-    """As :func:`npu_fusion_attention`, with MLA's ropes. ``pse_type=0`` adds ``pse`` after scaling."""
+    """As :func:`npu_fusion_attention`, with MLA's ropes and a ``pse_type``."""
 
 def npu_gather_pa_kv_cache(
     key_cache: torch.Tensor,

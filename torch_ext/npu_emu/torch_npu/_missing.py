@@ -13,7 +13,7 @@ _NEAR, _LIKE_A_TYPO = 0.6, 0.85  # in difflib's similarity
 
 @cache
 def real_names(module: str) -> frozenset[str]:
-    """The list may miss a private name, so it decides wording and doubt, never a refusal."""
+    """The list may miss a private name, so no product refuses a call by it."""
     names = Path(__file__).with_name("real_names.txt").read_text().split()
     return frozenset(name.rpartition(".")[2] for name in names if name.rpartition(".")[0] == module)
 

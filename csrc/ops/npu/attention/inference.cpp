@@ -74,7 +74,7 @@ Inference checked(Call& call, const Request& request) {
   if (request.layout.substr(0, 3) == "TND" && !request.query_rope &&
       !request.query_lengths.empty()) {
     const int64_t tokens = request.query.size(0);
-    call.require(request.query_lengths.back() == tokens, "actual_seq_lengths ends with ",
+    call.require(request.query_lengths.back() == tokens, request.query_lengths_name, " ends with ",
                  request.query_lengths.back(), ", expected the running total of all ", tokens,
                  " tokens");
   }
@@ -152,6 +152,8 @@ TensorPair fused_infer_v2(Call& call, const NamedArguments& given) {
                        "learnable_sink with return_softmax_lse is not emulated");
   Request request = fused_request(call, given.renamed(kNamesOfV2));
   request.sink = given.optional("learnable_sink");
+  request.query_lengths_name = "actual_seq_qlen";
+  request.key_lengths_name = "actual_seq_kvlen";
   return run_fused(call, request, returns_lse);
 }
 
@@ -182,9 +184,8 @@ const std::string kArgumentsOfV2 =
     "int pre_tokens=2147483647, int next_tokens=2147483647, str input_layout='BSH', "
     "int sparse_mode=0, int block_size=0, int query_quant_mode=0, int key_quant_mode=0, "
     "int value_quant_mode=0, int inner_precise=0, bool return_softmax_lse=False, "
-    "int? query_dtype=None, int? key_dtype=None, int? value_dtype=None, int? "
-    "query_rope_dtype=None, "
-    "int? key_rope_dtype=None, int? key_shared_prefix_dtype=None, "
+    "int? query_dtype=None, int? key_dtype=None, int? value_dtype=None, "
+    "int? query_rope_dtype=None, int? key_rope_dtype=None, int? key_shared_prefix_dtype=None, "
     "int? value_shared_prefix_dtype=None, int? dequant_scale_query_dtype=None, "
     "int? dequant_scale_key_dtype=None, int? dequant_scale_value_dtype=None, "
     "int? dequant_scale_key_rope_dtype=None, int? out_dtype=None";
@@ -195,16 +196,15 @@ TensorPair fill_out(Call& call, const Operator& plain, const NamedArguments& giv
   call.conclude();
   const std::vector<Tensor> out = given["out"].toTensorVector();
   const size_t filled = given.flag("softmax_lse_flag") ? 2 : 1;
-  TORCH_CHECK(out.size() == 2, "npu_fused_infer_attention_score: out must be [attention, lse]");
+  TORCH_CHECK(out.size() == 2, "npu_emu: out must be [attention, lse]");
   Stack results(given.values().begin(), given.values().end() - 2);
   plain.dispatch(results);
   for (size_t i = 0; i < filled; ++i) {
     const Tensor& result = results[i].toTensor();
     TORCH_CHECK(has_shape(out[i], result.sym_sizes()) && out[i].dtype() == result.dtype() &&
                     out[i].device() == result.device(),
-                "npu_fused_infer_attention_score: out[", i, "] must be a ",
-                torch_name(result.scalar_type()), " tensor of shape ", result.sym_sizes(), " on ",
-                result.device());
+                "npu_emu: out[", i, "] must be a ", torch_name(result.scalar_type()),
+                " tensor of shape ", result.sym_sizes(), " on ", result.device());
   }
   if (filled == 2) check_may_store(out[1], results[1].toTensor());
   for (size_t i = 0; i < filled; ++i) store_in(out[i], results[i].toTensor());

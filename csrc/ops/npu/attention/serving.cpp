@@ -95,8 +95,7 @@ void Inference::check_ropes(Call& call) {
 void Inference::check_antiquant(Call& call, const char* name, const Antiquant& antiquant,
                                 const Tensor& view) const {
   if (view.scalar_type() != at::kChar) return;
-  call.require(antiquant.scale.has_value(), name, " is int8, expected ", name,
-               "_antiquant_scale with it");
+  call.require(antiquant.scale.has_value(), name, " is int8, expected its scale with it");
   const c10::SymInt channels = view.sym_size(3) * key_heads();
   for (const OptionalTensor& given : {antiquant.scale, antiquant.offset}) {
     call.require(!given || is_one(given->sym_numel()) || may_equal(given->sym_numel(), channels),
@@ -114,9 +113,9 @@ void Inference::check_lengths(Call& call) {
     call.require(of_query.size() == of_key.size() && (!of_query.empty() || query().numel() == 0),
                  "this layout needs the lengths of the queries and of the keys, expected to be "
                  "equally many");
-    queries_ = from_totals(call, "actual_seq_lengths", of_query, query());
+    queries_ = from_totals(call, request_.query_lengths_name, of_query, query());
   } else {
-    queries_ = from_lengths(call, "actual_seq_lengths",
+    queries_ = from_lengths(call, request_.query_lengths_name,
                             query().size(2) == 1 ? at::IntArrayRef() : of_query, query().size(0),
                             query().size(2));
   }
@@ -128,8 +127,8 @@ void Inference::check_lengths(Call& call) {
     check_block_table(call, request_.pages->table, request_.pages->keys, lengths);
   } else {
     keys_ = is_packed()
-                ? from_totals(call, "actual_seq_lengths_kv", of_key, heads_.key)
-                : from_lengths(call, "actual_seq_lengths_kv", of_key, count, heads_.key.size(2));
+                ? from_totals(call, request_.key_lengths_name, of_key, heads_.key)
+                : from_lengths(call, request_.key_lengths_name, of_key, count, heads_.key.size(2));
   }
 }
 

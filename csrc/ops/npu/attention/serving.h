@@ -38,10 +38,11 @@ struct Request {
   Antiquant value_antiquant = {};
   int64_t inner_precise = 0;
   OptionalTensor sink = {};
-  OptionalTensor key_padding =
-      {};  // with it, each sequence's keys end this far before the last one
+  OptionalTensor key_padding = {};     // each sequence's keys end this far before the last one
   OptionalTensor bias_of_tokens = {};  // [T, S], with a row for each query of a packed layout
   bool is_causal = false;              // as sparse_mode 3, but without a mask
+  const char* query_lengths_name = "actual_seq_lengths";
+  const char* key_lengths_name = "actual_seq_lengths_kv";
 };
 
 // Checks what all the functions check. Their own checks go between this and `run`.

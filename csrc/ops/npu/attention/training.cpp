@@ -20,10 +20,10 @@ const std::string kSettings =
     "sparse_mode, str softmax_layout, Tensor? seed";
 
 // And they end with these.
-const std::string kLaterSettings = ", Tensor? sink=None, int pse_type=1";
+const std::string kLaterSettings = ", Tensor? sink=None, int pse_type=1, int rope_size=0";
 
 TensorTriple fusion_forward(Call& call, const NamedArguments& given) {
-  const Problem problem(call, Settings(given));
+  const TrainingProblem problem(call, TrainingSettings(given));
   const Tensor& query = given.tensor("query");
   const Tensor out = allocate_zeros(problem.result_shape(), query.scalar_type(), query.device());
   const Tensor max = allocate_zeros(problem.statistics_shape(), at::kFloat, query.device());
@@ -72,8 +72,8 @@ std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& result
 }
 
 // The checks of the gradient's operators.
-Problem problem_of_backward(Call& call, const NamedArguments& given) {
-  Problem problem(call, Settings(given, given.integer("offset")));
+TrainingProblem problem_of_backward(Call& call, const NamedArguments& given) {
+  TrainingProblem problem(call, TrainingSettings(given, given.integer("offset")));
   for (const char* name : {"dy", "attention_in"})
     check_shape(call, name, given.tensor(name), problem.result_shape());
   for (const char* name : {"softmax_max", "softmax_sum"})
@@ -82,7 +82,7 @@ Problem problem_of_backward(Call& call, const NamedArguments& given) {
 }
 
 Tensor sink_backward(Call& call, const NamedArguments& given) {
-  const Problem problem = problem_of_backward(call, given);
+  const TrainingProblem problem = problem_of_backward(call, given);
   const Tensor& dy = given.tensor("dy");
   Tensor total = allocate_zeros({given.integer("head_num")}, at::kFloat, dy.device());
   if (!call.computes(dy) || given["sink"].isNone()) return total;
@@ -98,7 +98,7 @@ Tensor sink_backward(Call& call, const NamedArguments& given) {
 
 template <bool WithPse>
 auto fusion_backward(Call& call, const NamedArguments& given) {
-  const Problem problem = problem_of_backward(call, given);
+  const TrainingProblem problem = problem_of_backward(call, given);
   const Tensor& dy = given.tensor("dy");
   const Tensor& out = given.tensor("attention_in");
   const Tensor& max = given.tensor("softmax_max");
@@ -185,7 +185,7 @@ Stack settings_of(const NamedArguments& given, std::string_view scale, const Opt
 
 // `query` and `key` stand in for the given ones.
 auto run_forward(const Operator& forward, const NamedArguments& given, const Tensor& query,
-                 const Tensor& key, int64_t pse_type) {
+                 const Tensor& key, int64_t pse_type, int64_t rope_size) {
   OptionalTensor seed;
   if (given.real("keep_prob") < 1) {
     const Unjudged part;
@@ -194,7 +194,7 @@ auto run_forward(const Operator& forward, const NamedArguments& given, const Ten
   Stack stack = settings_of(given, "scale", seed);
   stack[0] = query;
   stack[1] = key;
-  stack.insert(stack.end(), {given["inner_precise"], given["sink"], pse_type});
+  stack.insert(stack.end(), {given["inner_precise"], given["sink"], pse_type, rope_size});
   forward.dispatch(stack);
   const Tensor& max = stack[1].toTensor();
   return std::tuple(stack[0].toTensor(), max, stack[2].toTensor(), query.new_empty({0}),
@@ -204,7 +204,8 @@ auto run_forward(const Operator& forward, const NamedArguments& given, const Ten
 auto fusion_attention(Call& call, const NamedArguments& given) {
   static const Operator forward("_npu_fusion_attention");
   call.conclude();
-  return run_forward(forward, given, given.tensor("query"), given.tensor("key"), /*pse_type=*/1);
+  return run_forward(forward, given, given.tensor("query"), given.tensor("key"), /*pse_type=*/1,
+                     /*rope_size=*/0);
 }
 
 void check_rope(Call& call, const char* name, const Tensor& rope, const Tensor& main,
@@ -228,18 +229,21 @@ auto fusion_attention_v2(Call& call, const NamedArguments& given) {
   const OptionalTensor key_rope = given.optional("key_rope");
   call.require(query_rope.has_value() == key_rope.has_value(),
                "query_rope and key_rope must come together");
+  int64_t rope_size = 0;
   if (query_rope && key_rope) {
     call.require(is_tnd(given["input_layout"]) && !given["actual_seq_qlen"].isNone(),
                  "the ropes are given, expected the TND layout and its lengths with them");
     check_rope(call, "query_rope", *query_rope, query, *key_rope);
     check_rope(call, "key_rope", *key_rope, key, *query_rope);
+    rope_size = query_rope->size(-1);
     const Unjudged part;
     const Scratch only_here;
     query = at::cat({query, *query_rope}, -1);
     key = at::cat({key, *key_rope}, -1);
   }
   call.conclude();
-  return run_forward(forward, given.renamed(kSpelling), query, key, given.integer("pse_type"));
+  return run_forward(forward, given.renamed(kSpelling), query, key, given.integer("pse_type"),
+                     rope_size);
 }
 
 auto fusion_attention_grad(Call& call, const NamedArguments& given) {
@@ -314,34 +318,34 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .follows("_npu_fusion_attention_grad")
                 .reported_as("npu_fusion_attention_grad"));
 
-  define(m,
-         declare<fusion_attention_v2>(
-             "npu_fusion_attention_v2(Tensor query, Tensor key, Tensor value, int head_num, "
-             "str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
-             "atten_mask=None, "
-             "Tensor? query_rope=None, Tensor? key_rope=None, float scale=1., float keep_prob=1., "
-             "int pre_tokens=2147483647, int next_tokens=2147483647, int inner_precise=0, "
-             "int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, "
-             "int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, int pse_type=1, "
-             "int[]? q_start_idx=None, int[]? kv_start_idx=None, str softmax_layout='', "
-             "Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int offset=0) -> "
-             "(Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
-             .device_call("aclnnFlashAttentionVarLenScoreV2")
-             .ignores({"padding_mask", "gen_mask_parallel", "sync"})
-             .does_not_emulate(
-                 {"prefix", "q_start_idx", "kv_start_idx", "dropout_mask", "seed", "offset"})
-             .composite()
-             .in_torch_npu("As :func:`npu_fusion_attention`, with MLA's ropes. ``pse_type=0`` adds "
-                           "``pse`` after scaling."));
+  define(m, declare<fusion_attention_v2>(
+                "npu_fusion_attention_v2(Tensor query, Tensor key, Tensor value, int head_num, "
+                "str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, "
+                "Tensor? atten_mask=None, Tensor? query_rope=None, Tensor? key_rope=None, float "
+                "scale=1., float keep_prob=1., "
+                "int pre_tokens=2147483647, int next_tokens=2147483647, int inner_precise=0, "
+                "int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, "
+                "int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, int pse_type=1, "
+                "int[]? q_start_idx=None, int[]? kv_start_idx=None, str softmax_layout='', "
+                "Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int offset=0) -> "
+                "(Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+                .device_call("aclnnFlashAttentionScoreV2")
+                .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScoreV2")
+                .ignores({"padding_mask", "gen_mask_parallel", "sync"})
+                .does_not_emulate(
+                    {"prefix", "q_start_idx", "kv_start_idx", "dropout_mask", "seed", "offset"})
+                .composite()
+                .in_torch_npu(
+                    "As :func:`npu_fusion_attention`, with MLA's ropes and a ``pse_type``."));
 
   define(
       m,
       declare<fusion_attention>(
           "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
           "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, "
-          "float scale=1., float keep_prob=1., int pre_tockens=2147483647, int "
-          "next_tockens=2147483647, "
-          "int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
+          "float scale=1., float keep_prob=1., int pre_tockens=2147483647, "
+          "int next_tockens=2147483647, int inner_precise=0, int[]? prefix=None, int[]? "
+          "actual_seq_qlen=None, int[]? "
           "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
           "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
           "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")

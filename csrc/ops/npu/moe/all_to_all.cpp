@@ -95,6 +95,8 @@ Tensor rows_to_dispatch(Call& call, const NamedArguments& given) {
 // The product, and the sorted rows.
 TensorPair multiply_arrived(Call& call, const Tensor& arrived, const Tensor& weight,
                             at::IntArrayRef counts) {
+  check_rank(call, "weight", weight, 3, 3);
+  check_shape(call, "arrived", arrived, {c10::sum_integers(counts), weight.sym_size(1)});
   call.conclude();
   if (arrived.is_meta())
     return {arrived.new_empty_symint({arrived.sym_size(0), weight.sym_size(2)}),

@@ -17,7 +17,7 @@ __all__ = ["CompilerConfig", "configs", "get_npu_backend"]
 def get_npu_backend(
     compiler_config: CompilerConfig | None = None, custom_decompositions: Any = None
 ) -> Callable[..., Any]:
-    """Return the backend that ``torch.compile`` also knows as ``"npu"``. No option has an effect."""
+    """Return the backend that ``torch.compile`` knows as ``"npu"``. No option has an effect."""
     return _npu_backend
 
 

@@ -1,7 +1,7 @@
 """Importing this makes "cuda" mean the npu, and "nccl" hccl, for the rest of the process."""
 
 from collections.abc import Callable
-from inspect import isfunction
+from inspect import isclass, isfunction
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -23,17 +23,28 @@ def _not_emulated(name: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+def _stand_in(name: str, original: object) -> object:
+    """A class stays one, since annotations and ``isinstance`` name it."""
+    refuse = _not_emulated(name)
+    return type(name, (), {"__init__": refuse}) if isclass(original) else refuse
+
+
+def _needs_a_gpu(original: object) -> bool:
+    return isfunction(original) or (isclass(original) and not issubclass(original, Exception))
+
+
 def _answer_as_npu() -> None:
     """Change ``torch.cuda`` and its modules in place, since torch and the program hold them."""
     cuda = torch.cuda
     ours: dict[str, Any] = {
-        name: _not_emulated(name)
+        name: _stand_in(name, vars(cuda)[name])
         for name in real_names("torch.npu")
-        if not name.startswith("_") and isfunction(vars(cuda).get(name))
+        if not name.startswith("_") and _needs_a_gpu(vars(cuda).get(name))
     }
     ours |= {name: getattr(npu, name) for name in [*npu.__all__, "_lazy_call"]}
     ours |= {name: getattr(npu.amp, name) for name in npu.amp.__all__}
     ours |= {"CUDAGraph": npu.NPUGraph, "DoubleTensor": npu.FloatTensor}
+    ours["_set_allocator_settings"] = npu.memory._set_allocator_settings
     for module in cuda, cuda.amp, cuda.graphs, cuda.memory, cuda.random, cuda.streams:
         for name in ours.keys() & vars(module).keys():
             if not isinstance(ours[name], ModuleType):

@@ -34,6 +34,11 @@ class DeviceProperties:
     multi_processor_count: None = None
     max_threads_per_multi_processor: None = None
     regs_per_multiprocessor: None = None
+    clock_rate: None = None
+    memory_clock_rate: None = None
+    memory_bus_width: None = None
+    shared_memory_per_block: None = None
+    shared_memory_per_multiprocessor: None = None
     warp_size: None = None
     is_integrated: None = None
     is_multi_gpu_board: None = None
