@@ -11,7 +11,7 @@ ENVIRONMENTS := build/environments
 INSTALL := pip install --quiet --no-build-isolation --editable
 
 .PHONY: build demo test bench generated lint lint-python lint-native
-.PHONY: fuzz op-db huge real-size page libraries sanitize other-processors installs clean
+.PHONY: fuzz op-db huge real-size page libraries vllm sanitize other-processors installs clean
 
 build: $(VENV)/.built
 
@@ -62,6 +62,9 @@ page: $(VENV)/.extra-test
 libraries: $(addprefix $(ENVIRONMENTS)/,$(addsuffix /.installed,training fine_tuning swift timm))
 	pytest --numprocesses auto -m libraries
 
+vllm: $(addprefix $(ENVIRONMENTS)/,$(addsuffix /.installed,vllm_310p vllm_triton vllm_source))
+	pytest --numprocesses 2 --dist worksteal -m vllm
+
 sanitize other-processors: $(VENV)/.extra-test
 	.ci/$@
 
@@ -86,10 +89,24 @@ $(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
 	$(INSTALL) '.[$*]'
 	touch $@
 
-$(ENVIRONMENTS)/%/.installed: BASE = $(VENV)
+# Each environment has its pins on top of its one prerequisite below, or else on top of $(VENV).
 $(ENVIRONMENTS)/%/.installed: tests/libraries/pins/%.txt .ci/environment | $(VENV)/.extra-test
-	.ci/environment $(@D) $< $(BASE)
+	.ci/environment $(@D) $< $(or $(dir $(filter %/.installed,$^)),$(VENV))
 	touch $@
 
-$(ENVIRONMENTS)/swift/.installed: private BASE = $(ENVIRONMENTS)/fine_tuning
 $(ENVIRONMENTS)/swift/.installed: $(ENVIRONMENTS)/fine_tuning/.installed
+$(ENVIRONMENTS)/vllm/.installed: $(ENVIRONMENTS)/serving/.installed
+$(ENVIRONMENTS)/vllm_a2/.installed $(ENVIRONMENTS)/vllm_310p/.installed: $(ENVIRONMENTS)/vllm/.installed
+$(ENVIRONMENTS)/vllm_triton/.installed: $(ENVIRONMENTS)/vllm_a2/.installed
+
+vllm: export VLLM_TARGET_DEVICE = empty
+vllm: export VLLM_VERSION_OVERRIDE = 0.23.0
+vllm: export COMPILE_CUSTOM_KERNELS = 0
+vllm: export SOC_VERSION = $(if $(findstring 310p,$@),ascend310p3,ascend910b1)
+
+# The plugin's unit tests are only in its source archive.
+$(ENVIRONMENTS)/vllm_source/.installed: tests/libraries/pins/vllm_a2.txt $(ENVIRONMENTS)/vllm/.installed
+	$(ENVIRONMENTS)/vllm/bin/python -m pip download --quiet --no-deps --no-build-isolation \
+	  --no-binary vllm-ascend --dest $(@D) --requirement $<
+	tar -xf $(@D)/*.tar.gz -C $(@D) --strip-components 1 --wildcards --no-wildcards-match-slash '*/tests'
+	touch $@

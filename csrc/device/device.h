@@ -14,6 +14,7 @@
 namespace npu_emu::device {
 
 inline constexpr int kMaxCards = 64;
+inline constexpr int kUsualCards = 8;
 
 // For the life of the process. Without `cards`, there are as many as are visible. `memory` is each
 // card's, in bytes; 0 means the product's.

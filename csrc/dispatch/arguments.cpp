@@ -112,6 +112,8 @@ void Arguments::check_dense(const c10::IValue* values) const {
 
 void Arguments::require_device(c10::IValue* values) const {
   const auto check = [&](const std::string& name, const Tensor& tensor) {
+    TORCH_CHECK(tensor.defined(), "npu::", schema_.name(), ": ", name,
+                " is None, expected a tensor");
     if (tensor.is_privateuseone() || tensor.is_meta()) return;
     raise_everywhere(
         schema_.name(),

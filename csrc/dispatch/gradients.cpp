@@ -9,6 +9,7 @@
 #include <torch/csrc/autograd/custom_function.h>
 
 #include "dispatch/registry.h"
+#include "dispatch/scratch.h"
 
 namespace npu_emu {
 
@@ -79,6 +80,7 @@ variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArra
   const c10::AutoGradMode recording(true);
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const Unjudged parts;
+  const OneKernel kernel(/*has_own_figure=*/true);
   variable_list inputs;
   for (const int64_t position : wanted) {
     const Tensor& given = stack[position].toTensor();
@@ -91,8 +93,11 @@ variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArra
   entry.traits.differentiable_body.run(forwarding, stack);
   const Tensor& result = stack.back().toTensor();
   if (!result.requires_grad()) return variable_list(inputs.size());
-  return torch::autograd::grad({result}, inputs, {incoming.to(result.scalar_type())}, is_recorded,
-                               is_recorded, /*allow_unused=*/true);
+  variable_list gradients =
+      torch::autograd::grad({result}, inputs, {incoming.to(result.scalar_type())}, is_recorded,
+                            is_recorded, /*allow_unused=*/true);
+  for (const Tensor& gradient : gradients) kernel.keep(gradient);
+  return gradients;
 }
 
 }  // namespace
@@ -116,6 +121,7 @@ struct CallGradient : torch::autograd::Function<CallGradient> {
       for (const Tensor& input : inputs) recorded.values.emplace_back(input.sym_sizes());
     } else {
       context->mark_non_differentiable({results.begin() + 1, results.end()});
+      context->set_materialize_grads(false);  // or each of those would get a tensor of zeros
       if (kind == Gradient::kOfFormula) recorded.values.resize(arity);
     }
     variable_list tensors(recorded.values.size());
@@ -133,6 +139,8 @@ struct CallGradient : torch::autograd::Function<CallGradient> {
   static variable_list backward(AutogradContext* context, const variable_list& incoming) {
     const Entry& entry = entries()[context->saved_data["entry"].toInt()];
     const std::vector<int64_t> wanted = context->saved_data["wanted"].toIntVector();
+    if (entry.traits.gradient != Gradient::kRaises && !incoming[0].defined())
+      return variable_list(wanted.size() + 1);
     Stack values = context->saved_data["values"].toTupleRef().elements().vec();
     const variable_list tensors = context->get_saved_variables();
     for (size_t i = 0; i < tensors.size(); ++i) {

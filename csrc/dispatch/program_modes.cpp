@@ -36,6 +36,16 @@ Stack with_tensors(Stack values, const std::vector<Tensor>& tensors) {
   return values;
 }
 
+// A mode runs the call below the key that counts writes, by which autograd detects a stale tensor.
+void count_writes(const c10::FunctionSchema& schema, const Stack& arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!is_written(schema.arguments()[i])) continue;
+    for_each_tensor(arguments[i], [](const Tensor& tensor) {
+      if (!tensor.is_inference()) tensor.unsafeGetTensorImpl()->bump_version();
+    });
+  }
+}
+
 at::Generator generator_of(const Tensor& input) {
   return at::globalContext().defaultGenerator(input.device());
 }
@@ -68,6 +78,11 @@ struct RerunGradient : torch::autograd::Function<RerunGradient> {
         c10::ivalue::Tuple::create(with_tensors(recorded.arguments, blanks));
     context->saved_data["entry"] = recorded.entry.position;
     context->saved_data["random_state"] = recorded.random_state;
+    // As in each of our composites, only the first floating result has a gradient.
+    const auto first = std::find_if(recorded.results.begin(), recorded.results.end(),
+                                    [](const Tensor& one) { return one.is_floating_point(); });
+    if (first != recorded.results.end())
+      context->mark_non_differentiable({first + 1, recorded.results.end()});
     return std::move(recorded.results);
   }
 
@@ -135,7 +150,11 @@ bool show_to_program_mode(const Entry& entry, const c10::OperatorHandle& alias,
     const at::AutoDispatchBelowAutograd guard;
     alias.redispatchBoxed(keys & c10::after_autograd_keyset, &stack);
   }
+  count_writes(entry.schema, arguments);
   if (!is_tracked || !entry.traits.is_composite) return true;
+  // A cast to the format that a tensor has already gives that tensor back.
+  if (!stack.empty() && stack.back().isTensor() && stack.back().toTensor().is_same(inputs[0]))
+    return true;
   const Stack results = torch::jit::pop(stack, entry.schema.returns().size());
   const std::vector<Tensor> tracked = RerunGradient::apply(
       at::TensorList(inputs),

@@ -2,10 +2,12 @@
 
 #include <torch/library.h>
 
+#include "dispatch/boxed_tensors.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/functionalization.h"
 #include "dispatch/gradients.h"
 #include "dispatch/program_modes.h"
+#include "dispatch/scratch.h"
 #include "dispatch/vmap.h"
 
 namespace npu_emu {
@@ -170,6 +172,9 @@ void Entry::run(Stack& stack) const {
   Call call(rules_for(values), only_forwards);
   if (!only_forwards) call.describe(torch::jit::last(stack, schema.arguments().size()));
   arguments.judge(call, values);
+  std::optional<OneKernel> kernel;
+  if (traits.is_composite && !traits.torch_npu_doc.empty())
+    kernel.emplace(/*has_own_figure=*/schema.is_mutable());
   if (traits.body.run_by_name != nullptr) {
     const Stack given = torch::jit::pop(stack, schema.arguments().size());
     traits.body.run_by_name(call, {schema, given}, stack);
@@ -178,6 +183,9 @@ void Entry::run(Stack& stack) const {
     traits.body.run(call, stack);
   }
   call.conclude();
+  if (!kernel) return;
+  for (const c10::IValue& result : torch::jit::last(stack, schema.returns().size()))
+    for_each_tensor(result, [&](const Tensor& tensor) { kernel->keep(tensor); });
 }
 
 void define(torch::Library& library, const Declaration& declaration) {

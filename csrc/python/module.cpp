@@ -120,6 +120,7 @@ void bind_device(py::module_ module) {
   module.def("settle_card_count", device::settle_card_count);
   module.def("is_in_bad_fork", device::is_in_bad_fork);
   module.attr("MOST_CARDS") = device::kMaxCards;
+  module.attr("USUAL_CARDS") = device::kUsualCards;
   module.def("option", [](std::string_view name) {
     return products_with(parse_option(name)).contains(current_scope().running());
   });

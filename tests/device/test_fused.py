@@ -70,9 +70,12 @@ def test_a_dispatch_mode_sees_the_real_name_and_changes_no_gradient(name):
         first = tensors_in(call)[0].requires_grad_(INFOS[name].differentiable)
         with mode:
             results = tensors_in(getattr(torch_npu, name)(**call))
+        tracked = torch.tensor([result.requires_grad for result in results])
+        written = torch.tensor([tensor._version > 0 for tensor in tensors_in(call)])
         if first.requires_grad:
             results += torch.autograd.grad(results[0], first, results[0].detach())
-        return [x.cpu() for x in (*results, *tensors_in(call), torch.rand(2, device="npu"))]
+        later = torch.rand(2, device="npu")
+        return [x.cpu() for x in (*results, *tensors_in(call), later, tracked, written)]
 
     watching = Watching()
     assert_all_same(outcome(watching), outcome(nullcontext()))
@@ -86,6 +89,13 @@ def test_a_dispatch_mode_keeps_the_mask_of_dropout():
     state = torch.npu.get_rng_state()
     assert_same(torch.autograd.grad(y.sum(), x)[0].cpu(), y.detach().cpu())
     assert_same(torch.npu.get_rng_state(), state)
+
+
+def test_a_dispatch_mode_leaves_a_cast_to_the_same_format_writable():
+    x = torch.ones(2, 2).npu().requires_grad_()
+    with Watching():
+        y = torch_npu.npu_format_cast(x * 3, 2)
+    assert torch.autograd.grad(y.mul_(2).sum(), x)[0].tolist() == [[6, 6], [6, 6]]
 
 
 def test_a_checkpointing_policy_can_save_attention():

@@ -1,9 +1,11 @@
 """What a card is charged, and what that costs the host."""
 
 import os
+from functools import partial
 
 import pytest
 import torch
+import torch_npu
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
@@ -73,6 +75,25 @@ LARGE = {
 def test_a_result_is_charged_before_it_is_computed(name):
     with refused("Tried to allocate 256", error=torch.OutOfMemoryError):
         LARGE[name](torch.ones(2**18, 1, device="npu"))
+
+
+def test_a_fused_function_is_not_charged_our_temporaries():
+    def peak_in_tensors(function):
+        torch.npu.reset_peak_memory_stats()
+        before = torch.npu.memory_allocated()
+        function()
+        return round((torch.npu.max_memory_allocated() - before) / x.nbytes)
+
+    x, var, m, v = (torch.ones(512, 512).half().npu() for _ in range(4))
+    sums, labels = x.float(), x[0].long()
+    numbers = 1, 1, 0.1, 0, 0.9, 0.99, 1e-3
+    adam_w = partial(torch_npu.npu_apply_adam_w, *numbers, x, None, None, None, out=(var, m, v))
+    assert peak_in_tensors(adam_w) == 0
+    assert peak_in_tensors(lambda: torch_npu._npu_matmul_add_fp32(x, x, sums)) == 0
+    assert peak_in_tensors(lambda: torch_npu._npu_dropout(x, 0.5)) == 1
+    x.requires_grad_()
+    # The log-softmax is freed before the gradient is made.
+    assert peak_in_tensors(lambda: torch_npu.npu_cross_entropy_loss(x, labels)[0].backward()) == 1
 
 
 def test_a_large_block_costs_the_host_nothing():

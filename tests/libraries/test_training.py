@@ -2,18 +2,15 @@
 
 import json
 import os
-import socket
 import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pytest
 
-from helpers import ROOT
+from libraries.environments import PROGRAMS, free_port, python_of
 
 pytestmark = pytest.mark.libraries
 
-PROGRAMS = Path(__file__).with_name("programs")
 OFFLINE_TOOLS = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "USE_HF": "1"}
 AS_CUDA = {"TORCH_TRANSFER_TO_NPU": "1", "TORCH_NPU_DEVICE_CAPABILITY": "8.0"}
 DECODER = {"npu_rms_norm", "npu_rotary_mul"}
@@ -54,15 +51,13 @@ TRAININGS = [
 def launcher(ranks):
     if not ranks:
         return []
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = f"--nproc-per-node {ranks} --master-addr 127.0.0.1 --master-port {port}"
+    options = f"--nproc-per-node {ranks} --master-addr 127.0.0.1 --master-port {free_port()}"
     return ["-m", "torch.distributed.run", *options.split()]
 
 
 def outcome_of(training, folder, on_npu):
     library, *arguments = training.command.split()
-    command = [ROOT / "build/environments" / training.environment / "bin/python"]
+    command = [python_of(training.environment)]
     variables = os.environ | OFFLINE_TOOLS
     if on_npu:
         cards = str(max(training.ranks, 1))

@@ -200,3 +200,14 @@ def test_digits_in_bfloat16_is_refused_on_310p(command):
     status, _, err = command("on", "310p", *words)
     assert status == 1
     assert re.search(r"RuntimeError: call aclnn\w+ failed.*atlas_a2.*float16", err)
+
+
+def test_the_shell_has_what_a_cards_shell_has(command):
+    script = (
+        'npu-smi info && npu-smi info -i 1 -t health && ls "$ASCEND_HOME_PATH" && npu-smi info -m'
+    )
+    status, out, err = command("on", "310p", "--cards", 2, "--memory", "1GiB", "sh", "-c", script)
+    cards = [[str(number), "Ascend310P3", "OK", "1024"] for number in (0, 1)]
+    lines = [line.split() for line in out.splitlines()]
+    assert lines[2:] == [*cards, ["Health", ":", "OK"], ["lib64"]]
+    assert (status, "npu-smi: only" in err) == (1, True)

@@ -39,7 +39,7 @@ class AtenJudge {
   std::vector<Bound> bound_;
   std::vector<std::pair<size_t, Rules>> without_bfloat16_;  // by an argument's position
   Condition condition_ = nullptr;
-  bool runs_on_host_;
+  bool runs_on_host_ = false;
   bool only_moves_data_ = false;
   bool only_copies_ = false;
   NumbersNote note_numbers_ = nullptr;

@@ -13,7 +13,7 @@
 #include "device/runtime/generator.h"
 #include "device/shapes/skipping.h"
 #include "device/shapes/uncomputed.h"
-#include "ops/support/scratch.h"
+#include "dispatch/scratch.h"
 #include "rules/contains.h"
 
 namespace npu_emu::device {

@@ -17,11 +17,11 @@
 #include "device/memory/whole_call.h"
 #include "device/runtime/cards.h"
 #include "device/shapes/uncomputed.h"
+#include "dispatch/scratch.h"
 #include "judge/active_recorders.h"
 #include "judge/capturing.h"
 #include "ops/support/formats.h"
 #include "ops/support/kept_blocks.h"
-#include "ops/support/scratch.h"
 
 namespace npu_emu::device {
 namespace {
@@ -143,6 +143,7 @@ struct PinnedAllocator : at::HostAllocator {
 void register_allocators(int64_t bytes) {
   set_memory_of_cards(bytes);
   watch_large_allocations();
+  OneKernel::charge = charge_if_scratch;
   c10::SetAllocator(c10::kPrivateUse1, device_allocator());
   at::setHostAllocator(c10::kPrivateUse1, &PinnedAllocator::instance());
 }
@@ -161,7 +162,8 @@ c10::DataPtr adopt(c10::DataPtr host, size_t bytes, DeviceIndex card) {
 }
 
 bool is_scratch() {
-  return (Scratch::current() != nullptr && Unjudged::is_active()) ||
+  const Scratch* scratch = Scratch::current();
+  return (scratch != nullptr && (scratch->covers_judged_parts || Unjudged::is_active())) ||
          is_in_backward_with_workspace();
 }
 

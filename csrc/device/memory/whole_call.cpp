@@ -8,7 +8,7 @@
 #include "device/bridge/running_node.h"
 #include "device/memory/account.h"
 #include "device/memory/allocator.h"
-#include "ops/support/scratch.h"
+#include "dispatch/scratch.h"
 
 namespace npu_emu::device {
 namespace {

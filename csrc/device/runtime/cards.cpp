@@ -24,7 +24,6 @@ using c10::DeviceIndex;
 using c10::Stream;
 using Clock = std::chrono::steady_clock;
 
-constexpr int kUsualCards = 8;
 constexpr int kUnsettled = -1;
 
 std::optional<int> installed;

@@ -2,9 +2,9 @@
 #include <ATen/ops/empty.h>
 
 #include "dispatch/declaration.h"
+#include "dispatch/scratch.h"
 #include "ops/support/checks.h"
 #include "ops/support/formats.h"
-#include "ops/support/scratch.h"
 
 namespace npu_emu {
 namespace {

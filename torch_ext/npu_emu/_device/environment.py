@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._core.native import _C, PACKAGE, TORCH_RELEASE
 from .._report.run import Run, Settings
+from .npu_smi import publish_npu_smi
 
 PRODUCT = "NPU_EMU_PRODUCT"
 CARDS = "NPU_EMU_CARDS"
@@ -74,15 +75,23 @@ def start(
 ) -> dict[str, str]:
     """Start a run, and return the variables under which a process joins it."""
     paths = publish_torch_npu(run.folder)
+    cards, memory = cards or installed_cards(), memory or card_memory()
     values = {
         PRODUCT: settings.products[0],
-        CARDS: cards or installed_cards(),
-        MEMORY: memory or card_memory(),
+        CARDS: cards,
+        MEMORY: memory,
         PATH: os.pathsep.join(paths),
     }
     variables = {name: str(value) for name, value in values.items() if value}
     run.start(replace(settings, variables=variables))
-    return variables | ascend_home() | {"PYTHONPATH": python_path(paths)}
+    commands = publish_npu_smi(
+        run.folder, settings.products[0], cards or _C.device.USUAL_CARDS, memory
+    )
+    search_paths = {
+        "PYTHONPATH": python_path(paths),
+        "PATH": os.pathsep.join([str(commands), *os.get_exec_path()]),
+    }
+    return variables | ascend_home() | search_paths
 
 
 def current_run() -> Run | None:

@@ -64,5 +64,5 @@ def note_missing_module(path: str) -> None:
     parent, _, name = path.rpartition(".")
     if module := {"torch_npu": "torch_npu", "torch_npu.npu": "torch.npu"}.get(parent):
         missing(module, name)
-    elif parent.partition(".")[0] in ("torch_npu", "torchair"):
+    elif parent.partition(".")[0] in ("torch_npu", "torchair", "acl"):
         missing_from_unlisted(parent, name)

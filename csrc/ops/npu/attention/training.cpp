@@ -4,11 +4,11 @@
 #include <ATen/ops/scalar_tensor.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 
+#include "dispatch/scratch.h"
 #include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/npu/attention/flash.h"
 #include "ops/npu/attention/training_problem.h"
-#include "ops/support/scratch.h"
 
 namespace npu_emu::attention {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cmath>
 
+#include "dispatch/scratch.h"
 #include "ops/npu/fused.h"
-#include "ops/support/scratch.h"
 
 namespace npu_emu::attention {
 namespace {

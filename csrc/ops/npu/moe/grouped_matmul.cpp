@@ -2,10 +2,10 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
+#include "dispatch/scratch.h"
 #include "judge/capturing.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/support/formats.h"
-#include "ops/support/scratch.h"
 
 namespace npu_emu::moe {
 namespace {

@@ -23,6 +23,8 @@ from npu_emu.torch_npu import _functions, _missing
 
 from . import _C as _C
 from . import _formats, contrib, npu, optim, profiler, utils
+from . import _inductor as _inductor
+from . import op_plugin as op_plugin
 from ._formats import Format
 
 _registering.turn_on(npu)

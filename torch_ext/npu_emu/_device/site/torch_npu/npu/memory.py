@@ -11,6 +11,7 @@ from torch.accelerator import reset_peak_memory_stats as _reset_peaks
 from torch.types import Device
 
 from npu_emu._core.native import _C
+from npu_emu._core.notices import not_emulated
 
 from ._cards import card, index_of
 
@@ -87,6 +88,14 @@ def ipc_collect() -> None:
 
 def _set_allocator_settings(env: str) -> None:
     """Do nothing, since the emulated allocator has no settings."""
+
+
+class NPUPluggableAllocator:
+    """Annotations name this class. Making one raises ``NotImplementedError``."""
+
+    def __init__(self, path_to_so_file: str, alloc_fn_name: str, free_fn_name: str) -> None:
+        name = "torch.npu.memory.NPUPluggableAllocator"
+        raise not_emulated(name, f"{name} is not emulated.", "In vLLM, leave sleep mode off.")
 
 
 def set_per_process_memory_fraction(fraction: float, device: Device = None) -> None:

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
+
 #include <memory>
+#include <optional>
 #include <utility>
 
 namespace npu_emu {
@@ -25,9 +28,30 @@ class Scratch {
 
   std::shared_ptr<void> kept;  // each of those tensors keeps this alive
   bool has_own_figure;         // the call was charged already, so a part may be of any size
+  bool covers_judged_parts = false;
 
  private:
   const Scratch* outer_;
+};
+
+// For a composite or a gradient of ours that is one kernel on the card. The card is charged only
+// the tensors that are given to `keep`. Inside another call's Scratch this does nothing.
+class OneKernel {
+ public:
+  explicit OneKernel(bool has_own_figure) {
+    if (charge == nullptr || Scratch::current() != nullptr) return;
+    scratch_.emplace(nullptr, has_own_figure).covers_judged_parts = true;
+  }
+
+  void keep(const at::Tensor& result) const {
+    if (scratch_) charge(result);
+  }
+
+  // The device sets this when it is turned on.
+  static inline void (*charge)(const at::Tensor&) = nullptr;
+
+ private:
+  std::optional<Scratch> scratch_;
 };
 
 }  // namespace npu_emu

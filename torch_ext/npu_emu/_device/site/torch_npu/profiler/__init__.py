@@ -10,12 +10,15 @@ import torch
 
 from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
+from . import dynamic_profile
+
 __all__ = [
     "AiCMetrics",
     "ExportType",
     "ProfilerAction",
     "ProfilerActivity",
     "ProfilerLevel",
+    "dynamic_profile",
     "profile",
     "schedule",
     "tensorboard_trace_handler",

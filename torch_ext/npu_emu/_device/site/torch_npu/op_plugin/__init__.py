@@ -1,0 +1,3 @@
+"""Where the real package keeps its operators."""
+
+from . import atb as atb

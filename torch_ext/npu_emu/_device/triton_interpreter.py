@@ -1,0 +1,78 @@
+"""With ``TRITON_INTERPRET=1``, triton-ascend's own interpreter runs its kernels on the device."""
+
+import itertools
+import os
+from collections.abc import Callable
+from functools import wraps
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from .._core.native import _C
+from .._core.products import get_product
+from .._torch.import_hook import when_imported
+
+# An operator cannot take a function, so it takes the function's number.
+_launches: dict[int, Callable[[list[torch.Tensor]], None]] = {}
+_numbers = itertools.count()
+
+
+def is_interpreting() -> bool:
+    return os.environ.get("TRITON_INTERPRET") == "1"
+
+
+def _properties(device: object) -> dict[str, int]:
+    card = _C.card(get_product())
+    cores = {"num_aicore": card["cube_cores"], "num_vectorcore": card["vector_cores"]}
+    return {"max_shared_mem": 1} | cores
+
+
+def _activate_driver(module: Any) -> None:
+    """The driver would look for CANN, and compile against it."""
+    if "ascend" not in module.backends or not is_interpreting():
+        return
+    driver = module.backends["ascend"].driver
+    driver.__init__ = lambda self: None
+    driver.is_active = staticmethod(lambda: True)
+    driver.utils = SimpleNamespace(get_device_properties=_properties)
+
+
+def _define_operator() -> Any:
+    """The device hands an operator's CPU kernel the tensors' own memory, and graphs record it."""
+    name = "npu_emu_device::triton_kernel"
+    torch.library.define(name, "(Tensor(a!)[] tensors, int launch) -> ()")
+    torch.library.impl(name, "cpu", lambda tensors, launch: _launches[launch](tensors))
+    return torch.ops.npu_emu_device.triton_kernel
+
+
+def _launch_as_one_call(module: Any) -> None:
+    """The interpreter would copy each tensor to the host, which a capture refuses."""
+    interpret, operator = module.GridExecutor.__call__, _define_operator()
+
+    @wraps(interpret)
+    def launch(executor: Any, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("warmup"):
+            return
+        # The other keywords are options of the card's compiler, such as multibuffer.
+        known = {name: value for name, value in kwargs.items() if name in executor.arg_names}
+        others = dict(zip(executor.arg_names[: len(args)], args, strict=True)) | known
+        names = [name for name, value in others.items() if getattr(value, "is_npu", False)]
+        if not names:
+            return interpret(executor, **others)
+        tensors, number = [others.pop(name).detach() for name in names], next(_numbers)
+        _launches[number] = lambda on_host: interpret(
+            executor, **others, **dict(zip(names, on_host, strict=True))
+        )
+        try:
+            operator(tensors, number)
+        finally:
+            if not _C.graphs.is_capturing():
+                del _launches[number]
+
+    module.GridExecutor.__call__ = launch
+
+
+def serve_triton() -> None:
+    when_imported("triton.backends", _activate_driver)
+    when_imported("triton.runtime.interpreter", _launch_as_one_call)
