@@ -189,7 +189,7 @@ def products_that_take(function, /, *arguments, **keywords):
             with npu_emu.product(product):
                 function(*arguments, **keywords)
         except RuntimeError as error:
-            if not str(error).startswith("call "):
+            if not str(error).startswith("call ") and "support list" not in str(error):
                 raise
             return False
         return True

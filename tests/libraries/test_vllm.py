@@ -71,6 +71,8 @@ def model_and_prompts(kind, folder):
 def test_the_tokens_are_those_of_transformers(kind, way, tmp_path):
     name, model, prompts = model_and_prompts(kind, tmp_path)
     options, where = WAYS[way]
+    if (kind, way) == ("smol", "two ranks"):  # vLLM cannot halve its 9 heads
+        options = {"pipeline_parallel_size": 2}
     run = generate(tmp_path, prompts, ENGINE | {"model": name} | options, **where)
     assert_answers_as(model, prompts, run)
 

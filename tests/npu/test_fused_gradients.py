@@ -144,8 +144,16 @@ def test_the_gradient_of_pse(shape):
     assert_gradient_close(*(torch.autograd.grad(y, pse, dy)[0] for y in (out, formula)))
 
 
-@pytest.mark.parametrize("name", [name for name, info in INFOS.items() if not info.differentiable])
+# The indexer gives its inputs zeros, and the others go from or to integers.
+DO_NOT_RAISE = {"npu_lightning_indexer", "npu_sign_bits_pack", "npu_sign_bits_unpack"}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in INFOS if not INFOS[name].differentiable and name not in DO_NOT_RAISE]
+)
 def test_the_others_raise_only_in_backward(name):
+    npu_emu.set_product(INFOS[name].products[0])
+
     def tracked(x):
         return x.requires_grad_().clone() if x.is_floating_point() else x
 

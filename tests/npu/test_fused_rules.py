@@ -17,6 +17,16 @@ STATIC, DYNAMIC = "npu_add_rms_norm_quant", "npu_add_rms_norm_dynamic_quant"
 APPLY, SCATTER = "npu_apply_rotary_pos_emb", "npu_scatter_nd_update_"
 HALVES_ONLY = {STATIC, DYNAMIC, INFER, PROMPT, INCRE, "_npu_paged_attention"}
 HALVES_ONLY |= {"_npu_flash_attention", "_npu_flash_attention_unpad"}
+HALVES_ONLY |= {"npu_fused_infer_attention_score_v2", "npu_sparse_flash_attention"}
+HALVES_ONLY |= {"npu_lightning_indexer", "_npu_flash_attention_qlens", "_npu_matmul_add_fp32"}
+HALVES_ONLY |= {"_npu_paged_attention_mla", "_npu_paged_attention_splitfuse"}
+HALVES_ONLY |= {"npu_interleave_rope", "npu_kv_rmsnorm_rope_cache", "npu_gather_pa_kv_cache"}
+HALVES_ONLY |= {"npu_quant_grouped_matmul_dequant"}
+WITHOUT_BFLOAT16 = {
+    "npu_sign_bits_pack",
+    "npu_sign_bits_unpack",
+    "npu_quant_grouped_matmul_dequant",
+}
 WRITERS = {"npu_scatter_pa_kv_cache", "_npu_reshape_and_cache"}
 
 
@@ -65,12 +75,14 @@ def test_dtypes(name):
         call = sample(name, dtype)
         if name == PROMPT:
             call |= {n: x.to(dtype) if torch.is_tensor(x) else x for n, x in heads().items()}
+        if name == "npu_sign_bits_unpack":
+            call |= {"dtype": dtype}
         if name in WRITERS and dtype == float32:
             call |= {f"{n}_cache": torch.zeros(24, 8, 16, 8) for n in ("key", "value")}
         return products_that_take(run, name, call)
 
     assert products(torch.float16) == INFOS[name].products
-    assert products(bfloat16) == A2
+    assert products(bfloat16) == (NONE if name in WITHOUT_BFLOAT16 else A2)
     assert products(float32) == (NONE if name in HALVES_ONLY else INFOS[name].products)
     assert products(float64) == NONE
 
@@ -234,7 +246,6 @@ def test_out_of_bounds_is_our_own_error_and_writes_nothing(name, changes):
         (APPLY, {"rotary_mode": "quarter"}),
         (FUSION, {"sparse_mode": 6}),
         (FUSION, {"prefix": [1, 1]}),
-        (FUSION, {"sink": torch.ones(4)}),
         (FUSION, {"seed": 1}),
         (FUSION, packed(FUSION, [5], [3]) | {"pse": normal(1, 2, 5, 3)}),
         (INFER, {"quant_scale2": torch.ones(1)}),

@@ -39,6 +39,11 @@ class Fused(OpInfo):
     made_of_aten: bool = True
     costly: bool = True
 
+    def make(self, rows=5, columns=24):
+        """In the order of the schema."""
+        call, arguments = super().make(rows, columns), self.op._schema.arguments
+        return {one.name: call[one.name] for one in arguments if one.name in call} | call
+
     def expect(self, call):
         return tensors_in(self.reference(**call))
 

@@ -22,7 +22,7 @@ def draw_geglu(chance):
 
 
 def clipped_sample(rows, columns):
-    return {"x": normal(rows, columns) * 6, "group_index": torch.tensor([2, 1])}
+    return {"x": normal(rows, columns) * 6, "group_index": torch.tensor([(rows - 1) // 2, 1])}
 
 
 def draw_clipped(chance):
@@ -35,7 +35,7 @@ def draw_clipped(chance):
 
 
 def swiglu_backward_sample(rows, columns):
-    return {"grad_output": normal(rows, columns // 2), "self": normal(rows, columns)}
+    return {"grad_output": normal(rows, 4 * columns), "self": normal(rows, 8 * columns)}
 
 
 def draw_swiglu_backward(chance):
@@ -141,7 +141,8 @@ def draw_adam(chance, options):
     call = options | {
         name: chance.choice([None, True, False]) for name in options if options[name] is True
     }
-    call |= {name: draw_values(chance, shape, dtype) for name in ("grad", "var", "m")}
+    call |= {"grad": draw_values(chance, shape, dtype)}
+    call |= {name: draw_values(chance, shape, dtype, written=True) for name in ("var", "m")}
     return call | {"v": draw_exactly(chance, torch.rand(shape).to(dtype))}
 
 
@@ -165,7 +166,7 @@ def quantized_experts_sample(rows, columns):
         "x": normal(rows, columns),
         "quantized_weight": random_values((2, 7, columns), int8),
         "weight_scale": random_scales(14).view(2, 7) / 99,
-        "group_list": torch.tensor([3, 3]),
+        "group_list": torch.tensor([rows // 2 + 1] * 2),
     }
 
 

@@ -6,6 +6,7 @@
 
 #include "device/bridge/bridge.h"
 #include "device/memory/allocator.h"
+#include "device/memory/pages.h"
 #include "device/shapes/uncomputed.h"
 #include "ops/support/formats.h"
 
@@ -160,6 +161,8 @@ std::shared_ptr<const Recording> Capture::finish() {
     const auto held = storage.lock();
     if (held && held->nbytes() >= place.bytes) place.kept = held;
   }
+  // The steps lie scattered among the freed temporaries, whose gaps malloc then cannot use again.
+  give_back_free_pages();
   return recording_;
 }
 

@@ -1,5 +1,6 @@
 #include "device/memory/pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,6 +48,12 @@ void zero_by_pages(const Tensor& tensor) {
   madvise(first, bytes, MADV_NOHUGEPAGE);
   std::fill(start, static_cast<char*>(first), 0);
   std::fill(static_cast<char*>(first) + bytes, end, 0);
+}
+
+void give_back_free_pages() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 bool zeroes_many_pages(const Boxed& call) {

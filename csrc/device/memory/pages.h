@@ -14,6 +14,9 @@ c10::DataPtr untouched_pages(size_t bytes);
 // card, whose memory is never a file's.
 void zero_by_pages(const Tensor& tensor);
 
+// Those of malloc's heap.
+void give_back_free_pages();
+
 // Whether the call is zero_ or fill_(0) of a tensor for which zero_by_pages pays.
 bool zeroes_many_pages(const Boxed& call);
 
