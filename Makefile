@@ -19,7 +19,7 @@ demo: $(VENV)/.extra-examples
 	npu-emu on a2 python examples/digits.py
 	@echo; echo 'The same in bfloat16, judged for every product in one run:'
 	npu-emu on all python examples/digits.py --dtype bfloat16; test $$? = 3
-	@echo; echo 'A training step of a 7B model at its real size, which fits only two of the cards:'
+	@echo; echo 'A training step of a 7B model at its real size, which fits only three of the cards:'
 	npu-emu on all --shapes-only python examples/real_size.py; test $$? = 3
 
 test: $(VENV)/.extra-test

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from . import core, device, fused, int8_linear, mobile, tooling, training
+from . import core, device, fused, int8_linear, mobile, narrow_floats, tooling, training
 from .method import Case
 
 GROUPS = {
@@ -13,6 +13,7 @@ GROUPS = {
     for group in (
         core.large_quantize,
         core.other_quantize,
+        narrow_floats.narrow_floats,
         core.dropout_do_mask,
         core.fill,
         training.dropout,

@@ -166,30 +166,36 @@ def assert_within_rounding(actual, exact, dtype):
 
 
 def accepts(product, function, *arguments, **keywords):
-    """Whether the product takes the dtypes, or None if that is not emulated."""
+    """Whether the product takes the dtypes, or None if that is a named gap of ours."""
     try:
         with npu_emu.product(product):
             function(*arguments, **keywords)
-    except NotImplementedError:
-        return None
+    except NotImplementedError as error:
+        return False if product == "atlas_a5" and "this card may take" in str(error) else None
     except RuntimeError as error:
         message = str(error)
     else:
         return True
-    assert message.startswith(("call ", "npu_"))
+    assert message.startswith(("call ", "npu_", "Interface "))
     assert f"Emulating {npu_emu._C.canonical_name(product)};" in message
     return False
 
 
 def products_that_take(function, /, *arguments, **keywords):
-    """The others must refuse the call as the device does."""
+    """The others must refuse the call as the device does, or on 950 not emulate its dtypes."""
 
     def takes(product):
         try:
             with npu_emu.product(product):
                 function(*arguments, **keywords)
+        except NotImplementedError as error:
+            if product != "atlas_a5" or "this card may take" not in str(error):
+                raise
+            return False
         except RuntimeError as error:
-            if not str(error).startswith("call ") and "support list" not in str(error):
+            if not str(error).startswith(("call ", "Interface ")) and "support list" not in str(
+                error
+            ):
                 raise
             return False
         return True

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "capi/handles.h"
+#include "rules/dtypes.h"
 
 namespace npu_emu::capi {
 namespace {
@@ -71,24 +72,11 @@ at::Tensor to_tensor(const aclTensor& view, const char* name) {
 }  // namespace
 
 at::ScalarType to_dtype(aclDataType dtype, const char* name) {
-  switch (dtype) {
-      // clang-format off
-    case ACL_FLOAT:      return at::kFloat;
-    case ACL_FLOAT16:    return at::kHalf;
-    case ACL_INT8:       return at::kChar;
-    case ACL_INT32:      return at::kInt;
-    case ACL_UINT8:      return at::kByte;
-    case ACL_INT16:      return at::kShort;
-    case ACL_UINT16:     return at::kUInt16;
-    case ACL_UINT32:     return at::kUInt32;
-    case ACL_INT64:      return at::kLong;
-    case ACL_UINT64:     return at::kUInt64;
-    case ACL_DOUBLE:     return at::kDouble;
-    case ACL_BOOL:       return at::kBool;
-    case ACL_COMPLEX64:  return at::kComplexFloat;
-    case ACL_COMPLEX128: return at::kComplexDouble;
-    case ACL_BF16:       return at::kBFloat16;
-      // clang-format on
+  constexpr int64_t kFirstNumberOfTorchNpu = 256;
+  constexpr Dtypes kNotInHeader = kI4 | kE8M0 | kFloat4;
+  for (const DtypeNames& known : dtype_table()) {
+    if (known.number == kFirstNumberOfTorchNpu + dtype && !kNotInHeader.contains(known.dtype))
+      return known.dtype;
   }
   throw BadArgument(c10::str(name, " has the data type ", dtype, ", expected an aclDataType"));
 }

@@ -3,7 +3,9 @@
 #include <ATen/EmptyTensor.h>
 
 #include <algorithm>
+#include <functional>
 
+#include "dispatch/boxed_tensors.h"
 #include "rules/contains.h"
 #include "rules/prose.h"
 
@@ -56,16 +58,19 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
   const auto slot_at = [&](size_t position) {
     return Slot{arguments[position].name().c_str(), position};
   };
-  const bool in_torch_npu = !traits.torch_npu_doc.empty();
+  const bool in_torch_npu = traits.takes_dtype_numbers();
 
   for (size_t i = 0; i < arguments.size(); ++i) {
     const bool is_emulated = !contains(traits.not_emulated, arguments[i].name());
     if (!is_emulated) not_emulated_.push_back(slot_at(i));
-    if (!is_emulated || contains(traits.ignored, arguments[i].name())) {
+    const bool is_dropped = !is_emulated || contains(traits.ignored, arguments[i].name());
+    if (is_dtype(arguments[i]) && in_torch_npu && is_emulated)
+      torch_npu_dtypes_.push_back(slot_at(i));
+    if (is_dropped) {
       dropped_.push_back(i);
       continue;
     }
-    if (is_dtype(arguments[i]) && in_torch_npu) torch_npu_dtypes_.push_back(slot_at(i));
+    if (is_tensor_list(arguments[i]) && !traits.is_composite) lists_.push_back(slot_at(i));
     if (!is_tensor(arguments[i])) continue;
     const bool is_written = schema.is_mutable({c10::SchemaArgType::input, i});
     tensors_.insert(is_written ? tensors_.begin() : tensors_.end(), slot_at(i));
@@ -82,6 +87,9 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
     for (const auto& [argument, alias] : traits.aliases) {
       if (argument == name) slot->aliases.push_back(alias);
     }
+    for (const auto& [tensor, told_by] : traits.carriers) {
+      if (tensor == name) slot->told_by = schema.argumentIndexWithName(told_by).value();
+    }
     if (is_tensor(arguments[*position]) && in_torch_npu) torch_npu_dtypes_.push_back(*slot);
   }
   const bool takes_all =
@@ -92,22 +100,30 @@ Arguments::Arguments(const Traits& traits, const c10::FunctionSchema& schema)
 
 void Arguments::check_dense(const c10::IValue* values) const {
   for (const Slot& slot : tensors_) {
-    if (values[slot.position].isNone()) continue;
-    const Tensor& tensor = values[slot.position].toTensor();
-    TORCH_CHECK(tensor.defined(), "npu_emu: ", slot.name, " must be a tensor, not None");
-    TORCH_CHECK(tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized() &&
-                    (tensor.is_cpu() || tensor.is_meta() ||
-                     (traits_.is_composite && tensor.is_privateuseone())),
-                "npu_emu: ", slot.name, " must be a dense CPU or meta tensor, not a ",
-                c10::legacyExtractDispatchKey(tensor.key_set()), " one");
-    const Slot& first = tensors_.front();
-    if (values[first.position].toTensor().is_meta()) continue;
-    TORCH_CHECK(!tensor.is_meta(), "npu_emu: ", first.name, " is on the CPU, but ", slot.name,
-                " is a meta tensor and has no data");
-    TORCH_CHECK((traits_.is_composite && (is_wrapper(tensor) || !tensor.has_storage())) ||
-                    fits_its_storage(tensor),
-                "npu_emu: ", slot.name, " reaches outside its storage, which was freed or shrunk");
+    if (!values[slot.position].isNone())
+      check_dense(slot.name, values[slot.position].toTensor(), values);
   }
+  for (const Slot& slot : lists_) {
+    for_each_tensor(values[slot.position],
+                    [&](const Tensor& member) { check_dense(slot.name, member, values); });
+  }
+}
+
+void Arguments::check_dense(const char* name, const Tensor& tensor,
+                            const c10::IValue* values) const {
+  TORCH_CHECK(tensor.defined(), "npu_emu: ", name, " must be a tensor, not None");
+  TORCH_CHECK(tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_quantized() &&
+                  (tensor.is_cpu() || tensor.is_meta() ||
+                   (traits_.is_composite && tensor.is_privateuseone())),
+              "npu_emu: ", name, " must be a dense CPU or meta tensor, not a ",
+              c10::legacyExtractDispatchKey(tensor.key_set()), " one");
+  const Slot& first = tensors_.front();
+  if (values[first.position].toTensor().is_meta()) return;
+  TORCH_CHECK(!tensor.is_meta(), "npu_emu: ", first.name, " is on the CPU, but ", name,
+              " is a meta tensor and has no data");
+  TORCH_CHECK((traits_.is_composite && (is_wrapper(tensor) || !tensor.has_storage())) ||
+                  fits_its_storage(tensor),
+              "npu_emu: ", name, " reaches outside its storage, which was freed or shrunk");
 }
 
 void Arguments::require_device(c10::IValue* values) const {
@@ -139,9 +155,10 @@ void Arguments::judge(Call& call, c10::IValue* values) const {
   read_dtype_numbers(call, values);
   if (traits_.rules.rows.empty()) return;
   c10::SmallVector<Dtype, 8> given;
-  for (const std::optional<Slot>& slot : judged_) given.push_back(read(slot, values));
+  for (const std::optional<Slot>& slot : judged_) given.push_back(read(call, slot, values));
   check_lists(call, values);
   check_gaps(call, given);
+  check_unlisted(call, given);
   call.check_dtypes(given);
 }
 
@@ -152,9 +169,16 @@ void Arguments::drop_unused(Stack& stack) const {
   }
 }
 
-Dtype Arguments::read(const std::optional<Slot>& slot, c10::IValue* values) const {
+Dtype Arguments::read(Call& call, const std::optional<Slot>& slot, c10::IValue* values) const {
   if (!slot) return kOmitted;
   c10::IValue& value = values[slot->position];
+  if (slot->told_by && !values[*slot->told_by].isNone() && dtype_of(value) != kOmitted) {
+    const Dtype told = values[*slot->told_by].toScalarType();
+    const Dtype carried = carried_dtype(dtype_of(value), told);
+    call.emulate_only_if(kEveryProduct, carried == told, slot->name, " is ", torch_name(carried),
+                         " and is said to hold ", torch_name(told), ", which is not emulated");
+    return carried;
+  }
   const Dtype meant = meaning_of(dtype_of(value), slot->aliases);
   if (!value.isTensor() && !value.isList() && meant != kOmitted) value = meant;
   return meant;
@@ -186,13 +210,14 @@ void Arguments::check_defaults(Call& call, const c10::IValue* values) const {
 void Arguments::read_dtype_numbers(Call& call, c10::IValue* values) const {
   for (const Slot& slot : torch_npu_dtypes_) {
     c10::IValue& value = values[slot.position];
-    const auto dtype = value.isInt() ? dtype_numbered(value.toInt()) : dtype_of(value);
-    if (!dtype || is_narrow_float(*dtype)) {
-      call.emulate_only_if(kEveryProduct, false, slot.name,
-                           " is a float8 or float4 type, which is not emulated");
-    } else if (value.isInt()) {
-      value = *dtype;
-    }
+    const Dtype dtype = value.isInt() ? dtype_numbered(value.toInt()) : dtype_of(value);
+    call.emulate_only_if(kEveryProduct, traits_.takes_narrow_floats || !is_narrow_float(dtype),
+                         slot.name, " is a float8 or float4 type, which is not emulated");
+    if (!value.isInt()) continue;
+    call.emulate_only_if(k950, value.toInt() != static_cast<int64_t>(Dtype::Float4_e2m1fn_x2),
+                         slot.name, " is torch.float4_e2m1fn_x2, which is not emulated",
+                         Fix{"Pass torch_npu.float4_e2m1fn_x2."});
+    value = dtype;
   }
 }
 
@@ -212,6 +237,20 @@ void Arguments::check_gaps(Call& call, c10::ArrayRef<Dtype> given) const {
     call.emulate_only_if(products, false, in_words(by_name, "and", spell),
                          ", which is not emulated");
   }
+}
+
+void Arguments::check_unlisted(Call& call, c10::ArrayRef<Dtype> given) const {
+  if (!call.judges_any_of(k950) || traits_.lists_every_dtype || !traits_.is_of_torch_npu()) return;
+  const Products unlisted = k950 - traits_.rules.accepting(given);
+  if (unlisted.empty()) return;
+  std::vector<std::string> dtypes;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i] != kOmitted)
+      dtypes.push_back(joined(traits_.rules.arguments[i], " is ", torch_name(given[i])));
+  }
+  call.emulate_only_if(unlisted, false, in_words(dtypes, "and", std::identity()),
+                       ", which this card may take, but which is not emulated",
+                       Fix{"Use dtypes that `npu-emu info` lists for this function."});
 }
 
 }  // namespace npu_emu

@@ -32,17 +32,21 @@ class Arguments {
     const char* name;
     size_t position;
     std::vector<Alias> aliases = {};
+    std::optional<size_t> told_by = {};  // the position of the argument that tells its dtype
   };
 
-  Dtype read(const std::optional<Slot>& slot, c10::IValue* values) const;
+  void check_dense(const char* name, const Tensor& tensor, const c10::IValue* values) const;
+  Dtype read(Call& call, const std::optional<Slot>& slot, c10::IValue* values) const;
   void check_lists(Call& call, const c10::IValue* values) const;
   void check_defaults(Call& call, const c10::IValue* values) const;
   void read_dtype_numbers(Call& call, c10::IValue* values) const;
   void check_gaps(Call& call, c10::ArrayRef<Dtype> given) const;
+  void check_unlisted(Call& call, c10::ArrayRef<Dtype> given) const;
 
   const Traits& traits_;
   const c10::FunctionSchema& schema_;
   std::vector<Slot> tensors_;                // the first decides where the result lives
+  std::vector<Slot> lists_;                  // of tensors that an opaque body reads
   std::vector<std::optional<Slot>> judged_;  // one for each argument of the rules
   std::vector<Slot> not_emulated_;
   std::vector<size_t> dropped_;

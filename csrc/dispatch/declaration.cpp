@@ -35,6 +35,27 @@ Declaration& Declaration::bfloat16_only_on_cards_that_have_it() {
   return *this;
 }
 
+Declaration& Declaration::takes_narrow_floats() {
+  traits_.takes_narrow_floats = true;
+  return *this;
+}
+
+Declaration& Declaration::carries(std::string_view tensor, std::string_view told_by) {
+  traits_.rules.index_of(tensor);  // throws for a misspelt name
+  traits_.carriers.emplace_back(tensor, told_by);
+  return takes_narrow_floats();
+}
+
+Declaration& Declaration::lists_every_dtype() {
+  traits_.lists_every_dtype = true;
+  return *this;
+}
+
+Declaration& Declaration::retired_on(Products products, std::string_view reason) {
+  traits_.rules.retire(products, reason);
+  return *this;
+}
+
 Declaration& Declaration::advises(Products products, std::string_view argument,
                                   std::string_view text) {
   traits_.rules.index_of(argument);  // throws for a misspelt name

@@ -60,17 +60,26 @@ struct OtherCall {
 
 // What a declaration has said.
 struct Traits {
+  // A private operator counts if it is reported as a function of torch_npu.
+  bool is_of_torch_npu() const { return !torch_npu_doc.empty() || rules.name.starts_with("npu_"); }
+
+  // Its ScalarType arguments are registered as ints, which also take torch_npu's dtype numbers.
+  bool takes_dtype_numbers() const { return !torch_npu_doc.empty() || takes_narrow_floats; }
+
   std::string schema;
   Body body;
   Rules rules;
   std::vector<std::pair<std::string_view, std::string_view>>
       renamed;  // in the rules, in the schema
   std::vector<std::pair<std::string_view, Alias>> aliases;
+  std::vector<std::pair<std::string_view, std::string_view>> carriers;  // see carries
   std::vector<std::string_view> not_emulated;
   std::vector<std::string_view> ignored;
   std::vector<std::string_view> on_host;
   std::vector<Gap> gaps;
   std::optional<OtherCall> other_call;
+  bool takes_narrow_floats = false;
+  bool lists_every_dtype = false;
   bool in_atb = false;
   bool also_takes_self = false;
   bool follows = false;
@@ -96,6 +105,19 @@ class Declaration {
 
   // Takes bfloat16 out of the rows so far, for the cards that lack it.
   Declaration& bfloat16_only_on_cards_that_have_it();
+
+  // Without this, a function of torch_npu does not emulate floats of 8 or 4 bits.
+  Declaration& takes_narrow_floats();
+
+  // If the tensor is uint8, the dtype argument `told_by` says which narrow float it carries.
+  Declaration& carries(std::string_view tensor, std::string_view told_by);
+
+  // Without this, 950 may take more dtypes than the rows of a torch_npu function list. Those are
+  // then not emulated, where the other products refuse them.
+  Declaration& lists_every_dtype();
+
+  // Takes these products out of the rows so far. They refuse the operator in these words.
+  Declaration& retired_on(Products products, std::string_view reason);
 
   // Ends these products' refusals of the argument's dtype with a way out.
   Declaration& advises(Products products, std::string_view argument, std::string_view text);

@@ -31,7 +31,7 @@ torch::Library& new_fragment(const char* space) {
 std::string registered_schema(const Traits& traits) {
   constexpr std::string_view kWord = "ScalarType";
   std::string schema = traits.schema;
-  if (traits.torch_npu_doc.empty()) return schema;
+  if (!traits.takes_dtype_numbers()) return schema;
   for (size_t at = schema.find(kWord); at != std::string::npos; at = schema.find(kWord, at)) {
     schema.replace(at, kWord.size(), "int");
   }

@@ -73,6 +73,12 @@ class Call {
     if (!holds) object(products, Ground::kDevice, sentence_of(reason...));
   }
 
+  // As `require`, for a rule of which one part is an upper limit on a size.
+  template <typename... Pieces>
+  void require_with_limit(bool holds, bool is_within_limit, const Pieces&... reason) {
+    require_on(holds ? kWithSizeLimits : kEveryProduct, holds && is_within_limit, reason...);
+  }
+
   // A refusal whose reason is already worded.
   void refuse(Products products, const Reason& reason);
 

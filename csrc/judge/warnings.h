@@ -8,7 +8,7 @@
 namespace npu_emu {
 
 // Each message is given once in a process.
-void warn_once(const std::string& message);
+C10_EXPORT void warn_once(const std::string& message);
 
 // For a part of a result that a card leaves undefined, where we give a value that looks right.
 void warn_of_undefined(const std::string& part);

@@ -6,12 +6,15 @@ namespace npu_emu::kernels {
 namespace {
 
 template <typename In, typename Out>
-void apply_mask(const In* x, const uint8_t* mask, float factor, Out* out, Range elements) {
+void apply_mask(const ApplyMask job, const In* x, Out* out, Range elements) {
   const Output output(out, elements.end - elements.begin);
   for_each_block(elements, [=](Block block) {
     uint32_t bits = 0;
-    std::memcpy(&bits, mask + block.start / 8, sizeof bits);
-    const Floats kept = keep_by_bits(load_and_prefetch(x, block) * Floats(factor), bits);
+    std::memcpy(&bits, job.mask + block.start / 8, sizeof bits);
+    const Floats values = load_and_prefetch(x, block);
+    const Floats factor(job.factor);
+    const Floats kept =
+        job.multiplies ? values * keep_by_bits(factor, bits) : keep_by_bits(values * factor, bits);
     output.write(std::is_same_v<In, Out> ? kept : round_to<In>(kept), block);
   });
   output.finish();
@@ -22,7 +25,7 @@ void apply_mask(const In* x, const uint8_t* mask, float factor, Out* out, Range 
 template <Isa>
 void ApplyMask::run(Range elements) const {
   with_float_type(x, [&](auto* input) {
-    with_float_type(out, [&](auto* output) { apply_mask(input, mask, factor, output, elements); });
+    with_float_type(out, [&](auto* output) { apply_mask(*this, input, output, elements); });
   });
 }
 

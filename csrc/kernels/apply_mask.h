@@ -10,6 +10,7 @@ struct ApplyMask {
   const uint8_t* mask;  // padded to a multiple of kRangeAlignment bits
   float factor;
   Target out;
+  bool multiplies = false;  // by the bit, so that a dropped NaN, infinity or sign leaves a trace
 
   template <Isa>
   void run(Range elements) const;

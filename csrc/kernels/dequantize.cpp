@@ -1,20 +1,22 @@
 #include "kernels/dequantize.h"
 
 #include "kernels/formulas.h"
+#include "kernels/narrow_floats.h"
 #include "kernels/traversal.h"
 
 namespace npu_emu::kernels {
 
 template <Isa>
 void Dequantize::run(Range elements) const {
-  with_type<int8_t, uint8_t, int32_t, Int4Pair>(codes, [&](auto* input) {
-    with_float_type(values, [&](auto* output) {
-      for_each_channel_block(
-          channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
-            store(value_of_code(load(input, block), scale, zero_point), output, block);
-          });
-    });
-  });
+  with_type<int8_t, uint8_t, int32_t, Int4Pair, E4M3, E5M2, HiFloat8, E2M1Pair, E1M2Pair>(
+      codes, [&](auto* input) {
+        with_float_type(values, [&](auto* output) {
+          for_each_channel_block(
+              channels, elements, [=](Block block, const Floats& scale, const Floats& zero_point) {
+                store(value_of_code(load(input, block), scale, zero_point), output, block);
+              });
+        });
+      });
 }
 
 template void Dequantize::run<kThisIsa>(Range) const;

@@ -2,6 +2,7 @@
 
 #include "kernels/formulas.h"
 #include "kernels/guarded_multiplication.h"
+#include "kernels/narrow_floats.h"
 #include "kernels/traversal.h"
 
 namespace npu_emu::kernels {
@@ -52,11 +53,13 @@ template <Isa>
 void Quantize::run(Range elements) const {
   switch (rounding) {
     case Rounding::kAscend:
-      if (codes.type != c10::kInt && suits_multiplication(channels, elements))
+      if ((codes.type == c10::kChar || codes.type == c10::kByte) &&
+          suits_multiplication(channels, elements))
         return quantize_by_multiplying(*this, elements);
-      return quantize<unrounded_code, int8_t, uint8_t, int32_t>(*this, elements);
+      return quantize<unrounded_code, int8_t, uint8_t, int32_t, E4M3, E5M2, HiFloat8>(*this,
+                                                                                      elements);
     case Rounding::kAscendMultiply:
-      return quantize<ascend_multiply, int8_t, Int4Pair>(*this, elements);
+      return quantize<ascend_multiply, int8_t, Int4Pair, E4M3, E5M2, HiFloat8>(*this, elements);
     case Rounding::kOneScalar:
       return quantize<one_scalar, int8_t, uint8_t, int16_t>(*this, elements);
     case Rounding::kOneNeon:
@@ -67,5 +70,23 @@ void Quantize::run(Range elements) const {
 }
 
 template void Quantize::run<kThisIsa>(Range) const;
+
+template <Isa>
+void CastToNarrowFloat::run(Range elements) const {
+  with_float_type(x, [&](auto* input) {
+    with_type<E4M3, E5M2, HiFloat8, E2M1Pair, E1M2Pair>(codes, [&](auto* output) {
+      for_each_block(elements, [=](Block block) {
+        const Floats values = load_and_prefetch(input, block);
+        if constexpr (Float4Pair<Pointee<decltype(output)>>) {
+          store(round_to<BFloat16>(nan_to_zero(values)), output, block);
+        } else {
+          store_overflowing(values, output, block);
+        }
+      });
+    });
+  });
+}
+
+template void CastToNarrowFloat::run<kThisIsa>(Range) const;
 
 }  // namespace npu_emu::kernels

@@ -124,8 +124,12 @@ void bind_device(py::module_ module) {
   module.def("option", [](std::string_view name) {
     return products_with(parse_option(name)).contains(current_scope().running());
   });
-  module.def("set_option",
-             [](std::string_view name, bool enabled) { set_option(parse_option(name), enabled); });
+  module.def("set_option", [](std::string_view name, bool enabled) {
+    const Option option = parse_option(name);
+    set_option(option, enabled);
+    if (enabled && !products_with(option).contains(current_scope().running()))
+      warn_once(c10::str("Current device only support ", name, "=False"));
+  });
 }
 
 }  // namespace

@@ -46,7 +46,8 @@ enum Column : uint8_t {
   kRank,
   kJit,
   kCall,
-  kPrinted
+  kPrinted,
+  kAddedOn950
 };
 
 constexpr Dtypes kI16{Dtype::Short};
@@ -54,6 +55,26 @@ constexpr Dtypes kInts = kI8 | kU8 | kI16 | kI32 | kI64;
 constexpr Dtypes kF64{Dtype::Double};
 constexpr Dtypes kC64{Dtype::ComplexFloat};
 constexpr Dtypes kC128{Dtype::ComplexDouble};
+
+// The operators whose rules for kRare are known, and which of those dtypes the products take.
+struct RareRule {
+  std::string_view families;  // each stands for its in-place form too
+  Dtypes everywhere;
+  Dtypes on_950;
+};
+
+constexpr std::array kRareRules{
+    RareRule{"zero", {Dtype::UInt16}, kFloat8},
+    RareRule{"cat", {}, kRare},
+    RareRule{"add sub mul div neg abs sum mean amax mm bmm addmm matmul index index_put "
+             "_index_put_impl masked_fill",
+             {},
+             {}},
+};
+
+std::string_view out_of_place(std::string_view family) {
+  return family.substr(0, family.find_last_not_of('_') + 1);
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
@@ -70,7 +91,7 @@ Dtypes parse_dtypes(std::string_view cell) {
     std::map<std::string_view, Dtypes> known{
         {"floats", kFloats}, {"ints", kInts}, {"complex", kC64 | kC128}, {"?", kTabulated}};
     for (const DtypeNames& names : dtype_table()) {
-      if (names.dtype) known.emplace(names.abbreviation, Dtypes{*names.dtype});
+      known.emplace(names.abbreviation, Dtypes{names.dtype});
     }
     return known;
   }();
@@ -111,7 +132,10 @@ bool covers(const AtenName& pattern, const AtenName& name) {
 constexpr Dtypes kTabulated = kFloats | kF64 | kInts | kBool | kC64 | kC128;
 
 AtenRow::AtenRow(const Cells& cells)
-    : cells(cells), arguments(split(cells[kArgument], '+')), has_jit_route(!cells[kJit].empty()) {
+    : cells(cells),
+      arguments(split(cells[kArgument], '+')),
+      judged(kTabulated),
+      has_jit_route(!cells[kJit].empty()) {
   const std::string_view printed = cells[kPrinted].empty() ? arguments.front() : cells[kPrinted];
   rules.name = joined("aten::", AtenName(cells[kOperator]).family);
   rules.device_call = cells[kCall];
@@ -119,6 +143,14 @@ AtenRow::AtenRow(const Cells& cells)
        {std::pair(kOnA2, kA2), std::pair(kOn310P, k310P), std::pair(kOn910, k910)}) {
     rules.accept(products, {{printed, parse_dtypes(cells[column])}});
     if (cells[column] == "?") unchecked |= products;
+  }
+  if (!cells[kAddedOn950].empty())
+    rules.accept(k950, {{printed, parse_dtypes(cells[kAddedOn950])}});
+  for (const auto& [families, everywhere, on_950] : kRareRules) {
+    if (!contains(split(families, ' '), out_of_place(AtenName(cells[kOperator]).family))) continue;
+    judged |= kRare;
+    if (!everywhere.empty()) rules.accept(kEveryProduct, {{printed, everywhere}});
+    if (!on_950.empty()) rules.accept(k950, {{printed, on_950}});
   }
   if (!only_moves_data(AtenName(cells[kOperator])))
     rules.withdraw(kBF16, products_without(Capability::kBFloat16));
@@ -188,7 +220,7 @@ bool is_judged_whole(const AtenName& name) {
 
 bool only_moves_data(const AtenName& name) {
   static const auto& listed = *new std::vector(split(kMovingData, ' '));
-  return contains(listed, name.family.substr(0, name.family.find_last_not_of('_') + 1));
+  return contains(listed, out_of_place(name.family));
 }
 
 bool needs_no_rule(const AtenName& name) {
@@ -198,7 +230,7 @@ bool needs_no_rule(const AtenName& name) {
 }
 
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {
-  return AtenRow({"", argument, "?", "?", "?", "", "", device_call, ""});
+  return AtenRow({"", argument, "?", "?", "?", "", "", device_call, "", ""});
 }
 
 }  // namespace npu_emu

@@ -8,8 +8,8 @@
 
 namespace npu_emu {
 
-inline constexpr std::array<std::string_view, 9> kAtenColumns{
-    "operator", "argument", "a2", "310p", "910", "rank", "jit", "aclnn", "printed_as"};
+inline constexpr std::array<std::string_view, 10> kAtenColumns{
+    "operator", "argument", "a2", "310p", "910", "rank", "jit", "aclnn", "printed_as", "950_adds"};
 
 // One line of aten_table.inc. It restricts one argument, or the promoted dtype of two.
 struct C10_EXPORT AtenRow {
@@ -19,13 +19,17 @@ struct C10_EXPORT AtenRow {
   Cells cells;
   std::vector<std::string_view> arguments;  // as torch's schema names them
   Rules rules;                              // of one argument, as the device names it
+  Dtypes judged;                            // it says nothing about any other dtype
   Products unchecked;                       // whose dtypes are not known
   std::optional<int64_t> rank;
   bool has_jit_route;  // by which only its verdict on bfloat16 is known
 };
 
-// The table says nothing about any other dtype.
+// What the table's columns speak of.
 extern const Dtypes kTabulated;
+
+// Rules for these dtypes are known for only a few operators.
+inline constexpr Dtypes kRare = kFloat8 | kE8M0 | kWideUnsigned;
 
 // An operator's name, with or without "aten::" and an overload.
 struct C10_EXPORT AtenName {

@@ -3,7 +3,7 @@
 // Extracted by script; 98 of the 335 families were also checked by a model's reading. Nothing ran on
 // a device.
 R"table(
-operator	argument	a2	310p	910	rank	jit	aclnn	printed_as
+operator	argument	a2	310p	910	rank	jit	aclnn	printed_as	950_adds
 __ilshift__	other	ints	ints	ints	8	jit	aclnnLeftShift	shiftBits
 __ilshift__.Scalar	self	ints	ints	ints	8	jit	aclnnLeftShifts	self
 __ilshift__.Tensor	self	ints	ints	ints	8	jit	aclnnLeftShift	self
@@ -233,7 +233,7 @@ batch_norm_gather_stats_with_counts	invstd	floats	f16 f32	f16 f32	2	jit	aclnnBat
 batch_norm_gather_stats_with_counts	mean	floats	f16 f32	f16 f32	2	jit	aclnnBatchNormGatherStatsWithCounts	mean
 batch_norm_gather_stats_with_counts	running_mean	floats	f16 f32	f16 f32		jit	aclnnBatchNormGatherStatsWithCounts	runningMean
 batch_norm_gather_stats_with_counts	running_var	floats	f16 f32	f16 f32		jit	aclnnBatchNormGatherStatsWithCounts	runningVar
-batch_norm_stats	input	f16 f32	f16 f32	f16 f32	8	jit	aclnnBatchNormStats	input
+batch_norm_stats	input	f16 f32	f16 f32	f16 f32	8	jit	aclnnBatchNormStats	input	bf16
 bernoulli.default	self	floats f64	?	f16 f32 f64	8	jit	aclnnInplaceBernoulliTensor	self
 bernoulli.out	self	?	?	?				
 bernoulli_	p	floats f64	?	f16 f32 f64	8	jit	aclnnInplaceBernoulliTensor	prob
@@ -303,10 +303,10 @@ bmm.dtype_out	mat2	floats	f16 f32	f16 f32	3		aclnnBatchMatMul	matB
 bmm.dtype_out	self	floats	f16 f32	f16 f32	3		aclnnBatchMatMul	matA
 bmm.out	mat2	floats	f16 f32	f16 f32	3	jit	aclnnBatchMatMul	matB
 bmm.out	self	floats	f16 f32	f16 f32	3	jit	aclnnBatchMatMul	matA
-bucketize	self	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnSearchSorted	self
-bucketize.Scalar	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorteds	sortedSequence
-bucketize.Tensor	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorted	sortedSequence
-bucketize.Tensor_out	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorted	sortedSequence
+bucketize	self	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnSearchSorted	self	bf16
+bucketize.Scalar	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorteds	sortedSequence	bf16
+bucketize.Tensor	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorted	sortedSequence	bf16
+bucketize.Tensor_out	boundaries	f16 f32 f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	1	jit	aclnnSearchSorted	sortedSequence	bf16
 cat	tensors	floats f64 ints bool c64	f16 f32 f64 ints bool c64	f16 f32 f64 ints bool c64	8	jit	aclnnCat	tensors
 cdist	x1	floats	?	?	8	jit	aclnnCdist	x1
 cdist	x2	floats	?	?	8	jit	aclnnCdist	x2
@@ -319,28 +319,28 @@ clamp	max	?	?	?	8	jit	aclnnClampTensor	clipValueMax
 clamp	min	?	?	?	8	jit	aclnnClampTensor	clipValueMin
 clamp.Tensor	self	floats f64 ints	floats f64 ints	floats f64 ints	8	jit	aclnnClampTensor	self
 clamp.Tensor_out	self	floats f64 ints	floats f64 ints	floats f64 ints	8	jit	aclnnClampTensor	self
-clamp.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self
-clamp.out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self
+clamp.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self	bool
+clamp.out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self	bool
 clamp_	max	?	?	?	8	jit	aclnnClampTensor	clipValueMax
 clamp_	min	?	?	?	8	jit	aclnnClampTensor	clipValueMin
 clamp_.Tensor	self	floats f64 ints	floats f64 ints	floats f64 ints	8	jit	aclnnClampTensor	self
-clamp_.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self
+clamp_.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClamp	self	bool
 clamp_max	max	?	?	?	8	jit	aclnnClampMaxTensor	max
-clamp_max.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMaxTensor	self
-clamp_max.Tensor_out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMaxTensor	self
+clamp_max.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMaxTensor	self	bool
+clamp_max.Tensor_out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMaxTensor	self	bool
 clamp_max.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMax	self
 clamp_max.out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMax	self
 clamp_max_	max	?	?	?	8	jit	aclnnInplaceClampMaxTensor	max
-clamp_max_.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInplaceClampMaxTensor	self
+clamp_max_.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInplaceClampMaxTensor	self	bool
 clamp_max_.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInplaceClampMax	self
 clamp_min	min	?	?	?	8	jit	aclnnClampMinTensor	clipValueMin
-clamp_min.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMinTensor	self
-clamp_min.Tensor_out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMinTensor	self
-clamp_min.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self
-clamp_min.out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self
+clamp_min.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMinTensor	self	bool
+clamp_min.Tensor_out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMinTensor	self	bool
+clamp_min.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self	bool
+clamp_min.out	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self	bool
 clamp_min_	min	?	?	?	8	jit	aclnnInplaceClampMinTensor	clipValueMin
-clamp_min_.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInplaceClampMinTensor	self
-clamp_min_.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self
+clamp_min_.Tensor	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInplaceClampMinTensor	self	bool
+clamp_min_.default	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnClampMin	self	bool
 clone	self	floats f64 ints bool complex	floats f64 ints bool complex	floats f64 ints bool complex	8	jit	aclnnInplaceCopy	self
 col2im	self	floats	f16 f32	f16 f32	3	jit	aclnnIm2colBackward	gradOutput
 complex	imag	f16 f32 f64	f16 f32 f64	f16 f32 f64	8	jit	aclnnComplex	imag
@@ -487,8 +487,8 @@ hardtanh_	self	floats f64 ints	f16 f32 f64 ints	f16 f32 f64 ints	8	jit	aclnnInpl
 hardtanh_backward	grad_output	floats	f16 f32	f16 f32	8	jit	aclnnHardtanhBackward	gradOutput
 hardtanh_backward	self	floats	f16 f32	f16 f32	8	jit	aclnnHardtanhBackward	self
 histc	self	f16 f32 ints	f16 f32 ints	f16 f32 ints	8	jit	aclnnHistc	self
-im2col	self	floats	?	?		jit	aclnnIm2col	self
-index.Tensor	self	floats f64 ints bool	floats f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnIndex	self
+im2col	self	floats	?	?		jit	aclnnIm2col	self	f64 ints bool c64
+index.Tensor	self	floats f64 ints bool	floats f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnIndex	self	c64
 index.Tensor_out	self	?	?	?				
 index_add	index	i32 i64	i32 i64	i32 i64		jit	aclnnIndexAdd	index
 index_add	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnIndexAdd	self
@@ -504,9 +504,9 @@ index_copy_	index	i32 i64	i32 i64	i32 i64	1	jit	aclnnInplaceIndexCopy	index
 index_copy_	self	floats f64 ints bool complex	f16 f32 f64 ints bool complex	f16 f32 f64 ints bool complex	8	jit	aclnnInplaceIndexCopy	self
 index_copy_	source	?	?	?	8	jit	aclnnInplaceIndexCopy	source
 index_fill	index	i32 i64	floats f64 ints bool complex	floats f64 ints bool complex		jit	aclnnIndexFill	index
-index_fill	self	floats i32 i64 bool	?	?	8	jit	aclnnIndexFill	self
+index_fill	self	floats i32 i64 bool	?	?	8	jit	aclnnIndexFill	self	f64 i8 u8 i16
 index_fill_	index	i32 i64	floats f64 ints bool complex	floats f64 ints bool complex		jit	aclnnInplaceIndexFill	index
-index_fill_	self	floats i32 i64 bool	?	?	8	jit	aclnnInplaceIndexFill	self
+index_fill_	self	floats i32 i64 bool	?	?	8	jit	aclnnInplaceIndexFill	self	f64 i8 u8 i16
 index_put	self	floats f64 ints bool	floats f64 ints bool	f16 f32 f64 ints bool		jit	aclnnIndexPutImpl	self
 index_put_	self	floats f64 ints bool	floats f64 ints bool	f16 f32 f64 ints bool		jit	aclnnIndexPutImpl	self
 index_select	index	i32 i64	i32 i64	i32 i64	1	jit	aclnnIndexSelect	index
@@ -610,8 +610,8 @@ masked_select	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints b
 matmul	other	floats	f16 f32	f16 f32	6	jit	aclnnMatmul	matB
 matmul	self	floats	f16 f32	f16 f32	6	jit	aclnnMatmul	matA
 max.default	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMax	self
-max.dim	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMaxDim	self
-max.dim_max	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMaxDim	self
+max.dim	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMaxDim	self	i32
+max.dim_max	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMaxDim	self	i32
 max.out	other	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMaximum	other
 max.out	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMaximum	self
 max.unary_out	self	?	?	?				
@@ -635,8 +635,8 @@ median.default	self	floats ints	floats ints	floats ints	8	jit	aclnnMedian	self
 median.dim	self	floats ints	f16 f32 ints	f16 f32 ints	8	jit	aclnnMedianDim	self
 median.dim_values	self	floats ints	f16 f32 ints	f16 f32 ints	8	jit	aclnnMedianDim	self
 min.default	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMin	self
-min.dim	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMinDim	self
-min.dim_min	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMinDim	self
+min.dim	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMinDim	self	i32
+min.dim_min	self	floats i64 bool	f16 f32 i64 bool	f16 f32 i64 bool	8	jit	aclnnMinDim	self	i32
 min.out	other	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMinimum	other
 min.out	self	floats f64 ints bool	f16 f32 f64 ints bool	f16 f32 f64 ints bool	8	jit	aclnnMinimum	self
 min.unary_out	self	?	?	?				
@@ -792,16 +792,16 @@ repeat_interleave.Tensor	repeats	f16 f32 i16 i32 i64 bool	i32 i64	i32 i64	1	jit	
 repeat_interleave.self_Tensor	repeats	i32 i64	i32 i64	i32 i64	1	jit	aclnnRepeatInterleave	repeats
 repeat_interleave.self_Tensor	self	floats ints bool	f16 f32 ints bool	f16 f32 ints bool	8	jit	aclnnRepeatInterleave	self
 repeat_interleave.self_int	self	floats ints bool	f16 f32 ints bool	f16 f32 ints bool	8	jit	aclnnRepeatInterleaveInt	self
-replication_pad1d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	3	jit	aclnnReplicationPad1d	self
+replication_pad1d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	3	jit	aclnnReplicationPad1d	self	bool
 replication_pad1d_backward	grad_output	floats f64 complex	floats f64 complex	floats f64 complex		jit	aclnnReplicationPad1dBackward	gradOutput
 replication_pad1d_backward	self	floats f64 complex	floats f64 complex	floats f64 complex	3	jit	aclnnReplicationPad1dBackward	self
-replication_pad2d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	4	jit	aclnnReplicationPad2d	self
+replication_pad2d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	4	jit	aclnnReplicationPad2d	self	bool
 replication_pad2d_backward	grad_output	floats f64 complex	floats f64 complex	floats f64 complex		jit	aclnnReplicationPad2dBackward	gradOutput
 replication_pad2d_backward	self	floats f64 complex	floats f64 complex	floats f64 complex	4	jit	aclnnReplicationPad2dBackward	self
-replication_pad3d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	5		aclnnReplicationPad3d	self
+replication_pad3d	self	floats f64 ints complex	floats f64 ints complex	floats f64 ints complex	5		aclnnReplicationPad3d	self	bool
 replication_pad3d_backward	grad_output	floats f64 complex	floats f64 complex	floats f64 complex			aclnnReplicationPad3dBackward	gradOutput
 replication_pad3d_backward	self	floats f64 complex	floats f64 complex	floats f64 complex	5		aclnnReplicationPad3dBackward	self
-roll	self	floats ints bool	floats ints bool	floats ints bool	8	jit	aclnnRoll	x
+roll	self	floats ints bool	floats ints bool	floats ints bool	8	jit	aclnnRoll	x	c64
 round.decimals	self	floats f64 i32 i64	floats f64 i32 i64	f16 f32 f64 i32 i64	8	jit	aclnnRoundDecimals	self
 round.decimals_out	self	floats f64 i32 i64	floats f64 i32 i64	f16 f32 f64 i32 i64	8	jit	aclnnRoundDecimals	self
 round.default	self	floats f64 ints	floats f64 ints	f16 f32 f64 ints		jit	aclnnRound	self
@@ -919,8 +919,8 @@ tanh_backward	grad_output	floats f64	f16 f32 f64	f16 f32 f64	8	jit	aclnnTanhBack
 tanh_backward	output	floats f64	f16 f32 f64	f16 f32 f64	8	jit	aclnnTanhBackward	output
 threshold	self	floats ints	f16 f32 ints	f16 f32 ints	8	jit	aclnnThreshold	self
 threshold_	self	floats ints	f16 f32 ints	f16 f32 ints	8	jit	aclnnInplaceThreshold	self
-threshold_backward.default	grad_output	floats i8 u8 i32	f16 f32 i8 u8 i32	f16 f32 i8 u8 i32	8	jit	aclnnThresholdBackward	gradOutput
-threshold_backward.default	self	floats i8 u8 i32	f16 f32 i8 u8 i32	f16 f32 i8 u8 i32	8	jit	aclnnThresholdBackward	self
+threshold_backward.default	grad_output	floats i8 u8 i32	f16 f32 i8 u8 i32	f16 f32 i8 u8 i32	8	jit	aclnnThresholdBackward	gradOutput	i64
+threshold_backward.default	self	floats i8 u8 i32	f16 f32 i8 u8 i32	f16 f32 i8 u8 i32	8	jit	aclnnThresholdBackward	self	i64
 threshold_backward.grad_input	grad_output	?	?	?				
 threshold_backward.grad_input	self	?	?	?				
 topk	self	floats f64 ints	floats f64 ints	floats f64 ints	8	jit	aclnnTopk	self

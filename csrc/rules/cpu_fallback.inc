@@ -58,7 +58,6 @@ _nested_view_from_buffer
 _padded_dense_to_jagged_forward
 _pdist_backward
 _sample_dirichlet
-_scaled_mm.out
 _scaled_mm_v2.out
 _segment_reduce_backward
 _slow_conv2d_backward.grad_input

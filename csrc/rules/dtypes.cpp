@@ -24,13 +24,19 @@ constexpr std::array kDtypeTable{
     DtypeNames{"uint16", "u16", "DT_UINT16", 263, Dtype::UInt16},
     DtypeNames{"uint32", "u32", "DT_UINT32", 264, Dtype::UInt32},
     DtypeNames{"uint64", "u64", "DT_UINT64", 266, Dtype::UInt64},
-    DtypeNames{"hifloat8", "", "DT_HIFLOAT8", 290, std::nullopt},
-    DtypeNames{"float8_e5m2", "", "DT_FLOAT8_E5M2", 291, Dtype::Float8_e5m2},
-    DtypeNames{"float8_e4m3fn", "", "DT_FLOAT8_E4M3FN", 292, Dtype::Float8_e4m3fn},
-    DtypeNames{"float8_e8m0fnu", "", "DT_FLOAT8_E8M0FNU", 293, Dtype::Float8_e8m0fnu},
-    DtypeNames{"float4_e2m1fn_x2", "", "DT_FLOAT4_E2M1FN_X2", 296, Dtype::Float4_e2m1fn_x2},
-    DtypeNames{"float4_e1m2fn_x2", "", "DT_FLOAT4_E1M2FN_X2", 297, std::nullopt},
+    DtypeNames{"hifloat8", "hif8", "DT_HIFLOAT8", 290, kHiFloat8},
+    DtypeNames{"float8_e5m2", "e5m2", "DT_FLOAT8_E5M2", 291, Dtype::Float8_e5m2},
+    DtypeNames{"float8_e4m3fn", "e4m3", "DT_FLOAT8_E4M3FN", 292, Dtype::Float8_e4m3fn},
+    DtypeNames{"float8_e8m0fnu", "e8m0", "DT_FLOAT8_E8M0", 293, Dtype::Float8_e8m0fnu},
+    DtypeNames{"float4_e2m1fn_x2", "e2m1", "DT_FLOAT4_E2M1", 296, Dtype::Float4_e2m1fn_x2},
+    DtypeNames{"float4_e1m2fn_x2", "e1m2", "DT_FLOAT4_E1M2", 297, kFloat4E1M2},
 };
+
+// Null for a dtype that the device lacks.
+const DtypeNames* names_of(Dtype dtype) {
+  const auto* found = std::ranges::find(kDtypeTable, dtype, &DtypeNames::dtype);
+  return found == kDtypeTable.end() ? nullptr : found;
+}
 
 }  // namespace
 
@@ -38,24 +44,30 @@ c10::ArrayRef<DtypeNames> dtype_table() {
   return kDtypeTable;
 }
 
-std::optional<Dtype> dtype_numbered(int64_t number) {
-  if (0 <= number && number < static_cast<int64_t>(kOmitted)) return static_cast<Dtype>(number);
+Dtype dtype_numbered(int64_t number) {
+  const auto of_torch = static_cast<Dtype>(number);
+  if (0 <= number && number < static_cast<int64_t>(kOmitted) && !(kHif8 | kE1M2).contains(of_torch))
+    return of_torch;
   for (const DtypeNames& known : kDtypeTable) {
     if (known.number == number) return known.dtype;
   }
   TORCH_CHECK(false, "npu_emu: ", number, " is not the number of a dtype");
 }
 
+std::optional<int64_t> number_of(std::optional<Dtype> dtype) {
+  if (!dtype) return std::nullopt;
+  return kNarrowFloats.contains(*dtype) ? names_of(*dtype)->number : static_cast<int64_t>(*dtype);
+}
+
 std::string torch_name(Dtype dtype) {
   if (dtype == kOmitted) return "None";
   if (static_cast<uint8_t>(dtype) > static_cast<uint8_t>(kOmitted)) return "an unknown dtype";
+  if (kNarrowFloats.contains(dtype)) return std::string(names_of(dtype)->name);
   return std::string(c10::getDtypeNames(dtype).first);
 }
 
 std::string device_name(Dtype dtype) {
-  for (const DtypeNames& known : kDtypeTable) {
-    if (known.dtype == dtype) return std::string(known.device_name);
-  }
+  if (const DtypeNames* names = names_of(dtype)) return std::string(names->device_name);
   // The device has no name for this dtype, so the message spells torch's name in its style.
   std::string name = "DT_" + torch_name(dtype);
   std::transform(name.begin(), name.end(), name.begin(),
@@ -66,8 +78,7 @@ std::string device_name(Dtype dtype) {
 std::vector<Dtype> listed(Dtypes dtypes) {
   std::vector<Dtype> found;
   for (const DtypeNames& known : kDtypeTable) {
-    if (known.dtype && !known.abbreviation.empty() && dtypes.contains(*known.dtype))
-      found.push_back(*known.dtype);
+    if (dtypes.contains(known.dtype)) found.push_back(known.dtype);
   }
   return found;
 }

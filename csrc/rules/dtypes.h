@@ -18,7 +18,11 @@ using Dtypes = EnumSet<Dtype>;
 
 // The dtype of an optional argument that was left out.
 inline constexpr Dtype kOmitted = Dtype::Undefined;
+
+// torch has no dtype for these three, so dtypes that it hardly uses stand for them.
 inline constexpr Dtype kInt4 = Dtype::QUInt4x2;
+inline constexpr Dtype kHiFloat8 = Dtype::Bits8;
+inline constexpr Dtype kFloat4E1M2 = Dtype::Bits4x2;
 
 // What rules are written in.
 inline constexpr Dtypes kNone{kOmitted};
@@ -32,6 +36,14 @@ inline constexpr Dtypes kI32{Dtype::Int};
 inline constexpr Dtypes kI64{Dtype::Long};
 inline constexpr Dtypes kBool{Dtype::Bool};
 inline constexpr Dtypes kFloats = kF32 | kF16 | kBF16;
+inline constexpr Dtypes kWideUnsigned{Dtype::UInt16, Dtype::UInt32, Dtype::UInt64};
+inline constexpr Dtypes kFloat8{Dtype::Float8_e4m3fn, Dtype::Float8_e5m2};
+inline constexpr Dtypes kHif8{kHiFloat8};
+inline constexpr Dtypes kE8M0{Dtype::Float8_e8m0fnu};
+inline constexpr Dtypes kE2M1{Dtype::Float4_e2m1fn_x2};
+inline constexpr Dtypes kE1M2{kFloat4E1M2};
+inline constexpr Dtypes kFloat4 = kE2M1 | kE1M2;
+inline constexpr Dtypes kNarrowFloats = kFloat8 | kHif8 | kE8M0 | kFloat4;
 inline constexpr Dtypes kGiven = Dtypes::all() - kNone;
 
 // One dtype that is taken for another.
@@ -51,28 +63,35 @@ inline Dtype meaning_of(Dtype given, c10::ArrayRef<Alias> aliases) {
   return given;
 }
 
-// float8 and float4.
+// A float of 8 or 4 bits, even one that no card has.
 inline bool is_narrow_float(Dtype dtype) {
-  return c10::isFloat8Type(dtype) || dtype == Dtype::Float4_e2m1fn_x2;
+  return kNarrowFloats.contains(dtype) || c10::isFloat8Type(dtype);
+}
+
+// A uint8 tensor may carry a narrow float. Another argument of the call then tells which one.
+inline Dtype carried_dtype(Dtype of_tensor, std::optional<Dtype> told) {
+  return of_tensor == Dtype::Byte && told && is_narrow_float(*told) ? *told : of_tensor;
 }
 
 // Every spelling of one dtype.
 struct DtypeNames {
   std::string_view name;          // in torch_npu, which also has a constant of this name
-  std::string_view abbreviation;  // in aten_table.inc. Support lists leave out a dtype without one
+  std::string_view abbreviation;  // in aten_table.inc
   std::string_view device_name;   // in the device's logs
   int64_t number;                 // torch_npu's: 256 plus the aclDataType
-  std::optional<Dtype> dtype;     // nothing, if torch lacks it
+  Dtype dtype;
 };
 
 // In the order of the device's support lists.
 C10_EXPORT c10::ArrayRef<DtypeNames> dtype_table();
 
-// Reads torch's number for a dtype, or torch_npu's. Nothing, for a dtype that torch lacks. Throws
-// for a number that is neither.
-std::optional<Dtype> dtype_numbered(int64_t number);
+// Reads torch's number for a dtype, or torch_npu's. Throws for a number that is neither.
+Dtype dtype_numbered(int64_t number);
 
-// As torch spells it: "bfloat16".
+// A number that dtype_numbered reads back, for a call of another operator.
+std::optional<int64_t> number_of(std::optional<Dtype> dtype);
+
+// As torch spells it, or else torch_npu: "bfloat16".
 C10_EXPORT std::string torch_name(Dtype dtype);
 
 // As the device's logs spell it: "DT_BFLOAT16".

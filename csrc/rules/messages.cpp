@@ -141,9 +141,14 @@ std::string invalid_parameter(const Rules& rules, const std::string& reason, int
 
 Reason lacks_operator(const Rules& rules, Product product) {
   const std::string& call = rules.device_call.empty() ? rules.name : rules.device_call;
-  return completed(Reason::plain(joined("call ", call, " failed: the product lacks this operator."),
-                                 rules.if_lacking.empty() ? "" : joined(rules.if_lacking, ".")),
-                   emulating(product, rules.owners, "support", "it"));
+  const auto& [retired_on, retirement] = rules.retired;
+  const std::string complaint =
+      retired_on.contains(product)
+          ? joined(retirement, ".")
+          : joined("call ", call, " failed: the product lacks this operator.");
+  return completed(
+      Reason::plain(complaint, rules.if_lacking.empty() ? "" : joined(rules.if_lacking, ".")),
+      emulating(product, rules.owners, "support", "it"));
 }
 
 Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> given) {

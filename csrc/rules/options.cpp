@@ -13,13 +13,15 @@ namespace {
 struct Setting {
   std::string_view name;
   std::atomic<Products> enabled;
+  Products able = kEveryProduct;  // to turn it on
 };
 
 // In the order of Option.
 std::array<Setting, 3>& settings() {
+  constexpr Products kFree = products_without(Capability::kFixedOptions);
   static std::array<Setting, 3> all{{
-      {"jit_compile", products_with(Capability::kJitRoute)},
-      {"allow_internal_format", products_with(Capability::kInternalFormatsByDefault)},
+      {"jit_compile", products_with(Capability::kJitRoute), kFree},
+      {"allow_internal_format", products_with(Capability::kInternalFormatsByDefault), kFree},
       {"compatible_impl",
        c10::utils::get_env("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1" ? kEveryProduct : Products{}},
   }};
@@ -40,7 +42,8 @@ Products products_with(Option option) {
 }
 
 void set_option(Option option, bool enabled) {
-  settings().at(static_cast<size_t>(option)).enabled = enabled ? kEveryProduct : Products{};
+  Setting& setting = settings().at(static_cast<size_t>(option));
+  setting.enabled = enabled ? setting.able : Products{};
 }
 
 }  // namespace npu_emu

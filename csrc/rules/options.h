@@ -13,6 +13,7 @@ C10_EXPORT Option parse_option(std::string_view name);
 // The products that have it on. Until a program sets it, each has its own default.
 C10_EXPORT Products products_with(Option option);
 
+// It stays off on the products that cannot have it.
 C10_EXPORT void set_option(Option option, bool enabled);
 
 }  // namespace npu_emu

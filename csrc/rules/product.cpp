@@ -20,8 +20,7 @@ Product parse_product(std::string_view spelling) {
   if (spelling == "Ascend910B") {
     throw std::invalid_argument(
         "'Ascend910B' is ambiguous. A card that reports exactly this name is an atlas_training "
-        "(910), "
-        "but the card that people call 910B is atlas_a2. Name one of those two");
+        "(910), but the card that people call 910B is atlas_a2. Name one of those two");
   }
   const std::string name = std::regex_replace(std::string(spelling), separator, "_");
   std::string valid;

@@ -11,8 +11,8 @@
 
 namespace npu_emu {
 
-// Huawei publishes each operator's dtypes and limits for these three chips.
-enum class RuleSet : uint8_t { kOfA2, kOf310P, kOf910 };
+// Huawei publishes each operator's dtypes and limits for these chips. 950's rules add to A2's.
+enum class RuleSet : uint8_t { kOfA2, kOf310P, kOf910, kOf950 };
 
 enum class Capability : uint8_t {
   kBFloat16,
@@ -25,8 +25,14 @@ enum class Capability : uint8_t {
   kExpertRanges,         // without it, npu_moe_init_routing_v2 is an older operator
   kJitRoute,             // an older route for ATen's operators, which is then the default
   kInternalFormatsByDefault,
-  kMatmulAllReduce,  // as one operator
-  kAllToAllMatmul,   // likewise
+  kMatmulAllReduce,       // as one operator
+  kAllToAllMatmul,        // likewise
+  kDividingDynamicQuant,  // without it, npu_dynamic_quant multiplies by the scale's reciprocal
+  kMultiplyingDropout,    // torch's dropout multiplies by the mask's bits, so a dropped NaN stays
+  kExactGelu,             // without it, gelu takes the tanh formula unasked
+  kUnpaddedBlocks,        // without it, the allocator adds 32 bytes to each request
+  kFixedOptions,          // jit_compile and allow_internal_format cannot be turned on
+  kFractalNzOnRequest,    // a cast gives FRACTAL_NZ even without allow_internal_format
 };
 
 // What cards of one kind share.
@@ -44,6 +50,12 @@ inline constexpr Architecture kLikeA2{
     {Capability::kBFloat16, Capability::kInfinity, Capability::kFloat32Matmul,
      Capability::kFloat32DynamicQuant, Capability::kFusedAttention, Capability::kDropout,
      Capability::kLstmBackward, Capability::kExpertRanges}};
+inline constexpr Architecture kLike950{
+    RuleSet::kOf950,
+    kLikeA2.capabilities | EnumSet{Capability::kMatmulAllReduce, Capability::kDividingDynamicQuant,
+                                   Capability::kMultiplyingDropout, Capability::kExactGelu,
+                                   Capability::kUnpaddedBlocks, Capability::kFixedOptions,
+                                   Capability::kFractalNzOnRequest}};
 inline constexpr Architecture kLike310P{
     RuleSet::kOf310P, {Capability::kJitRoute, Capability::kInternalFormatsByDefault}};
 inline constexpr Architecture kLike910{
@@ -87,6 +99,14 @@ inline constexpr std::array kCards{
          62740,
          {24, 48, 192},
          kLikeA2.with({Capability::kAllToAllMatmul})},
+    Card{"atlas_a5",
+         "950",
+         R"((atlas_)?a5|atlas_350|950((pr|dt)\w*)?|910_95([0-9a-z]{2})?)",
+         "Ascend950PR_9599",
+         260,
+         131072,
+         {36, 72, 128},
+         kLike950},
     Card{"atlas_inference",
          "310p",
          "(atlas_)?inference|310p[1-7]?",
@@ -146,9 +166,13 @@ constexpr Products products_with(RuleSet rules) {
 }
 
 // Rules are written for these sets: each holds every product that inherits that chip's rules.
-inline constexpr Products kA2 = products_with(RuleSet::kOfA2);
+inline constexpr Products k950 = products_with(RuleSet::kOf950);
+inline constexpr Products kA2 = products_with(RuleSet::kOfA2) | k950;
 inline constexpr Products k310P = products_with(RuleSet::kOf310P);
 inline constexpr Products k910 = products_with(RuleSet::kOf910);
+
+// 950 often takes larger sizes than A2 does, and we do not know its own upper limits.
+inline constexpr Products kWithSizeLimits = kEveryProduct - k950;
 
 // Takes any spelling of a product or its chip. Throws std::invalid_argument for an unknown one.
 C10_EXPORT Product parse_product(std::string_view spelling);

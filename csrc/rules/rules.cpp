@@ -60,6 +60,12 @@ void Rules::withdraw(Dtypes dtypes, Products products) {
   rows = std::move(kept);
 }
 
+void Rules::retire(Products products, std::string_view reason) {
+  owners = owners - products;
+  for (Row& row : rows) row.products = row.products - products;
+  retired = {products, reason};
+}
+
 Products Rules::accepting(c10::ArrayRef<Dtype> given) const {
   Products found;
   for (const Row& row : rows) {

@@ -67,6 +67,9 @@ struct C10_EXPORT Rules {
   // These products no longer take these dtypes, for any argument.
   void withdraw(Dtypes dtypes, Products products);
 
+  // These products lack the operator, for this reason.
+  void retire(Products products, std::string_view reason);
+
   Products accepting(c10::ArrayRef<Dtype> given) const;
   Dtypes supported(size_t argument, Product product) const {
     return supported(argument, Products{product});
@@ -84,6 +87,7 @@ struct C10_EXPORT Rules {
   std::vector<Row> rows;
   std::vector<Advice> advice;
   std::string_view if_lacking;  // a way out, for the products that lack the operator
+  std::pair<Products, std::string_view> retired;
 };
 
 }  // namespace npu_emu

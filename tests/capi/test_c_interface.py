@@ -8,7 +8,7 @@ import torch
 
 from helpers import ROOT, output_of, run_python
 from npu_emu._core.native import PACKAGE
-from reference import core, training
+from reference import core, narrow_floats, training
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 HEADERS = sorted(PACKAGE.glob("include/*/*.h"))
@@ -61,6 +61,17 @@ def test_the_c_example(build):
         refused = example(NPU_EMU_PRODUCT=product)
         assert (refused.returncode, refused.stdout) == (1, "")
         assert refused.stderr.startswith(message)
+
+
+def test_950_quantizes_to_each_8_bit_float(build):
+    program = build("g++", "tests/native/narrow_floats.cpp")
+    operands = torch.tensor([1.0, 35, 1000]), torch.tensor([2.0]), torch.tensor([0.25])
+    kinds = narrow_floats.HIF8, narrow_floats.E5M2, narrow_floats.E4M3
+    codes = [narrow_floats.quantize(*operands, kind, 0).view(torch.uint8) for kind in kinds]
+    assert output_of(program(NPU_EMU_PRODUCT="950")).split() == [
+        *map(str, torch.cat(codes).tolist())
+    ]
+    assert output_of(program()).count("atlas_a5 accepts") == 3
 
 
 def test_the_library_needs_no_python():

@@ -56,7 +56,10 @@ def test_a_call_in_doubt_is_not_counted_as_judged():
 def test_float8_may_be_moved_but_is_not_emulated():
     x = torch.ones(2).to(torch.float8_e4m3fn)
     assert products_by_kind(lambda: x.npu().clone().view(torch.uint8).cpu()) == {}
-    assert npu_emu.check(torch.cat, [x.npu()] * 2).verdict("a2") == "not emulated"
+    assert (
+        npu_emu.check(torch.index_select, x.npu(), 0, torch.tensor([0]).npu()).verdict("a2")
+        == "not emulated"
+    )
 
 
 @pytest.mark.parametrize(

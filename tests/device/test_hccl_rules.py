@@ -10,7 +10,7 @@ from torch.distributed import ReduceOp
 
 import npu_emu
 
-A2, A3, P310, P910 = npu_emu.PRODUCTS
+A2, A3, A5, P310, P910 = npu_emu.PRODUCTS
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -44,8 +44,10 @@ def multiply(x):
         (gather_all, torch.int16, []),
         (dist.all_reduce, torch.bfloat16, [P310, P910]),
         (gather_all, torch.bfloat16, [P310, P910]),
-        (multiply, torch.int16, [A2, A3, P910]),
-        (multiply, torch.bfloat16, [A2, A3, P310, P910]),
+        (multiply, torch.int16, [A2, A3, A5, P910]),
+        (multiply, torch.bfloat16, [A2, A3, A5, P310, P910]),
+        (dist.all_reduce, torch.float64, [A2, A3, P310, P910]),
+        (dist.all_reduce, torch.uint64, [A2, A3, P310, P910]),
         (multiply, torch.float16, []),
         (lambda x: dist.all_reduce(torch_npu.npu_format_cast(x, 29)), torch.float16, []),
         (

@@ -32,7 +32,7 @@ def test_a_stock_transformer_layer_trains(compiled, fresh_compiler):
         with torch.profiler.profile() as profile:
             step()
         return sum(
-            event.name == "npu_emu::dropout_do_mask"
+            event.name in ("npu_emu::_apply_dropout", "npu_emu::dropout_do_mask")
             and getattr(event.cpu_parent, "name", "") != event.name
             for event in profile.events()
         )

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Casting complex values")
 
 CALLS_EACH = -(-int(os.environ.get("FUZZ_CALLS", "6000")) // sum(not i.costly for i in OPINFOS))
 CLEAR = re.compile(
-    r"call \S+ failed.*|.*(, expected|, should be|would silently| must| is empty| not emulated).*"
+    r"(call \S+ failed|Interface \w+ is no longer).*"
+    r"|.*(, expected|, should be|would silently| must| is empty| not emulated).*"
 )
 
 

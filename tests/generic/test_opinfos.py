@@ -28,6 +28,9 @@ BESIDE_FUSED |= {
 BESIDE_FUSED |= {"_npu_fused_infer_attention_score_v2_get_max_workspace"}
 BESIDE_FUSED |= {"_npu_fusion_attention_sink_grad", "_lightning_indexer_grad"}
 
+# It is quantize, for a dtype that torch lacks. npu/test_narrow_quantizers.py tests it.
+BESIDE_FUSED |= {"_quantize_to_numbered"}
+
 # They need several ranks, and device/test_collective_matmuls.py tests them.
 COLLECTIVE = {"npu_all_gather_base_mm", "_all_gather_mm_rows", "_local_product"}
 COLLECTIVE |= {"npu_mm_reduce_scatter_base", "_mm_reduce_scatter_addend"}

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "kernels/apply_mask.h"
+#include "kernels/code_formats.h"
 #include "kernels/dequantize.h"
 #include "kernels/dynamic_quantize.h"
 #include "kernels/fake_quantize.h"
 #include "kernels/few_rows_matmul.h"
 #include "kernels/fill.h"
 #include "kernels/int8_matmul.h"
+#include "kernels/mx_quantize.h"
 #include "kernels/philox.h"
 #include "kernels/quantize.h"
 #include "kernels/rms_norm.h"
@@ -33,6 +35,14 @@ Isa isa = 0;
 
 constexpr std::array kFloats{Type::Float, Type::Half, Type::BFloat16};
 constexpr Type kInt4 = Type::QUInt4x2;
+constexpr Type kHiFloat8 = Type::Bits8;
+constexpr std::array kOf8Bits{Type::Float8_e4m3fn, Type::Float8_e5m2, kHiFloat8};
+constexpr std::array kOfMx{Type::Float8_e4m3fn, Type::Float8_e5m2, Type::Float4_e2m1fn_x2,
+                           Type::Bits4x2};
+
+bool has_4_bits(Type type) {
+  return type == kInt4 || type == Type::Float4_e2m1fn_x2 || type == Type::Bits4x2;
+}
 
 uint32_t random_bits() {
   static uint64_t state = 1;
@@ -57,7 +67,8 @@ int64_t width_of(Type type) {
 struct Buffer {
   Buffer(Type type, int64_t count)
       : type(type), memory(width_of(type) * (random_bits() % 32)), start(memory.size()) {
-    std::vector<uint8_t>(start + (type == kInt4 ? count / 2 : count * width_of(type))).swap(memory);
+    std::vector<uint8_t>(start + (has_4_bits(type) ? count / 2 : count * width_of(type)))
+        .swap(memory);
     for (size_t i = start; i < memory.size(); ++i) memory[i] = random_bits();
     for (int64_t i = 0; i < count; ++i) {
       if (type == Type::Float) as<float>()[i] = random_float();
@@ -102,7 +113,8 @@ void quantizers(int64_t size, int64_t count, int64_t run_length) {
       {Rounding::kAscend, Type::Int},     {Rounding::kAscendMultiply, Type::Char},
       {Rounding::kAscendMultiply, kInt4}, {Rounding::kOneScalar, Type::Short},
       {Rounding::kOneScalar, Type::Byte}, {Rounding::kOneNeon, Type::Char},
-      {Rounding::kNnapi, Type::Char}};
+      {Rounding::kNnapi, Type::Char},     {Rounding::kAscend, Type::Float8_e4m3fn},
+      {Rounding::kAscend, kHiFloat8},     {Rounding::kAscendMultiply, Type::Float8_e5m2}};
   for (const Type type : kFloats) {
     Buffer x(type, size);
     Buffer values(type, size);
@@ -143,7 +155,9 @@ void dropout(int64_t size) {
     for (const Type to : kFloats) {
       Buffer x(from, size);
       Buffer out(to, size);
-      run("apply_mask", ApplyMask{x, mask.as<uint8_t>(), 1.1112317F, out}, size, {&out});
+      run("apply_mask",
+          ApplyMask{x, mask.as<uint8_t>(), 1.1112317F, out, from == to && size % 2 == 0}, size,
+          {&out});
     }
   }
 }
@@ -178,10 +192,56 @@ void dynamic_quantize(int64_t length) {
       Buffer scales(Type::Float, kRows);
       // All rows but the last are made finite, or most would have a NaN for their peak.
       for (int64_t i = 0; i < (kRows - 1) * length; ++i) x.as<uint16_t>()[i] &= 0xBFFF;
-      const DynamicQuantize job{x,      variant == 0 ? smooth.as<float>() : nullptr,
-                                length, variant == 1,
-                                codes,  scales.as<float>()};
+      const DynamicQuantize job{x,
+                                variant == 0 ? smooth.as<float>() : nullptr,
+                                length,
+                                static_cast<DynamicQuantize::Method>(variant % 2),
+                                format_of(codes.type).largest,
+                                codes,
+                                scales.as<float>()};
       run("dynamic_quantize", job, kRows, {&codes, &scales});
+    }
+  }
+}
+
+void narrow_floats(int64_t length) {
+  constexpr int64_t kRows = 6;
+  const int64_t size = kRows * length;
+  for (const Type type : kFloats) {
+    Buffer x(type, size);
+    Buffer values(type, size);
+    Buffer scales(Type::Float, kRows * divide_rounding_up(length, 64));
+    const auto cast_and_back = [&](Buffer& codes) {
+      const float one = 1;
+      const float zero = 0;
+      run("cast", CastToNarrowFloat{x, codes}, size, {&codes});
+      run("dequantize", Dequantize{codes, values, {&one, &zero, 1, size}}, size, {&values});
+    };
+    for (const Type code : kOf8Bits) {
+      Buffer codes(code, size);
+      const float largest = format_of(code).largest;
+      cast_and_back(codes);
+      run("dynamic_quantize",
+          DynamicQuantize{x, nullptr, length, DynamicQuantize::Method::kDivide, largest, codes,
+                          scales.as<float>()},
+          kRows, {&codes, &scales});
+      run("tile_quantize",
+          TileQuantize{x, {3, length}, {2, 64}, largest, 9, codes, scales.as<float>()},
+          4 * divide_rounding_up(length, 64), {&codes, &scales});
+    }
+    for (const Type code : kOfMx) {
+      if (has_4_bits(code) && length % 2 != 0) continue;
+      Buffer codes(code, size);
+      cast_and_back(codes);
+      const auto rounding = static_cast<MxQuantize::Rounding>(length % 3);
+      Buffer of_rows(Type::Byte, 2 * kRows * divide_rounding_up(length, 64));
+      Buffer of_columns(Type::Byte, 2 * length);
+      run("mx_quantize",
+          MxQuantize{x, length, 1, 32, length % 4 < 2, rounding, codes, of_rows.as<uint8_t>()},
+          kRows * divide_rounding_up(length, 32), {&codes, &of_rows});
+      run("mx_quantize",
+          MxQuantize{x, kRows, length, 32, true, rounding, codes, of_columns.as<uint8_t>()}, 1,
+          {&codes, &of_columns});
     }
   }
 }
@@ -323,6 +383,7 @@ int main(int count, char** arguments) {  // NOLINT(bugprone-exception-escape)
     dropout(size);
     bytes(size);
     dynamic_quantize(size);
+    narrow_floats(size);
     matmul(1 + size % 6, size, 162 - size);
     few_rows_matmul(1 + size % 32, 2 * size, 162 - size);
     fused_layers(size);

@@ -8,7 +8,7 @@ from helpers import products_that_take, refused
 from npu.fused_calls import INFOS, run, sample
 from opinfo.attention import COMPRESSED, qkv
 from opinfo.fused import integers, normal
-from opinfo.info import A2, ALL, INFERENCE, NONE, SERVING, TRAINING, tensors_in
+from opinfo.info import A2, A5, ALL, BEFORE_A5, INFERENCE, NONE, SERVING, TRAINING, tensors_in
 from opinfo.transformer import apply_rotary_sample, norm_sample, static_sample, sum_sample
 
 FUSION, INFER = "npu_fusion_attention", "npu_fused_infer_attention_score"
@@ -81,8 +81,9 @@ def test_dtypes(name):
             call |= {f"{n}_cache": torch.zeros(24, 8, 16, 8) for n in ("key", "value")}
         return products_that_take(run, name, call)
 
+    those_of_a2 = BEFORE_A5 if name in (PROMPT, INCRE) else A2
     assert products(torch.float16) == INFOS[name].products
-    assert products(bfloat16) == (NONE if name in WITHOUT_BFLOAT16 else A2)
+    assert products(bfloat16) == (NONE if name in WITHOUT_BFLOAT16 else those_of_a2)
     assert products(float32) == (NONE if name in HALVES_ONLY else INFOS[name].products)
     assert products(float64) == NONE
 
@@ -106,7 +107,7 @@ RULES = [
     ("npu_rotary_mul", rotary(3, 4), NONE),
     ("npu_rotary_mul", rotary(1, 1, 1, 3), NONE),
     ("npu_rotary_mul", rotary(1, 1, 1, 894), ALL),
-    ("npu_rotary_mul", rotary(1, 1, 1, 896), INFERENCE + TRAINING),
+    ("npu_rotary_mul", rotary(1, 1, 1, 896), A5 + INFERENCE + TRAINING),
     ("npu_rotary_mul", {"rotary_mode": "interleave"}, A2),
     (APPLY, apply_rotary_sample(2, 0, size=128), SERVING),
     (APPLY, apply_rotary_sample(2, 0, size=32), NONE),
@@ -114,10 +115,10 @@ RULES = [
     (APPLY, apply_rotary_sample(0, 0), NONE),
     (APPLY, {"layout": "anything", "rotary_mode": "interleave"}, SERVING),
     (FUSION, heads(size=768, name=FUSION), A2),
-    (FUSION, heads(size=769, name=FUSION), NONE),
+    (FUSION, heads(size=769, name=FUSION), A5),
     (FUSION, heads(value_size=32, name=FUSION), NONE),
     (FUSION, heads(256, name=FUSION), A2),
-    (FUSION, heads(258, name=FUSION), NONE),
+    (FUSION, heads(258, name=FUSION), A5),
     (FUSION, heads(3, name=FUSION), NONE),
     (FUSION, mask(5, 24, dtype=int8), NONE),
     (FUSION, mask(5, 24, dtype=torch.float16), NONE),
@@ -127,7 +128,7 @@ RULES = [
     (FUSION, packed(FUSION, [5], None), NONE),
     (FUSION, packed(FUSION, [2, 5], [3]), NONE),
     (INFER, heads(size=512), A2),
-    (INFER, heads(size=528), NONE),
+    (INFER, heads(size=528), A5),
     (INFER, heads(130), A2),
     (INFER, mask(5, 24, dtype=int8), A2),
     (INFER, mask(5, 24, dtype=torch.float16), NONE),
@@ -142,23 +143,23 @@ RULES = [
     (INFER, packed(INFER, [4], [3]), NONE),
     (INFER, packed(INFER, [5], None), NONE),
     (INFER, paged(1024), A2),
-    (INFER, paged(1040), NONE),
+    (INFER, paged(1040), A5),
     (INFER, paged(24), A2),
     (INFER, paged(lengths=None), NONE),
     (INFER, paged() | {"block_table": torch.zeros(2, 1, dtype=int64)}, NONE),
-    (PROMPT, heads(), SERVING),
-    (PROMPT, heads(128), A2),
+    (PROMPT, heads(), BEFORE_A5 + INFERENCE),
+    (PROMPT, heads(128), BEFORE_A5),
     (PROMPT, heads(130), NONE),
-    (PROMPT, heads(batch=128), SERVING),
-    (PROMPT, heads(batch=129), A2),
-    (PROMPT, heads() | {"pse_shift": normal(1, 2, 5, 3)}, A2),
-    (PROMPT, heads() | {"actual_seq_lengths": [2]}, A2),
-    (PROMPT, heads() | {"actual_seq_lengths_kv": [2]}, A2),
-    (PROMPT, heads() | {"atten_mask": COMPRESSED, "sparse_mode": 2}, A2),
+    (PROMPT, heads(batch=128), BEFORE_A5 + INFERENCE),
+    (PROMPT, heads(batch=129), BEFORE_A5),
+    (PROMPT, heads() | {"pse_shift": normal(1, 2, 5, 3)}, BEFORE_A5),
+    (PROMPT, heads() | {"actual_seq_lengths": [2]}, BEFORE_A5),
+    (PROMPT, heads() | {"actual_seq_lengths_kv": [2]}, BEFORE_A5),
+    (PROMPT, heads() | {"atten_mask": COMPRESSED, "sparse_mode": 2}, BEFORE_A5),
     (PROMPT, heads() | {"input_layout": "BSND_BNSD"}, NONE),
-    (INCRE, heads(128, rows=1), SERVING),
+    (INCRE, heads(128, rows=1), BEFORE_A5 + INFERENCE),
     (INCRE, heads(130, rows=1), NONE),
-    (INCRE, {"pse_shift": normal(1, 4, 1, 24)}, A2),
+    (INCRE, {"pse_shift": normal(1, 4, 1, 24)}, BEFORE_A5),
     (INCRE, {"input_layout": "BSND_BNSD"}, NONE),
     ("npu_scatter_pa_kv_cache", {"slot_mapping": torch.arange(5)}, A2),
     ("_npu_reshape_and_cache", {"slot_indices": torch.arange(5)}, NONE),

@@ -17,7 +17,7 @@ from helpers import (
 from npu.moe_calls import grouped, grouped_int8, transposed
 from npu_emu import torch_npu
 from opinfo.fused import assert_close, integers, normal
-from opinfo.info import A2, INFERENCE, NONE
+from opinfo.info import A2, A5, INFERENCE, NONE
 from reference import moe
 
 
@@ -192,8 +192,8 @@ RULES = [
     (grouped(torch.float64), NONE),
     (grouped(float16, float32), NONE),
     (grouped(float16, int8), NONE),
-    (grouped(bfloat16, bias=[normal(3, 32, dtype=bfloat16)]), NONE),
-    (grouped(bias=[torch.ones(3, 32)]), NONE),
+    (grouped(bfloat16, bias=[normal(3, 32, dtype=bfloat16)]), A5),
+    (grouped(bias=[torch.ones(3, 32)]), A5),
     (grouped(bias=[normal(3, 31)]), NONE),
     (grouped(scale=scales(3, 32)), NONE),
     (scaled_call(float16, float16), NONE),
@@ -222,12 +222,12 @@ RULES = [
     (gradient_call(x=[normal(1, 7)]), A2),
     (gradient_call(bias=[normal(3, 32)]), NONE),
     (many(1024), A2 + INFERENCE),
-    (many(1025), NONE),
+    (many(1025), A5),
     (listed(many(128)), A2),
-    (listed(many(129)), NONE),
+    (listed(many(129)), A5),
     (grouped(depth=65535, width=2), A2),
-    (grouped(depth=65536, width=2), NONE),
-    (grouped(depth=2, width=65536), NONE),
+    (grouped(depth=65536, width=2), A5),
+    (grouped(depth=2, width=65536), A5),
 ]
 
 

@@ -11,7 +11,7 @@ from npu.moe_calls import INFOS, sample
 from npu.moe_layers import LAYERS, layer_inputs, plain_loop
 from npu_emu import torch_npu
 from opinfo.fused import assert_close, assert_gradient_close, integers, normal
-from opinfo.info import A2, NONE, SERVING, tensors_in
+from opinfo.info import A2, A5, BEFORE_A5, NONE, SERVING, tensors_in
 from opinfo.moe import by_column, choices
 
 SOFTMAX, GATE = "npu_moe_gating_top_k_softmax", "npu_moe_gating_top_k"
@@ -240,10 +240,10 @@ def unpermute_of(k):
 
 RULES = [
     (SOFTMAX, {"x": normal(1, 1025), "k": 1024}, SERVING),
-    (SOFTMAX, {"x": normal(1, 1025), "k": 1025}, NONE),
+    (SOFTMAX, {"x": normal(1, 1025), "k": 1025}, A5),
     (SOFTMAX, {"x": normal(24)}, NONE),
     (GATE, {"x": normal(1, 2048)}, A2),
-    (GATE, {"x": normal(1, 2049)}, NONE),
+    (GATE, {"x": normal(1, 2049)}, A5),
     (GATE, {"group_count": 8, "k_group": 2, "k": 6}, A2),
     (GATE, {"group_count": 8, "k_group": 2, "k": 7}, NONE),
     (ROUTING, {"row_idx": by_column(5).long()}, NONE),
@@ -253,30 +253,30 @@ RULES = [
     (V2, {"quant_mode": 1, "x": random_values((5, 24), int8)}, NONE),
     (V2, {"quant_mode": 1, "scale": torch.ones(3, 24)}, NONE),
     (COUNTING, {"num_expert": 2048}, A2),
-    (COUNTING, {"num_expert": 2049}, NONE),
+    (COUNTING, {"num_expert": 2049}, A5),
     (COUNTING, {"sorted_expert_for_source_row": torch.arange(3)}, NONE),
     (COUNTING, {"sorted_expert_for_source_row": choices(5)}, NONE),
     (FINALIZE, {"scales": torch.ones(5, 2)}, A2),
     (FINALIZE, {"expanded_src_to_dst_row": torch.arange(10)}, NONE),
     (FINALIZE, {"export_for_source_row": choices(5).long()}, NONE),
     (PERMUTE, {"indices": choices(5, 512)}, A2),
-    (PERMUTE, {"indices": choices(5, 513)}, NONE),
+    (PERMUTE, {"indices": choices(5, 513)}, A5),
     (UNPERMUTE, unpermute_of(512), SERVING),
-    (UNPERMUTE, unpermute_of(513), NONE),
+    (UNPERMUTE, unpermute_of(513), A5),
     (UNPERMUTE, {"sorted_indices": torch.arange(10)}, NONE),
     (UNPERMUTE, {"restore_shape": [1, 2]}, SERVING),
     (SWIGLU, {"dst_type": 1, "round_mode": 0, "activate_dim": -1}, A2),
     (SWIGLU, {"group_index": integers([1, 4])}, NONE),
     (SWIGLU, swiglu_of(96), NONE),
     (SWIGLU, swiglu_of(2 * 10496), A2),
-    (SWIGLU, swiglu_of(2 * 10528), NONE),
+    (SWIGLU, swiglu_of(2 * 10528), A5),
     (SWIGLU, swiglu_of(64, bfloat16), A2),
     (SWIGLU, swiglu_of(64, float32), NONE),
     (SWIGLU, swiglu_of(64, float16, activation_scale=torch.ones(5)), NONE),
     (SWIGLU, swiglu_of(64, float16, bias=normal(64)), NONE),
-    (GROUPED_SWIGLU, grouped_swiglu_of(2, 10240), A2),
+    (GROUPED_SWIGLU, grouped_swiglu_of(2, 10240), BEFORE_A5),
     (GROUPED_SWIGLU, grouped_swiglu_of(2, 10242), NONE),
-    (GROUPED_SWIGLU, grouped_swiglu_of(65535, 2), A2),
+    (GROUPED_SWIGLU, grouped_swiglu_of(65535, 2), BEFORE_A5),
     (GROUPED_SWIGLU, grouped_swiglu_of(65536, 2), NONE),
     (GROUPED_SWIGLU, {"group_list": integers([1, 4])}, NONE),
 ]

@@ -328,7 +328,7 @@ def test_vllm_ascend_7443_a_float16_scale():
 def test_vllm_ascend_14152_a_float16_bias_on_310p():
     arguments = codes(2, 8), codes(8, 4), random_scales(4)
     options = {"pertoken_scale": random_scales(2), "output_dtype": float16}
-    with refused(r"Tensor bias .*\[DT_INT32,\].*a3 accept float16.*add it to the result"):
+    with refused(r"Tensor bias .*\[DT_INT32,\].*a5 accept float16.*add it to the result"):
         npu_quant_matmul(*arguments, bias=random_scales(4, float16), **options)
     agrees(*arguments, **options)
 

@@ -178,7 +178,7 @@ ones = torch.ones
         ("a2", lambda: multiply(ones(()), ones(1)), "input has rank 0"),
         ("a2", lambda: multiply(ones(2, 3, 4), ones(2), axis=-3), "axis is -3"),
         ("a2", lambda: multiply(ones(4), ones(1), axis=-2), "axis is -2"),
-        ("310p", lambda: multiply(ones(2, 4), ones(2), axis=-2), "axis is -2.*a3 accept it"),
+        ("310p", lambda: multiply(ones(2, 4), ones(2), axis=-2), "axis is -2.*a5 accept it"),
         ("a2", lambda: multiply(ones(2, 4), ones(2)), r"scales has shape \[2\]"),
         ("a2", lambda: multiply(ones(4, 4), ones(4, 1)), r"expected \[1, 4\]"),
         ("a2", lambda: multiply(ones(2, 4), ones(4), ones(1)), "zero_points has shape"),

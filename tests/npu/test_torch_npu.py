@@ -8,7 +8,6 @@ from helpers import assert_same, random_values, refused
 from npu_emu import torch_npu
 
 X, CODES, ONE = torch.ones(2, 2).half(), torch.ones(2, 2).char(), torch.ones(1)
-FLOAT8 = torch.float8_e4m3fn
 
 
 def test_format_cast_keeps_shape_values_and_gradient():
@@ -77,17 +76,12 @@ def test_the_dropout_functions_share_one_seeded_mask():
 @pytest.mark.parametrize(
     ("function", "arguments", "name", "value"),
     [
-        (torch_npu.npu_quantize, (X, ONE, None), "dtype", FLOAT8),
-        (torch_npu.npu_anti_quant, (CODES, ONE), "src_dtype", FLOAT8),
-        (torch_npu.npu_dynamic_quant, (X,), "dst_type", FLOAT8),
-        (torch_npu.npu_dynamic_quant, (X,), "dst_type", torch_npu.hifloat8),
         (torch_npu.npu_dynamic_quant, (X,), "dst_type_max", 15.0),
         (torch_npu.npu_format_cast, (X, 29), "input_dtype", 1),
         (torch_npu.npu_dynamic_quant, (X,), "group_index", torch.zeros(2).int()),
         (torch_npu.npu_dynamic_quant, (X,), "quant_mode", "perchannel"),
         (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "group_sizes", [1, 1, 32]),
         (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "y_scale", ONE),
-        (torch_npu.npu_quant_matmul, (CODES, CODES, ONE), "x1_dtype", 0),
         (torch_npu.npu_weight_quant_batchmatmul, (X, CODES, X[0]), "quant_scale", ONE),
         (torch_npu.npu_weight_quant_batchmatmul, (X, CODES, X[0]), "inner_precise", 1),
     ],

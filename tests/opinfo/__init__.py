@@ -2,17 +2,30 @@
 
 import pytest
 
-from . import attention, attention_forms, core, layers, mla, mobile, moe, npu, transformer, variants
+from . import (
+    attention,
+    attention_forms,
+    core,
+    layers,
+    mla,
+    mobile,
+    moe,
+    narrow_floats,
+    npu,
+    transformer,
+    variants,
+)
 
 OPINFOS = [*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *transformer.OPINFOS, *attention.OPINFOS]
 OPINFOS += moe.OPINFOS + variants.OPINFOS + attention_forms.OPINFOS + mla.OPINFOS + layers.OPINFOS
+OPINFOS += narrow_floats.OPINFOS
 
 
 # The other fused operators launch no kernel of ours, or npu/test_fused_kernels.py tests it.
 QUANTIZE_ROWS = {"npu_add_rms_norm_dynamic_quant", "npu_moe_init_routing_v2"}
 QUANTIZE_ROWS |= {"npu_dequant_swiglu_quant", "npu_grouped_matmul_swiglu_quant"}
 WITH_KERNELS = QUANTIZE_ROWS | {
-    info.name for info in (*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS)
+    info.name for info in (*core.OPINFOS, *npu.OPINFOS, *mobile.OPINFOS, *narrow_floats.OPINFOS)
 }
 
 

@@ -21,7 +21,7 @@ from .fused import (
     sometimes,
     tiled,
 )
-from .info import A2, INFERENCE
+from .info import A2, BEFORE_A5, INFERENCE
 
 COMPRESSED = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 
@@ -364,7 +364,7 @@ OPINFOS = [
         lambda *size: infer_sample(*size) | {"next_tokens": attention.ALL},
         draw_prompt,
         BAD_INFERENCE,
-        products=A2 + INFERENCE,
+        products=BEFORE_A5 + INFERENCE,
         checks_values=True,
     ),
     fused(
@@ -372,7 +372,7 @@ OPINFOS = [
         lambda _, columns: infer_sample(1, columns),
         draw_incre,
         BAD_INFERENCE | {"one token": {"query": normal(2, 3, 4, 16), "atten_mask": None}},
-        products=A2 + INFERENCE,
+        products=BEFORE_A5 + INFERENCE,
         checks_values=True,
     ),
     fused(

@@ -7,7 +7,8 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from helpers import assert_same, random_values, reseed
 
-A2 = ("atlas_a2", "atlas_a3")
+BEFORE_A5, A5 = ("atlas_a2", "atlas_a3"), ("atlas_a5",)
+A2 = BEFORE_A5 + A5  # those with its rules
 INFERENCE = ("atlas_inference",)
 TRAINING = ("atlas_training",)
 ALL, SERVING, NONE = A2 + INFERENCE + TRAINING, A2 + INFERENCE, ()

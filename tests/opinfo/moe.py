@@ -18,7 +18,7 @@ from .fused import (
     normal,
     sometimes,
 )
-from .info import A2, INFERENCE, matrix
+from .info import A2, BEFORE_A5, INFERENCE, matrix
 
 EXPERTS = 4
 
@@ -351,6 +351,7 @@ OPINFOS = [
         grouped_swiglu_sample,
         draw_grouped_swiglu,
         {"x_scale": {"x_scale": torch.ones(4)}, "group_list": {"group_list": torch.tensor([3, 2])}},
+        products=BEFORE_A5,
         checks_values=True,
     ),
 ]

@@ -8,7 +8,11 @@ from reference.numerics import rounded_to
 
 from .chance import DTYPES
 from .core import BAD_MASKING, draw_mask_shape, draw_masked, masked_sample
-from .info import A2, INFERENCE, TRAINING, OpInfo, matrix
+from .info import A2, A5, INFERENCE, TRAINING, OpInfo, matrix
+
+
+def is_on_950():
+    return npu_emu.get_product() in A5
 
 
 def quantize_sample(rows, columns):
@@ -187,6 +191,11 @@ def masked_and_mask(x, mask, p):
     return core.dropout_do_mask(x, mask, p), mask
 
 
+def dropped_and_mask(x, p):
+    mask = seeded_mask(x.shape, p)
+    return (core.multiplying_dropout if is_on_950() else core.dropout_do_mask)(x, mask, p), mask
+
+
 OPINFOS = [
     OpInfo(
         "npu_quantize",
@@ -209,7 +218,9 @@ OPINFOS = [
         "npu_dynamic_quant",
         dynamic_quant_sample,
         draw_dynamic_quant,
-        lambda *call: int8_linear.npu_dynamic_quant(*call, npu_emu.get_product() not in A2),
+        lambda *call: int8_linear.npu_dynamic_quant(
+            *call, npu_emu.get_product() not in A2, is_on_950()
+        ),
         {"input has rank 1": {"input": torch.ones(24, dtype=float16)}},
     ),
     OpInfo(
@@ -297,16 +308,17 @@ OPINFOS = [
         "_npu_dropout",
         lambda *size: {"self": matrix(*size), "p": 0.0},
         draw_dropout,
-        lambda x, p: masked_and_mask(x, seeded_mask(x.shape, p), p),
+        dropped_and_mask,
         {"prob is 2": {"p": 2.0}},
         products=A2 + TRAINING,
         differentiable=True,
+        through=["_apply_dropout"],
     ),
     OpInfo(
         "_dropout",
         lambda *size: {"x": matrix(*size), "p": 0.0},
         lambda chance: dict(zip("xp", draw_dropout(chance).values(), strict=True)),
-        lambda x, p: core.dropout_do_mask(x, seeded_mask(x.shape, p), p) if x.numel() else x,
+        lambda x, p: dropped_and_mask(x, p)[0] if x.numel() else x,
         {"prob is 2": {"p": 2.0}},
         products=A2 + TRAINING,
         differentiable=True,

@@ -92,6 +92,7 @@ def names_table():
 def short_dtypes(dtypes):
     """Spells dtypes as the ATen table does."""
     names = [re.sub(r"^(bf|f|u|i)(?:loat|int|nt)(?=\d+$)", r"\1", dtype) for dtype in dtypes]
+    names = [re.sub(r"float\d_(e\dm\d).*", r"\1", name).replace("hifloat", "hif") for name in names]
     for group, members in reversed(DTYPE_GROUPS.items()):
         if set(members) <= set(names):
             names = [group, *(name for name in names if name not in members)]
@@ -106,12 +107,20 @@ def cell(op, argument, product):
     return f"{of_a3} (A3 only)" if own == "-" else f"{own} (not A3)"
 
 
+def added_on_950(op, argument):
+    own, of_a2 = (_C.supported_dtypes(op, argument, one) for one in ("950", "a2"))
+    if of_a2 and not own:
+        return "lacks it"
+    return short_dtypes(dtype for dtype in own if dtype not in of_a2)
+
+
 def operator_rows():
     """Arguments that take the same dtypes share a row."""
     for op, arguments in _C.operator_arguments().items():
         alike = defaultdict(list)
         for argument in arguments:
-            alike[tuple(cell(op, argument, one) for one in COLUMNS.values())].append(argument)
+            cells = (cell(op, argument, one) for one in COLUMNS.values())
+            alike[(*cells, added_on_950(op, argument))].append(argument)
         for index, (dtypes, names) in enumerate(alike.items()):
             yield "" if index else f"`{op}`", ", ".join(names), *dtypes
 
@@ -130,7 +139,8 @@ def aten_rows():
     """Families that take the same dtypes share a row."""
     families = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for line in rule_lines("aten_table.inc")[1:]:
-        operator, argument, *dtypes = line.split("\t")[: 2 + len(COLUMNS)]
+        cells = line.split("\t")
+        operator, argument, *dtypes = *cells[: 2 + len(COLUMNS)], "".join(cells[9:])
         families[family_of(operator)][tuple(dtypes)][operator].append(argument)
     alike = defaultdict(list)
     for family, rules in families.items():
@@ -149,8 +159,8 @@ def host_operators():
 def coverage():
     sections = {
         "names": names_table(),
-        "operators": table(("Operator", "Arguments", *COLUMNS), operator_rows()),
-        "aten": table((*COLUMNS, "Operators"), aten_rows()),
+        "operators": table(("Operator", "Arguments", *COLUMNS, "950 adds"), operator_rows()),
+        "aten": table((*COLUMNS, "950 adds", "Operators"), aten_rows()),
         "host": host_operators(),
     }
     return re.sub(

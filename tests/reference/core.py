@@ -31,3 +31,11 @@ def dropout_do_mask(x, mask, prob, dtype=None):
     kept = mask_bits(mask, x.shape) & (keep != 0)
     scaled = rounded_to(floats(x) * (f32(1) / keep), x.dtype)
     return float_result(np.where(kept, scaled, f32(0)), dtype or x.dtype)
+
+
+@ieee
+def multiplying_dropout(x, mask, prob):
+    """950's forward pass of torch's dropout."""
+    keep = f32(1 - prob)
+    factor = f32(1) / keep if keep else f32(0)
+    return float_result(floats(x) * mask_bits(mask, x.shape).astype(f32) * factor, x.dtype)

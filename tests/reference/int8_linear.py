@@ -62,13 +62,15 @@ def npu_anti_quant(x, scale, offset=None, dst_dtype=torch.float16):
 
 
 @ieee
-def npu_dynamic_quant(x, smooth_scales=None, dst_type=torch.int8, on_310p=False):
+def npu_dynamic_quant(x, smooth_scales=None, dst_type=torch.int8, on_310p=False, on_950=False):
     highest = f32(7 if dst_type == torch.quint4x2 else 127)
     values = floats(x) if smooth_scales is None else floats(x) * floats(smooth_scales)
     peaks = np.abs(values).max(axis=-1, keepdims=True, initial=0)
     if on_310p:
         factors = np.where(peaks <= 1e-12, 0, highest / peaks).astype(np.float16)
         y = saturated(away(array(x) * factors), torch.int8)
+    elif on_950:
+        y = codes(values / (peaks * f32(1 / float(highest))), packed=highest == 7)
     else:
         y = codes(values * (highest / peaks), packed=highest == 7)
     return y, float_result(peaks[..., 0] * f32(1 / float(highest)), torch.float32)

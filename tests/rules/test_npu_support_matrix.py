@@ -49,6 +49,8 @@ def test_npu_anti_quant(product):
             and dst in (None, float16, bfloat16),
             inference=(x, scale) == (int8, float32) and dst in (None, float16),
         )
+        if (product, x, scale) == ("atlas_a5", uint8, float32):
+            expected = offset in (None, scale) and dst in (None, float16, bfloat16)
         options = {"offset": ones(offset, 1), "dst_dtype": dst}
         assert (
             accepts(product, torch_npu.npu_anti_quant, ones(x, 8), ones(scale, 1), **options)
@@ -80,6 +82,8 @@ def quant_matmul_is_legal(product, output, scale, per_token, bias, offset):
     if offset is not None and (output, offset) != (int8, float32):
         return False
     whole_bias = bias in (None, int32)
+    if (product, output, scale, per_token) == ("atlas_a5", bfloat16, int64, None):
+        return whole_bias
     if output in (int8, float16) and per_token is None:
         return scale in (int64, float32) and whole_bias and on(product, True, True)
     if output == float16:

@@ -21,6 +21,16 @@ SPELLINGS = {
         "910B4-1",
     ],
     "atlas_a3": ["A3", "atlas-a3", "910c", "910_93", "Ascend910_9391", "910-9362"],
+    "atlas_a5": [
+        "A5",
+        "950",
+        "950PR",
+        "Ascend950DT_95A1",
+        "950pr_9579",
+        "Atlas 350",
+        "910_95",
+        "Ascend910_9599",
+    ],
     "atlas_inference": ["inference", "310p", "310P1", "Ascend 310P3", "310p7"],
     "atlas_training": [
         "training",
@@ -116,7 +126,7 @@ def test_threads_may_share_one_override():
             return npu_emu.get_product()
 
     with ThreadPoolExecutor(2) as pool:
-        assert tuple(pool.map(work, npu_emu.PRODUCTS * 9)) == npu_emu.PRODUCTS * 9
+        assert tuple(pool.map(work, npu_emu.PRODUCTS * 8)) == npu_emu.PRODUCTS * 8
 
 
 def test_a_class_is_not_decorated():
@@ -145,7 +155,7 @@ def test_a_dtype_refusal_word_for_word():
     assert str(caught.value) == (
         "call aclnnQuantize failed, error code is 161002 (EZ1001): Tensor x not implemented for "
         "DT_BFLOAT16, should be in dtype support list [DT_FLOAT16,]. Emulating atlas_inference; "
-        "atlas_a2 and atlas_a3 accept bfloat16 here."
+        "atlas_a2, atlas_a3 and atlas_a5 accept bfloat16 here."
     )
 
 
@@ -156,7 +166,9 @@ def test_a_refused_combination_says_what_to_change():
 
 
 def test_a_missing_operator_names_the_products_that_have_it():
-    message = "call aclnnQuantize failed.*atlas_training; atlas_a2, atlas_a3 and atlas_inference"
+    message = (
+        "aclnnQuantize failed.*atlas_training; atlas_a2, atlas_a3, atlas_a5 and atlas_inference"
+    )
     with npu_emu.product("910"), refused(message):
         npu_emu.quantize(torch.ones(2), torch.ones(1))
 

@@ -12,6 +12,7 @@ from helpers import accepts
 FLOATS, CODES = {float32, float16, bfloat16}, {int8, uint8, int32}
 FILLABLE = {float32, float16, torch.float64, torch.int16, torch.int64, torch.bool} | CODES
 FILLABLE |= {torch.complex64, torch.complex128}
+FLOAT8 = {torch.float8_e4m3fn, torch.float8_e5m2}
 UNSIGNED = {torch.uint16, torch.uint32, torch.uint64}
 CANDIDATES = sorted(FILLABLE | {bfloat16, torch.uint16, torch.float8_e5m2}, key=str)
 
@@ -20,9 +21,11 @@ A2 = {
     "dropout_do_mask": {"self": FLOATS, "mask": {uint8}, "out": FLOATS},
     "fill_": {"self": FILLABLE | UNSIGNED | {bfloat16}, "value": FILLABLE | {bfloat16}},
 }
+OF_950 = {"zero_points": CODES | {bfloat16, float32}, "dtype": CODES | FLOAT8}
 EXPECTED = {
     "atlas_a2": A2,
     "atlas_a3": A2,
+    "atlas_a5": A2 | {"quantize": A2["quantize"] | OF_950},
     "atlas_inference": {
         "quantize": {"x": {float16}, "scales": {float16}, "zero_points": CODES, "dtype": CODES},
         "fill_": {"self": FILLABLE, "value": FILLABLE},
@@ -64,7 +67,7 @@ def test_supported_dtypes(product):
 
 
 def test_quantize(product, of):
-    outputs = [*CODES, torch.int16, float32]
+    outputs = [*CODES, torch.float8_e5m2, float32]
     for x, scale, zero, dtype in itertools.product(CANDIDATES, CANDIDATES, of, outputs):
         mixed = bfloat16 in (scale, zero) and {x, scale, zero} - {None} != {bfloat16}
         expected = listed(product, "quantize", x, scale, zero, dtype) and not mixed

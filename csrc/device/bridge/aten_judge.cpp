@@ -23,14 +23,6 @@ constexpr std::array<std::string_view, 5> kGradientsOnDevice{
     "LinalgCholeskyExBackward0", "LinalgInvExBackward0", "LinalgSlogdetBackward0",
     "MultilabelMarginLossBackward0", "PdistBackward0"};
 
-// Turns what a card says with jit_compile=False into a doubt about its default route.
-Reason without_jit(Reason reason) {
-  reason.complaint +=
-      " That is the answer with jit_compile=False. The rules for True, this card's default, are "
-      "not published.";
-  return reason;
-}
-
 bool has_empty_input(const Boxed& call) {
   bool found = false;
   for (size_t i = 0; i < call.size(); ++i) {
@@ -41,20 +33,12 @@ bool has_empty_input(const Boxed& call) {
 }
 
 void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
-  if (!kTabulated.contains(dtype)) return;
+  if (!row.judged.contains(dtype)) return;
   // torch's formula works in float64, and the device has one of its own.
   if (dtype == at::kDouble && running_node() == "RenormBackward0") return;
-  const Products by_jit =
-      row.has_jit_route ? products_with(Option::kJitCompile) & products_with(Capability::kJitRoute)
-                        : Products{};
+  const Products by_jit = row.has_jit_route ? taking_jit_route() : Products{};
   call.count_as_checked(kEveryProduct - row.unchecked);
-  call.check_dtypes(row.rules, dtype,
-                    dtype == at::kBFloat16 ? kEveryProduct : kEveryProduct - by_jit);
-  if (!by_jit.empty() && call.takes_doubts()) {
-    call.doubt(by_jit - row.rules.accepting(dtype), Kind::kJitCompile, [&](Product product) {
-      return without_jit(wrong_dtypes(row.rules, product, dtype));
-    });
-  }
+  check_dtypes_by_route(call, row.rules, dtype, dtype == at::kBFloat16 ? Products{} : by_jit);
   if (rank <= row.rank.value_or(rank)) return;
   const std::string reason =
       c10::str("The ", row.rules.arguments.front(), " tensor cannot be larger than ",
@@ -101,12 +85,13 @@ bool holds_bfloat16(const IValue& value) {
   return found;
 }
 
-// No rule is known for float8 and float4, so these calls run without a verdict.
-void note_narrow_floats(Call& call, const Boxed& boxed) {
+// Few rules are known for float8 and float4. The other calls run without a verdict.
+void note_narrow_floats(Call& call, const Boxed& boxed, Dtypes judged) {
   for (const IValue& value : boxed.values()) {
     std::optional<Dtype> found;
     for_each_tensor(value, [&](const Tensor& tensor) {
-      if (is_narrow_float(tensor.scalar_type())) found = tensor.scalar_type();
+      if (is_narrow_float(tensor.scalar_type()) && !judged.contains(tensor.scalar_type()))
+        found = tensor.scalar_type();
     });
     if (!found) continue;
     Reason reason =
@@ -139,6 +124,8 @@ AtenJudge::AtenJudge(const c10::FunctionSchema& schema)
   bind(rows_of_overload(name), schema);
   if (!has_rules() && is_judged_whole(name)) bind(rows_of_family(name), schema);
   bind_bfloat16(schema);
+  judges_rare_ = has_condition_on_rare(name.family) ||
+                 (has_rules() && !(bound_.front().row->judged & kRare).empty());
 }
 
 void AtenJudge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema) {
@@ -202,7 +189,8 @@ void AtenJudge::operator()(const Boxed& boxed) const {
   if (is_empty || only_copies_ || (!has_rules() && is_in_backward_with_workspace()))
     call.needs_no_rule();
   if (!is_empty) {
-    if (!only_copies_ || casts_on_device(boxed)) note_narrow_floats(call, boxed);
+    if (!only_copies_ || casts_on_device(boxed))
+      note_narrow_floats(call, boxed, judges_rare_ ? kRare : Dtypes{});
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
         apply(call, *row, boxed[positions[0]]);

@@ -8,20 +8,73 @@
 #include "ops/support/formats.h"
 #include "ops/support/fractal_nz.h"
 #include "rules/aten.h"
+#include "rules/messages.h"
+#include "rules/options.h"
 
 namespace npu_emu::device {
 namespace {
 
-void check_cast(Call& call, const Boxed& copy) {
+const Rules& rules_of_cast() {
+  static const Rules& rules = *[] {
+    auto* made = new Rules;
+    made->device_call = "aclnnCast";
+    made->accept(kEveryProduct,
+                 {{"self", kTabulated | kWideUnsigned}, {"out", kTabulated | kWideUnsigned}});
+    made->accept(k950, {{"self", kFloats}, {"out", kFloat8}});
+    made->accept(k950, {{"self", kFloat8}, {"out", kFloats}});
+    const Advice on_host{"", kEveryProduct, "Cast it on the CPU", kFloat8 | kE8M0};
+    for (const std::string_view argument : made->arguments)
+      made->advice.emplace_back(on_host).argument = argument;
+    return made;
+  }();
+  return rules;
+}
+
+void check_cast(Call& call, const Tensor& target, const Tensor& source) {
   static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
   static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
-  const Tensor& target = copy[0].toTensor();
-  const Tensor& source = copy[1].toTensor();
-  if (!casts_on_device(copy)) return;
+  const Dtypes both{source.scalar_type(), target.scalar_type()};
+  if (!(both & kRare).empty() && (both - kRare - kTabulated).empty() && source.dim() > 0) {
+    call.count_as_checked(kEveryProduct);
+    check_dtypes_by_route(call, rules_of_cast(), {source.scalar_type(), target.scalar_type()},
+                          taking_jit_route());
+  }
   if (source.scalar_type() == at::kBFloat16)
     call.check_dtypes(from.rules, at::kBFloat16, kEveryProduct);
   if (target.scalar_type() == at::kBFloat16)
     call.check_dtypes(to.rules, at::kBFloat16, kEveryProduct);
+}
+
+void check_copy(Call& call, const Boxed& copy) {
+  const Tensor& target = copy[0].toTensor();
+  const Tensor& source = copy[1].toTensor();
+  if (casts_on_device(copy)) check_cast(call, target, source);
+  call.limit(products_with(Capability::kFractalNzOnRequest),
+             target.is_cpu() || !(is_fractal_nz(target) || is_fractal_nz(source)),
+             "The copy_ operator with internal format tensors is not supported on Ascend950",
+             Fix{"Cast the tensor to the ND format first, with npu_format_cast(tensor, 2)."});
+}
+
+// fill_ judges the dtypes that it takes, and leaves the others to ATen's kernel.
+void check_fill(Call& call, const Boxed& fill) {
+  const Tensor& self = fill[0].toTensor();
+  if (!(kFloat8 | kE8M0).contains(self.scalar_type()) || self.dim() == 0) return;
+  check_dtypes_by_route(call, rules_of("fill_"), {self.scalar_type(), kOmitted},
+                        taking_jit_route());
+  call.count_as_checked(kEveryProduct);
+}
+
+void check_scaled_matmul(Call& call, const Boxed& matmul) {
+  const auto is_e5m2 = [&](size_t i) {
+    return matmul[i].toTensor().scalar_type() == Dtype::Float8_e5m2;
+  };
+  call.count_as_checked(kEveryProduct);
+  call.limit(kEveryProduct - k950, false,
+             "_scaled_mm is supported only on the Ascend950 platform and after",
+             Fix{"It needs atlas_a5. On this card, use int8 and npu_quant_matmul."});
+  call.limit(k950, !(is_e5m2(0) && is_e5m2(1)),
+             "both operands are float8_e5m2, expected at most one",
+             Fix{"Quantize one of them to float8_e4m3fn."});
 }
 
 template <size_t Position>
@@ -73,7 +126,9 @@ bool casts_on_device(const Boxed& call) {
 
 Condition condition_of(std::string_view family) {
   static const auto& conditions = *new std::map<std::string_view, Condition>{
-      {"copy_", check_cast},
+      {"copy_", check_copy},
+      {"fill_", check_fill},
+      {"_scaled_mm", check_scaled_matmul},
       {"mm", check_weight<1>},
       {"matmul", check_weight<1>},
       {"addmm", check_weight<2>},
@@ -83,6 +138,29 @@ Condition condition_of(std::string_view family) {
   };
   const auto found = conditions.find(family);
   return found == conditions.end() ? nullptr : found->second;
+}
+
+bool has_condition_on_rare(std::string_view family) {
+  return family == "copy_" || family == "fill_" || family == "_scaled_mm";
+}
+
+Products taking_jit_route() {
+  return products_with(Option::kJitCompile) & products_with(Capability::kJitRoute);
+}
+
+Reason without_jit(Reason reason) {
+  reason.complaint +=
+      " That is the answer with jit_compile=False. The rules for True, this card's default, are "
+      "not published.";
+  return reason;
+}
+
+void check_dtypes_by_route(Call& call, const Rules& rules, c10::ArrayRef<Dtype> given,
+                           Products by_jit) {
+  call.check_dtypes(rules, given, kEveryProduct - by_jit);
+  if (by_jit.empty() || !call.takes_doubts()) return;
+  call.doubt(by_jit - rules.accepting(given), Kind::kJitCompile,
+             [&](Product product) { return without_jit(wrong_dtypes(rules, product, given)); });
 }
 
 void doubt_dropout(Call& call) {

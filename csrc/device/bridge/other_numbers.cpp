@@ -17,16 +17,16 @@ void note_other_numbers(const Boxed& call, Products products, const char* differ
                    products);
 }
 
-bool takes_tanh_unasked(const Boxed& call) {
-  return products_with(Option::kCompatibleImpl).empty() && call.named("approximate") == "none";
+Products taking_tanh_unasked(const Boxed& call) {
+  if (call.named("approximate") != "none") return {};
+  return products_without(Capability::kExactGelu) - products_with(Option::kCompatibleImpl);
 }
 
 namespace {
 
 void note_gelu(const Boxed& call) {
-  if (!takes_tanh_unasked(call)) return;
   note_other_numbers(
-      call, kEveryProduct,
+      call, taking_tanh_unasked(call),
       "The card's gelu uses the tanh formula, also where the exact one is asked for.",
       "Call torch.npu.use_compatible_impl(True), or set TORCH_NPU_USE_COMPATIBLE_IMPL=1.");
 }

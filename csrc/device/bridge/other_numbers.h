@@ -9,7 +9,7 @@ void note_other_numbers(const Boxed& call, Products products, const char* differ
                         const char* way_out);
 
 // For gelu and its backward.
-bool takes_tanh_unasked(const Boxed& call);
+Products taking_tanh_unasked(const Boxed& call);
 
 // What notes the differences of this operator family, or null.
 using NumbersNote = void (*)(const Boxed& call);

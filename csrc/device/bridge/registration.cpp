@@ -69,7 +69,7 @@ void refuse_layout(const OperatorHandle& op, Stack& /*stack*/) {
 }
 
 std::map<std::string_view, Recipe> recipes_by_family() {
-  std::map<std::string_view, Recipe> recipes{{"copy_", {}}};
+  std::map<std::string_view, Recipe> recipes;
   for (const auto& group : {matmul_recipes(), elementwise_recipes(), long_sum_recipes(),
                             cpu_gap_recipes(), core_recipes(), batch_norm_recipes()}) {
     for (const auto& [families, recipe] : group) {

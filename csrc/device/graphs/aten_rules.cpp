@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/bridge/conditions.h"
 #include "device/bridge/searches.h"
 #include "device/memory/allocator.h"
 #include "judge/capturing.h"
@@ -48,8 +49,7 @@ void check_capture(const Boxed& call, Route route) {
                    "Copy it before the capture, or keep it in the ND format.");
   }
   if (route.has_jit_row) {
-    refuse_capture(op, products_with(Option::kJitCompile) & products_with(Capability::kJitRoute),
-                   "with jit_compile=True it takes the card's older route",
+    refuse_capture(op, taking_jit_route(), "with jit_compile=True it takes the card's older route",
                    "Call torch.npu.set_compile_mode(jit_compile=False) first.");
   }
 }

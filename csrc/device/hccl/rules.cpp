@@ -64,7 +64,8 @@ void check_reduction(Call& call, const Collective& collective, ReduceOp::RedOpTy
   const char* advice = c10::isIntegralType(dtype, /*includeBool=*/true)
                            ? "Cast the tensor before it is reduced, as with .int()."
                            : "Cast the tensor before it is reduced, as with .float().";
-  if (!taken.contains(dtype)) refuse_dtype(call, collective, kEveryProduct, dtype, advice);
+  const Products wider = dtype == at::kDouble || dtype == at::kUInt64 ? k950 : Products{};
+  if (!taken.contains(dtype)) refuse_dtype(call, collective, kEveryProduct - wider, dtype, advice);
   if (dtype == at::kLong) refuse_dtype(call, collective, k310P, dtype, advice);
   if (dtype == at::kShort) refuse_dtype(call, collective, k910, dtype, advice);
   if (reduction == ReduceOp::PRODUCT && (kI16 | kBF16).contains(dtype)) {

@@ -4,6 +4,7 @@
 #include <ATen/ops/empty.h>
 #include <c10/util/accumulate.h>
 
+#include <span>
 #include <thread>
 
 #include "device/bridge/bridge.h"
@@ -52,9 +53,23 @@ void broadcast_from(const Gloo& gloo, const Tensor& values, int64_t root) {
   gloo->broadcast(tensors, options)->wait();
 }
 
+// gloo has no uint64. Sums and products wrap as int64's do, and a flipped top bit keeps the order.
+void reduce_unsigned(const Gloo& gloo, const Tensor& values, ReduceOp::RedOpType reduction) {
+  const int64_t flip = reduction == ReduceOp::MIN || reduction == ReduceOp::MAX ? INT64_MIN : 0;
+  Tensors tensors{values.view(at::kLong).bitwise_xor_(flip)};
+  c10d::AllreduceOptions options;
+  options.reduceOp = reduction == ReduceOp::AVG ? ReduceOp::SUM : reduction;
+  gloo->allreduce(tensors, options)->wait();
+  tensors[0].bitwise_xor_(flip);
+  if (reduction != ReduceOp::AVG) return;
+  for (uint64_t& sum : std::span(values.mutable_data_ptr<uint64_t>(), values.numel()))
+    sum /= gloo->getSize();
+}
+
 // gloo has no int16, would let bools count past 1, and neither scales nor averages.
 void reduce_everywhere(const Gloo& gloo, const Tensor& values, const Collective& collective) {
   const ReduceOp::RedOpType reduction = collective.reduction.value_or(ReduceOp::SUM);
+  if (values.scalar_type() == at::kUInt64) return reduce_unsigned(gloo, values, reduction);
   if (reduction == ReduceOp::PREMUL_SUM) values.mul_(Crossing().to_host(collective.factor).item());
   const bool is_widened = values.scalar_type() == at::kShort || values.scalar_type() == at::kBool;
   const bool is_sum = reduction == ReduceOp::AVG || reduction == ReduceOp::PREMUL_SUM;

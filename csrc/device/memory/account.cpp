@@ -131,13 +131,20 @@ void keep_ledgers(const std::string& folder, std::function<Holder(bool)> current
   this_run = new RunOfProcess{folder, std::move(current_holder)};
 }
 
-int64_t charge_for(size_t bytes) {
-  constexpr size_t kPadding = 32;
+Bytes charges_for(size_t bytes) {
   constexpr size_t kStep = 512;
   constexpr size_t kBeyondAnyCard = size_t{1} << 56;
-  if (bytes == 0) return 0;
-  return static_cast<int64_t>((std::min(bytes, kBeyondAnyCard) + kPadding + kStep - 1) / kStep *
-                              kStep);
+  Bytes charges{};
+  for (size_t i = 0; i < charges.size() && bytes > 0; ++i) {
+    const size_t padding = has(static_cast<Product>(i), Capability::kUnpaddedBlocks) ? 0 : 32;
+    charges[i] = static_cast<int64_t>((std::min(bytes, kBeyondAnyCard) + padding + kStep - 1) /
+                                      kStep * kStep);
+  }
+  return charges;
+}
+
+int64_t charge_for(size_t bytes) {
+  return charges_for(bytes).of(current_scope().running());
 }
 
 Charge::Charge(DeviceIndex card, const Bytes& bytes)

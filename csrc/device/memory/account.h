@@ -16,7 +16,10 @@ void set_memory_of_cards(int64_t bytes);
 C10_EXPORT void keep_ledgers(const std::string& folder,
                              std::function<Holder(bool is_small)> current_holder);
 
-// What the device's allocator takes for a request.
+// What each product's allocator takes for a request.
+Bytes charges_for(size_t bytes);
+
+// The same for the running product.
 int64_t charge_for(size_t bytes);
 
 // Holds memory on a card for as long as it lives.

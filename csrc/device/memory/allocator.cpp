@@ -30,23 +30,24 @@ using c10::DeviceIndex;
 using c10::CachingAllocator::Stat;
 
 struct Block : Mark {
-  Block(size_t bytes, DeviceIndex card) : card(card), size(charge_for(bytes)) {
+  Block(size_t bytes, DeviceIndex card) : card(card), size(bytes) {
     note_use();
     if (!is_scratch()) {
       charge();
     } else if (Scratch::current() != nullptr) {
       kept = Scratch::current()->kept;
-      if (must_fit_as_scratch(size)) require_room(card, size);
+      if (const int64_t charge = charge_for(size); must_fit_as_scratch(charge))
+        require_room(card, charge);
     }
   }
 
   void charge() {
-    if (size > 0 && !held && !is_on_host) held.emplace(card, Bytes::on(kEveryProduct, size));
+    if (size > 0 && !held && !is_on_host) held.emplace(card, charges_for(size));
     kept = nullptr;
   }
 
   DeviceIndex card;
-  int64_t size;
+  size_t size;
   std::optional<Charge> held;
   std::shared_ptr<void> kept;  // see Scratch
   int64_t capture = this_threads_capture() != nullptr ? this_threads_capture()->number : 0;

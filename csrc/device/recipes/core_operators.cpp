@@ -46,7 +46,7 @@ bool is_ours_to_drop(const Tensor& x) {
 // The mask is bool, since torch's own formulas read it.
 void dropout(const HostCall& call) {
   static const Operator generate("dropout_gen_mask");
-  static const Operator apply("dropout_do_mask");
+  static const Operator apply("_apply_dropout");
   static const Operator unpack("_unpack_mask");
   const Tensor x = call[0].toTensor();
   const double p = call[1].toDouble();

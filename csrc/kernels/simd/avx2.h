@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstring>
 #include <type_traits>
 
@@ -80,13 +81,18 @@ __m256i narrow_to_16_bits(__m256 first, __m256 second) {
   }
 }
 
+// For bytes that two rounds of packing made.
+inline void store_in_order(__m256i bytes, void* target) {
+  const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+  store_32_bytes(_mm256_permutevar8x32_epi32(bytes, in_order), target);
+}
+
 // Saturates two results of a pack to int16, and stores them in order.
 template <typename T>
 void store_as_bytes(__m256i first, __m256i second, T* target) {
-  const __m256i bytes =
-      std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second);
-  const __m256i in_order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-  store_32_bytes(_mm256_permutevar8x32_epi32(bytes, in_order), target);
+  store_in_order(
+      std::is_signed_v<T> ? _mm256_packs_epi16(first, second) : _mm256_packus_epi16(first, second),
+      target);
 }
 
 template <typename T>
@@ -118,6 +124,18 @@ bool narrow_fixed_point(const Floats& values, T* target) {
       _mm256_min_epu16(_mm256_min_epu16(fixed(0), fixed(1)), _mm256_min_epu16(fixed(2), fixed(3)));
   const __m256i shortfall = _mm256_subs_epu16(_mm256_set1_epi32(kNearWhole), least);
   return _mm256_testz_si256(shortfall, shortfall) != 0;
+}
+
+// A pack saturates, so it keeps the sign.
+inline void narrow_with_signs(const Floats& codes, const Floats& signs, uint8_t* target) {
+  const auto bytes_of = [](const Floats& lanes) {
+    const auto bits = [&](int i) { return _mm256_castps_si256(lanes[i]); };
+    return _mm256_packs_epi16(_mm256_packs_epi32(bits(0), bits(1)),
+                              _mm256_packs_epi32(bits(2), bits(3)));
+  };
+  const Floats low_bits = codes & Floats(std::bit_cast<float>(0x7F));
+  const __m256i sign_bits = _mm256_and_si256(bytes_of(signs), _mm256_set1_epi8(INT8_MIN));
+  store_in_order(_mm256_or_si256(bytes_of(low_bits), sign_bits), target);
 }
 
 template <typename T>

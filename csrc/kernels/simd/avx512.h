@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <type_traits>
 
 #include "kernels/simd/x86.h"
@@ -116,6 +117,16 @@ bool narrow_fixed_point(const Floats& values, T* target) {
                  target);
   return _mm512_cmplt_epu16_mask(_mm512_min_epu16(first, second), _mm512_set1_epi32(kNearWhole)) ==
          0;
+}
+
+// A pack saturates, so it keeps the sign.
+inline void narrow_with_signs(const Floats& codes, const Floats& signs, uint8_t* target) {
+  const auto shorts_of = [](const Floats& lanes) {
+    return _mm512_packs_epi32(_mm512_castps_si512(lanes[0]), _mm512_castps_si512(lanes[1]));
+  };
+  const Floats low_bits = codes & Floats(std::bit_cast<float>(0x7F));
+  const __m512i sign_bits = _mm512_slli_epi16(_mm512_srli_epi16(shorts_of(signs), 15), 7);
+  store_as_bytes(_mm512_or_si512(shorts_of(low_bits), sign_bits), target);
 }
 
 template <typename T>

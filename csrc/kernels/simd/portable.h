@@ -61,6 +61,14 @@ bool narrow_fixed_point(const Floats& values, T* target) {
   return true;
 }
 
+// Writes a byte for each lane: the low 7 bits of `codes`, below the sign bit of `signs`.
+inline void narrow_with_signs(const Floats& codes, const Floats& signs, uint8_t* target) {
+  std::array<std::array<uint32_t, kBlock>, 2> lanes;
+  codes.store(lanes[0].data());
+  signs.store(lanes[1].data());
+  for (int i = 0; i < kBlock; ++i) target[i] = (lanes[0][i] & 0x7F) | (lanes[1][i] >> 24 & 0x80);
+}
+
 // The values as a T would hold them. Any NaN among them came from a T, or from arithmetic.
 template <typename T>
 Floats round_to(const Floats& values) {

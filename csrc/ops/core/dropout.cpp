@@ -124,6 +124,29 @@ void dropout_do_mask_into(Call& call, const Tensor& self, const Tensor& mask, do
   if (call.computes(out)) apply_mask(self, mask, prob, out);
 }
 
+// The forward pass of torch's dropout. The device's dropout has been judged when it calls this, so
+// `call` does not know the product.
+Tensor apply_dropout(Call& call, const Tensor& x, const Tensor& mask, double prob) {
+  if (!has(current_scope().running(), Capability::kMultiplyingDropout))
+    return dropout_do_mask(call, x, mask, prob);
+  check_masking(call, x, mask, prob);
+  Tensor out = allocate(x.sym_sizes(), x.scalar_type(), x.device());
+  if (!call.computes(out)) return out;
+  const float keep = keep_probability(prob, at::kFloat);
+  const Tensor input = row_major(x);
+  const Tensor bits = row_major(mask);
+  launch(kernels::ApplyMask{source(input), bits.const_data_ptr<uint8_t>(), keep == 0 ? 0 : 1 / keep,
+                            target(out), /*multiplies=*/true},
+         input.numel());
+  return out;
+}
+
+Tensor apply_dropout_with_gradient(const Tensor& x, const Tensor& mask, double prob) {
+  static const Operator apply("_apply_dropout");
+  return with_gradient(x, apply.call(x.detach(), mask, prob), "npu_emu::dropout_do_mask",
+                       {mask, prob});
+}
+
 const Operator kDoMaskInto("_dropout_do_mask_into");
 
 Tensor dropout_do_mask_out(const Tensor& self, const Tensor& mask, double prob, const Tensor& out) {
@@ -172,6 +195,11 @@ void define_rest_of_dropout(torch::Library& m) {
              .renames("self", "input")
              .reported_as("dropout_do_mask")
              .gradient(Gradient::kNone));
+
+  define(m, declare<apply_dropout>("_apply_dropout(Tensor self, Tensor mask, float prob) -> Tensor")
+                .follows("dropout_do_mask")
+                .reported_as("dropout_do_mask")
+                .differentiated_by<apply_dropout_with_gradient>());
 
   define(m, declare<dropout_do_mask_out>(
                 "dropout_do_mask.out(Tensor self, Tensor mask, float prob, *, "

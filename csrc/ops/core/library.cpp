@@ -32,6 +32,14 @@ TORCH_LIBRARY(npu_emu, m) {
           .accepts(
               k310P,
               {{"x", kF16}, {"scales", kF16}, {"zero_points", kNone | kCodes}, {"dtype", kCodes}})
+          .accepts(k950, {{"x", kFloats},
+                          {"scales", kF32 | kF16},
+                          {"zero_points", kNone | kCodes | kF32},
+                          {"dtype", kCodes | kFloat8 | kHif8}})
+          .accepts(k950, {{"x", kBF16},
+                          {"scales", kBF16},
+                          {"zero_points", kNone | kBF16},
+                          {"dtype", kFloat8 | kHif8}})
           .advises_if_lacking("Compute (x / scales + zero_points).round(), clamp it and cast it")
           .reads("dtype", kQuantizedNames)
           .gradient(Gradient::kNone));
@@ -65,7 +73,7 @@ TORCH_LIBRARY(npu_emu, m) {
   define(m, declare<fill_with_tensor>("_fill_with_tensor(Tensor(a!) target, Tensor value) -> ()")
                 .device_call("aclnnInplaceFillTensor")
                 .accepts(kA2, {{"self", kFillable | kBF16}, {"value", kNone | kFillable | kBF16}})
-                .accepts(kA2, {{"self", Dtypes{Dtype::UInt16, Dtype::UInt32, Dtype::UInt64}}})
+                .accepts(kA2, {{"self", kWideUnsigned}})
                 .accepts(k310P | k910, {{"self", kFillable}, {"value", kNone | kFillable}})
                 .advises(kA2, "value", "A number fills every dtype: pass value.item()")
                 .renames("self", "target")

@@ -10,6 +10,7 @@
 #include "kernels/fake_quantize.h"
 #include "ops/core/library.h"
 #include "ops/support/channels.h"
+#include "ops/support/codes.h"
 #include "ops/support/masks.h"
 
 namespace npu_emu {
@@ -29,7 +30,7 @@ void quantize_into(Call& call, const Tensor& x, const Tensor& scales,
   }
   check_out(call, out, x.sym_sizes());
   if (!call.computes(out)) return;
-  const ChannelParameters parameters(scales, zero_points, axis);
+  const ChannelParameters parameters(scales, zero_points, axis, -0.0F);
   write_into(out, {x}, [&](const Tensor& codes) { write_codes(x, parameters, codes); });
 }
 
@@ -103,8 +104,9 @@ Tensor keep_where(Call& call, const Tensor& gradient, const Tensor& mask) {
 Tensor quantize(Call& call, const Tensor& x, const Tensor& scales,
                 const OptionalTensor& zero_points, Dtype dtype, int64_t axis) {
   check_channels(call, "x", x, scales, zero_points, axis);
-  Tensor out = allocate(x.sym_sizes(), dtype, x.device());
-  if (call.computes(out)) write_codes(x, {scales, zero_points, axis}, out);
+  Tensor out = allocate_codes(call, "x", x, dtype);
+  if (call.computes(out))
+    write_codes(x, {scales, zero_points, axis, -0.0F}, dtype == kHiFloat8 ? out.view(dtype) : out);
   return out;
 }
 
@@ -131,11 +133,19 @@ void define_rest_of_quantize(torch::Library& m) {
           "axis=1, *, Tensor(a!) out) -> Tensor(a!)")
           .composite());
 
+  // npu_quantize reaches hifloat8 through this, since no torch.dtype names it.
+  define(m, declare<quantize>("_quantize_to_numbered(Tensor x, Tensor scales, Tensor? zero_points, "
+                              "ScalarType dtype, int axis) -> Tensor")
+                .follows("quantize")
+                .takes_narrow_floats()
+                .reported_as("quantize")
+                .gradient(Gradient::kNone));
+
   define(m, declare<dequantize>("dequantize(Tensor q, Tensor scales, Tensor? zero_points=None, "
                                 "int axis=1, ScalarType dtype=6) -> Tensor")
-                .accepts(kEveryProduct, {{"q", kCodes},
+                .accepts(kEveryProduct, {{"q", kCodes | kFloat8},
                                          {"scales", kFloats},
-                                         {"zero_points", kNone | kCodes | kBF16},
+                                         {"zero_points", kNone | kCodes | kF32 | kBF16},
                                          {"dtype", kFloats}})
                 .gradient(Gradient::kRefused));
 
@@ -143,12 +153,14 @@ void define_rest_of_quantize(torch::Library& m) {
                                       "zero_points, ScalarType dtype, "
                                       "int axis) -> (Tensor, Tensor)")
                 .follows("quantize")
+                .does_not_emulate(k950, {{"dtype", kFloat8 | kHif8}})
                 .reported_as("fake_quantize")
                 .gradient(Gradient::kNone));
 
   define(m, declare<fake_quantize>("fake_quantize(Tensor x, Tensor scales, Tensor? "
                                    "zero_points=None, ScalarType dtype=1, int axis=1) -> Tensor")
                 .follows("quantize")
+                .does_not_emulate(k950, {{"dtype", kFloat8 | kHif8}})
                 .differentiated_by<straight_through>());
 
   define(m, declare<keep_where>("_keep_where(Tensor gradient, Tensor mask) -> Tensor")

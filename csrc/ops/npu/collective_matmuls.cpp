@@ -26,8 +26,8 @@ void check_sharded(Call& call, const NamedArguments& given) {
   if (mode == "ai_cpu") {
     const Fix use_aiv{"Pass comm_mode='aiv'."};
     call.require(x.is_floating_point(), "self is int8, expected comm_mode='aiv' with it", use_aiv);
-    call.require(may_hold(depth.sym_ge(256)) && may_hold(depth.sym_le(65534)), "K is ", depth,
-                 ", expected 256 to 65534 unless comm_mode is 'aiv'", use_aiv);
+    call.require_with_limit(may_hold(depth.sym_ge(256)), may_hold(depth.sym_le(65534)), "K is ",
+                            depth, ", expected 256 to 65534 unless comm_mode is 'aiv'", use_aiv);
     call.require(!is_transposed(x), "self is a transposed view, expected comm_mode='aiv' with it",
                  use_aiv);
   }

@@ -24,7 +24,9 @@ TensorPair npu_dropout_do_mask(const Tensor& self, const Tensor& mask, double p)
 }
 
 TensorPair npu_dropout(const Tensor& self, double p) {
-  return npu_dropout_do_mask(self, random_mask(self.sym_sizes(), p, self.device()), p);
+  static const Operator apply("_apply_dropout");
+  const Tensor mask = random_mask(self.sym_sizes(), p, self.device());
+  return {apply.call(self, mask, p), mask};
 }
 
 // As F.dropout, which lets an empty tensor through. A size that depends on data may turn out to be

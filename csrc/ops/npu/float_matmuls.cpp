@@ -35,8 +35,9 @@ Tensor transpose_batchmatmul(Call& call, const NamedArguments& given) {
   const c10::SymInt columns = right.sym_size(2);
   const int64_t factor = given.optional<int64_t>("batch_split_factor").value_or(1);
   check_shape(call, "the permuted weight", right, {batches, left.sym_size(2), columns});
-  call.require(may_hold(batches.sym_le(65535)) && may_hold(columns.sym_le(65535)), "B is ", batches,
-               " and N is ", columns, ", expected at most 65535");
+  call.require_on(kWithSizeLimits,
+                  may_hold(batches.sym_le(65535)) && may_hold(columns.sym_le(65535)), "B is ",
+                  batches, " and N is ", columns, ", expected at most 65535");
   call.require(may_divide(factor, batches), "batch_split_factor is ", factor,
                ", expected a divisor of B, which is ", batches);
   const c10::SymInt rows = left.sym_size(1);

@@ -82,8 +82,9 @@ int64_t get_npu_format(const Tensor& self) {
       !is_wrapper(self) || !self.device().is_privateuseone(),
       "get_npu_format cannot be traced, since a compiler's tensor has no format");
   const int64_t format = marked_format(self);
-  const bool shows =
-      products_with(Option::kAllowInternalFormat).contains(current_scope().running());
+  const Product running = current_scope().running();
+  const bool shows = products_with(Option::kAllowInternalFormat).contains(running) ||
+                     (format == kFractalNz && has(running, Capability::kFractalNzOnRequest));
   return shows || !contains(kInternalFormats, format) ? format : kNd;
 }
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/dynamic_quantize.h"
+#include "kernels/code_formats.h"
+#include "ops/support/codes.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu {
@@ -40,12 +41,14 @@ Tensor int8_values(const Tensor& values) {
   return values.round().clamp_(INT8_MIN, INT8_MAX).nan_to_num_(0);
 }
 
-void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales) {
+void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales, Dtype dtype,
+                   kernels::DynamicQuantize::Method method) {
   const Tensor x = row_major(rows);
   write_into(codes, {}, [&](const Tensor& all_codes) {
     write_into(scales, {}, [&](const Tensor& all_scales) {
-      launch(kernels::DynamicQuantize{source(x), nullptr, x.size(-1), /*in_float16=*/false,
-                                      target(all_codes), all_scales.mutable_data_ptr<float>()},
+      launch(kernels::DynamicQuantize{source(x), nullptr, x.size(-1), method,
+                                      kernels::format_of(dtype).largest, target(all_codes, dtype),
+                                      all_scales.mutable_data_ptr<float>()},
              scales.numel(), by_rows_of(x.size(-1)));
     });
   });

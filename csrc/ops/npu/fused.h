@@ -4,6 +4,7 @@
 #include <c10/util/FunctionRef.h>
 
 #include "dispatch/gradients.h"
+#include "kernels/dynamic_quantize.h"
 #include "ops/support/checks.h"
 #include "ops/support/memory.h"
 
@@ -42,8 +43,10 @@ Tensor index_tensor(const std::vector<int64_t>& values);
 // Whole numbers, rounded to nearest even and saturated. NaN gives 0.
 Tensor int8_values(const Tensor& values);
 
-// A2's npu_dynamic_quant of float32 rows. `codes` and `scales` may be slices.
-void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales);
+// npu_dynamic_quant of float32 rows, by default A2's to int8. `codes` and `scales` may be slices.
+void quantize_rows(
+    const Tensor& rows, const Tensor& codes, const Tensor& scales, Dtype dtype = at::kChar,
+    kernels::DynamicQuantize::Method method = kernels::DynamicQuantize::Method::kMultiply);
 
 // A stretch of one dimension. It leaves a tensor alone that broadcasts there.
 struct Slice {

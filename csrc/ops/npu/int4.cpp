@@ -8,21 +8,6 @@
 
 namespace npu_emu {
 
-Tensor allocate_codes(Call& call, const char* name, const Tensor& input, bool packed) {
-  if (!packed) return allocate(input.sym_sizes(), at::kChar, input.device());
-  c10::SymDimVector shape(input.sym_sizes());
-  call.require(may_hold((shape.back() % kInt4PerWord).sym_eq(0)), name, " has shape ",
-               input.sym_sizes(), ", expected a last dimension that divides by 8 for packed int4");
-  shape.back() /= kInt4PerWord;
-  return allocate(shape, at::kInt, input.device());
-}
-
-c10::SymInt unpacked_size(Call& call, const c10::SymInt& words) {
-  call.limit(kEveryProduct, words.maybe_as_int().value_or(0) <= INT64_MAX / kInt4PerWord, words,
-             " words of int4 overflow when they are unpacked");
-  return words * kInt4PerWord;
-}
-
 Tensor unpack_int4(const Tensor& words) {
   c10::SymDimVector shape(words.sym_sizes());
   shape.back() *= kInt4PerWord;
@@ -93,13 +78,11 @@ Tensor pack_weight(Call& call, const Tensor& weight, int64_t /*inner_k_tiles*/) 
   check_rank(call, "weight", weight, 2, 2);
   call.require(may_hold(weight.sym_is_contiguous()), "weight has strides ", weight.sym_strides(),
                ", expected a contiguous tensor");
-  Tensor out = allocate_codes(call, "weight", weight, /*packed=*/true);
+  Tensor out = allocate_codes(call, "weight", weight, kInt4);
   if (!call.computes(out)) return out;
   const Tensor values = truncated(row_major(weight)).to(at::kHalf);
   const ChannelParameters unchanged(1, 0);
-  launch(kernels::Quantize{source(values),
-                           {out.mutable_data_ptr(), kInt4},
-                           unchanged.over(values.sizes()),
+  launch(kernels::Quantize{source(values), target(out, kInt4), unchanged.over(values.sizes()),
                            kernels::Rounding::kAscendMultiply},
          values.numel());
   return out;

@@ -2,17 +2,9 @@
 #pragma once
 
 #include "kernels/few_rows_matmul.h"
-#include "ops/support/checks.h"
+#include "ops/support/codes.h"
 
 namespace npu_emu {
-
-inline constexpr int64_t kInt4PerWord = 8;
-
-// Where the codes of `input` go: int8, or int32 words of int4.
-Tensor allocate_codes(Call& call, const char* name, const Tensor& input, bool packed);
-
-// Eight times as many values as words. The call is refused if that overflows.
-c10::SymInt unpacked_size(Call& call, const c10::SymInt& words);
 
 // The int8 values of a packed tensor.
 Tensor unpack_int4(const Tensor& words);

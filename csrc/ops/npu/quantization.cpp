@@ -1,9 +1,8 @@
-// torch_npu's quantizers.
+// torch_npu's quantizers whose scales are given.
 #include <algorithm>
 
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
-#include "kernels/dynamic_quantize.h"
 #include "kernels/quantize.h"
 #include "ops/npu/int4.h"
 #include "ops/npu/packed_scale.h"
@@ -36,13 +35,12 @@ Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
   check_scales(call, input, scales, axis);
   if (zero_points) check_shape(call, "zero_points", *zero_points, scales.sym_sizes());
 
-  Tensor out = allocate_codes(call, "input", input, dtype != at::kChar);
+  const Dtype codes = dtype == at::kInt ? kInt4 : dtype;
+  Tensor out = allocate_codes(call, "input", input, codes);
   if (!call.computes(out)) return out;
-  const ChannelParameters parameters(scales, zero_points, axis);
+  const ChannelParameters parameters(scales, zero_points, axis, -0.0F);
   const Tensor x = row_major(input);
-  launch(kernels::Quantize{source(x),
-                           {out.mutable_data_ptr(), code_type(out)},
-                           parameters.over(x.sizes()),
+  launch(kernels::Quantize{source(x), target(out, codes), parameters.over(x.sizes()),
                            kernels::Rounding::kAscendMultiply},
          x.numel());
   return out;
@@ -54,65 +52,38 @@ const Operator kMultiplyAndRound("_npu_quantize");
 Tensor npu_quantize(const Tensor& input, const Tensor& scales, const OptionalTensor& zero_points,
                     Dtype dtype, int64_t axis, bool div_mode) {
   static const Operator quantize("quantize");
+  static const Operator to_numbered("_quantize_to_numbered");
+  if (div_mode && is_narrow_float(dtype) && !kFloat8.contains(dtype))
+    return to_numbered.call(input, scales, zero_points, number_of(dtype), axis);
   if (div_mode)
     return quantize.call(input, scales, zero_points, meaning_of(dtype, kQuantizedNames), axis);
   return kMultiplyAndRound.call(input, scales, zero_points,
-                                meaning_of(dtype, {kQInt8, {kInt4, at::kInt}}), axis);
+                                number_of(meaning_of(dtype, {kQInt8, {kInt4, at::kInt}})), axis);
 }
 
 Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
                       const OptionalTensor& offset, Dtype dst_dtype,
                       std::optional<Dtype> src_dtype) {
   const Dtype told = meaning_of(src_dtype.value_or(x.scalar_type()), kQuantizedNames);
-  TORCH_CHECK(told == code_type(x) || told == x.scalar_type(),
-              "npu_anti_quant: src_dtype is torch.", torch_name(told), ", but x holds torch.",
-              torch_name(code_type(x)));
+  const Dtype held = x.scalar_type() == at::kByte ? kHiFloat8 : code_type(x);
+  TORCH_CHECK(told == held || told == x.scalar_type(), "npu_anti_quant: src_dtype is torch.",
+              torch_name(told), ", but x holds torch.", torch_name(held));
   check_rank(call, "x", x, 0);
-  c10::SymDimVector shape(x.sym_sizes());
-  if (code_type(x) == kInt4) {
-    call.emulate_only_if(kEveryProduct, x.dim() > 0, "x is 0-D packed int4, which is not emulated");
-    shape.back() = unpacked_size(call, shape.back());
-  }
+  const c10::SymDimVector shape = unpacked_shape(call, x, held);
+  call.emulate_only_if(k950, scale.dim() <= 1,
+                       "a scale along another axis than the last is not emulated");
   check_one_or(call, "scale", scale, shape.empty() ? 1 : shape.back());
   if (offset) check_shape(call, "offset", *offset, scale.sym_sizes());
 
   Tensor out = allocate(shape, dst_dtype, x.device());
   if (!call.computes(out)) return out;
-  const auto parameters = ChannelParameters(scale, offset, -1).with_negated_zero_points();
+  const auto parameters = ChannelParameters(scale, offset, -1, -0.0F).with_negated_zero_points();
   const Tensor codes = row_major(x);
   launch(
       kernels::Dequantize{
-          {codes.const_data_ptr(), code_type(codes)}, target(out), parameters.over(out.sizes())},
+          {codes.const_data_ptr(), held}, target(out), parameters.over(out.sizes())},
       out.numel());
   return out;
-}
-
-// These two share one kernel.
-constexpr Products kInFloat16 = products_without(Capability::kFloat32DynamicQuant);
-
-TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTensor& smooth_scales,
-                             Dtype dst_type) {
-  check_rank(call, "input", input, 2);
-  const c10::SymInt length = input.sym_size(-1);
-  if (smooth_scales) check_shape(call, "smooth_scales", *smooth_scales, {length});
-  call.require_on(kInFloat16, may_hold((length % 32).sym_eq(0)), "input has rows of length ",
-                  length, ", expected a multiple of 32");
-
-  Tensor codes = allocate_codes(call, "input", input, dst_type == kInt4);
-  Tensor scales = allocate(input.sym_sizes().slice(0, input.dim() - 1), at::kFloat, input.device());
-  if (!call.computes(scales)) return {codes, scales};
-  const Tensor x = row_major(input);
-  const std::vector<float> smooth =
-      smooth_scales ? to_floats(*smooth_scales) : std::vector<float>();
-  const Split by_rows = by_rows_of(x.size(-1));
-  launch(kernels::DynamicQuantize{source(x),
-                                  smooth_scales ? smooth.data() : nullptr,
-                                  x.size(-1),
-                                  /*in_float16=*/!call.card_has(Capability::kFloat32DynamicQuant),
-                                  {codes.mutable_data_ptr(), code_type(codes)},
-                                  scales.mutable_data_ptr<float>()},
-         scales.numel(), by_rows);
-  return {codes, scales};
 }
 
 void check_vector(Call& call, const char* name, const Tensor& tensor) {
@@ -169,6 +140,16 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .accepts(
                  k310P,
                  {{"input", kF32}, {"scales", kF16}, {"zero_points", kF16 | kNone}, {"dtype", kI8}})
+             .accepts(k950, {{"input", kFloats},
+                             {"scales", same_as("input")},
+                             {"zero_points", same_as("scales") | kNone},
+                             {"dtype", kFloat8 | kHif8}})
+             .accepts(k950, {{"input", kF32},
+                             {"scales", kF16 | kBF16},
+                             {"zero_points", same_as("scales") | kNone},
+                             {"dtype", kFloat8 | kHif8}})
+             .takes_narrow_floats()
+             .lists_every_dtype()
              .advises_if_lacking("Scale, round and clamp x with torch's operators, and cast that")
              .reported_as("npu_quantize")
              .gradient(Gradient::kNone));
@@ -179,6 +160,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
           "axis=1, bool div_mode=True) -> Tensor")
           .also_takes_self()
+          .takes_narrow_floats()
           .composite()
           .in_torch_npu(
               "Quantize. ``div_mode=True`` is :func:`npu_emu.quantize`.\n\n"
@@ -196,36 +178,18 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                             {"dst_dtype", kF16 | kBF16}})
              .accepts(k310P,
                       {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
+             .accepts(k950, {{"x", kFloat8 | kU8},
+                             {"scale", kF32},
+                             {"offset", kF32 | kNone},
+                             {"dst_dtype", kF16 | kBF16}})
+             .takes_narrow_floats()
+             .lists_every_dtype()
              .advises_if_lacking("Compute (x.half() + offset) * scale")
              .reads("dst_dtype", Alias{kOmitted, at::kHalf})
              .gradient(Gradient::kMissing)
              .in_torch_npu(
                  "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
-                 "int4."));
-
-  define(
-      m,
-      declare<npu_dynamic_quant>("npu_dynamic_quant(Tensor input, *, Tensor? smooth_scales=None, "
-                                 "Tensor? group_index=None, "
-                                 "ScalarType? dst_type=None, str quant_mode='pertoken', float "
-                                 "dst_type_max=0.0) -> (Tensor, "
-                                 "Tensor)")
-          .device_call("aclnnDynamicQuantV2")
-          .accepts(kA2, {{"input", kF16 | kBF16},
-                         {"smooth_scales", same_as("input") | kNone},
-                         {"dst_type", kI8 | kI4}})
-          .accepts(kInFloat16, {{"input", kF16}, {"dst_type", kI8}})
-          .refuses(
-              kInFloat16, {{"smooth_scales", kGiven}},
-              "this product would silently ignore smooth_scales: multiply the input by them first")
-          .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
-          .does_not_emulate({"group_index", "quant_mode", "dst_type_max"})
-          .gradient(Gradient::kMissing)
-          .in_torch_npu(
-              "Quantize each row by its largest magnitude, and return the codes and the float32 "
-              "scales.\n\n"
-              "``dst_type`` is int8 by default; quint4x2 gives packed int4. The products round "
-              "differently."));
+                 "int4, and a uint8 one is hifloat8."));
 
   define(
       m,

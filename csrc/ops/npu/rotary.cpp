@@ -65,7 +65,7 @@ Tensor rotary_mul(Call& call, const Tensor& self, const Tensor& cos, const Tenso
   check_rank(call, "self", self, 3, 4);
   const c10::SymInt width = self.sym_size(-1);
   check_even(call, "self", width);
-  call.require_on(kA2, may_hold(width.sym_lt(896)), "self has head size ", width,
+  call.require_on(kA2 & kWithSizeLimits, may_hold(width.sym_lt(896)), "self has head size ", width,
                   ", expected less than 896");
   call.require_on(k310P | k910, self.dim() == 4, "self has rank 3, expected 4");
   call.require_on(k310P | k910, mode == "half", "rotary_mode is 'interleave', expected 'half'");

@@ -17,8 +17,8 @@ Tensor masked_softmax_formula(const Tensor& x, const Tensor& mask, const at::Sca
 Tensor masked_softmax(Call& call, const Tensor& x, const Tensor& mask, const at::Scalar& scale,
                       bool is_causal) {
   check_rank(call, "x", x, 4, 4);
-  call.require(may_hold(x.sym_size(3).sym_le(4096)), "x has ", x.sym_size(3),
-               " columns, expected at most 4096");
+  call.require_on(kWithSizeLimits, may_hold(x.sym_size(3).sym_le(4096)), "x has ", x.sym_size(3),
+                  " columns, expected at most 4096");
   call.require(
       is_causal || (mask.dim() <= 4 && broadcasts_to(mask, x.sym_sizes().slice(4 - mask.dim()))),
       "mask has shape ", mask.sym_sizes(), ", expected one that broadcasts to ", x.sym_sizes());

@@ -41,9 +41,10 @@ Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis) {
 }
 
 ChannelParameters::ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points,
-                                     int64_t axis)
+                                     int64_t axis, float absent)
     : scales(to_floats(scales)),
-      zero_points(zero_points ? to_floats(*zero_points) : std::vector<float>(scales.numel())),
+      zero_points(zero_points ? to_floats(*zero_points)
+                              : std::vector<float>(scales.numel(), absent)),
       axis(axis) {}
 
 ChannelParameters ChannelParameters::with_reciprocal_scales() const {

@@ -23,7 +23,9 @@ Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis);
 
 // The parameters as float32. One scale serves the whole tensor, whatever `axis` is.
 struct ChannelParameters {
-  ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points, int64_t axis);
+  // Only an `absent` zero point of -0 can be added to any zero without changing its sign.
+  ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points, int64_t axis,
+                    float absent = 0);
   ChannelParameters(float scale, float zero_point)
       : scales{scale}, zero_points{zero_point}, axis(0) {}
 

@@ -68,9 +68,9 @@ void check_shape(Call& call, const char* name, const Tensor& tensor, c10::SymInt
                expected);
 }
 
-void check_not_empty(Call& call, const char* name, const Tensor& tensor) {
-  call.require(may_hold(tensor.sym_numel().sym_ne(0)), name, " has shape ", tensor.sym_sizes(),
-               ", expected a tensor that is not empty");
+void check_not_empty(Call& call, const char* name, const Tensor& tensor, Products products) {
+  call.require_on(products, may_hold(tensor.sym_numel().sym_ne(0)), name, " has shape ",
+                  tensor.sym_sizes(), ", expected a tensor that is not empty");
 }
 
 void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length) {

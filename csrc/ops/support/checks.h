@@ -39,7 +39,8 @@ void check_rank(Call& call, const char* name, const Tensor& tensor, int64_t lowe
 
 void check_shape(Call& call, const char* name, const Tensor& tensor, c10::SymIntArrayRef expected);
 
-void check_not_empty(Call& call, const char* name, const Tensor& tensor);
+void check_not_empty(Call& call, const char* name, const Tensor& tensor,
+                     Products products = kEveryProduct);
 
 // The tensor is 1-D, with one value or `length` of them.
 void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length);

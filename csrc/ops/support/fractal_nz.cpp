@@ -8,8 +8,9 @@ namespace npu_emu {
 
 Products refusing_fractal_nz(Products products, std::string_view reason) {
   const Products refusing = products & products_with(Option::kAllowInternalFormat);
-  if (((products - refusing) - products_with(Capability::kInternalFormatsByDefault))
-          .contains(current_scope().running())) {
+  constexpr Products kOnlyOnRequest = products_without(Capability::kInternalFormatsByDefault) -
+                                      products_with(Capability::kFixedOptions);
+  if (((products - refusing) & kOnlyOnRequest).contains(current_scope().running())) {
     warn_once(joined(
         "With torch.npu.config.allow_internal_format = True, this call would be refused: ", reason,
         "."));

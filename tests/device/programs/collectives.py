@@ -46,6 +46,23 @@ def reductions(rank):
     assert flags.cpu().view(torch.uint8).tolist() == [1, 1, 0]
 
 
+@npu_emu.product("950")
+def wide_reductions(rank):
+    large = 2**63 + 6
+    results = {
+        ReduceOp.SUM: large + 1,
+        ReduceOp.MIN: 1,
+        ReduceOp.MAX: large,
+        ReduceOp.AVG: large // 2,
+    }
+    for op, expected in results.items():
+        dist.all_reduce(x := npu([[large], [1]][rank], torch.uint64), op)
+        assert x.tolist() == [expected], op
+    dist.all_reduce(x := npu([[1], [2**-40]][rank], torch.float64))
+    dist.all_reduce(odd := npu([[-3], [0]][rank], torch.int32), ReduceOp.AVG)
+    assert (x.tolist(), odd.tolist()) == ([1 + 2**-40], [-1])
+
+
 def moves(rank):
     for dtype in [*REDUCED, torch.uint8, torch.float64]:
 
@@ -272,6 +289,7 @@ def refusals(rank):
 
 SCENARIOS = [
     reductions,
+    wide_reductions,
     moves,
     one_element_of_any_stride,
     uneven_parts,

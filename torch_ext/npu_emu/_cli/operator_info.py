@@ -22,10 +22,11 @@ _OURS = {
     "npu_scatter_nd_update_": "npu_scatter_nd_update",
     "_npu_flash_attention_unpad": "_npu_flash_attention",
 }
-_COLUMNS = "operator", "argument", "a2", "310p", "910", "rank", "aclnn"
+_COLUMNS = "operator", "argument", "a2", "310p", "910", "950_adds", "rank", "aclnn"
 _LEGEND = (
-    "A column also holds for the cards with the same rules, as a2 does for a3. rank is the largest "
-    "one, and ? is unchecked. 310p and 910 compute nothing in bfloat16, whatever a row says."
+    "A column also holds for the cards with the same rules, as a2 does for a3 and 950. "
+    "rank is the largest one, and ? is unchecked. 310p and 910 compute nothing in bfloat16, "
+    "whatever a row says."
 )
 _DROPOUT_ON_310P = (
     " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."

@@ -46,7 +46,8 @@ def supported_dtypes(op: str, argument: str, product: str | None = None) -> set[
 
     The set is empty if the product lacks the operator. Some operators also restrict how the
     dtypes of their arguments combine. ``op`` is one of ours, or one of torch's on the device, as
-    in ``"aten::mm"`` or ``"aten::add.Tensor"``. What has no rule raises ``ValueError``.
+    in ``"aten::mm"`` or ``"aten::add.Tensor"``. What has no rule raises ``ValueError``. The set
+    leaves out what torch has no dtype for, such as hifloat8.
     """
     names = _C.supported_dtypes(op, argument, get_product() if product is None else product)
-    return {getattr(torch, name) for name in names}
+    return {getattr(torch, name) for name in names if hasattr(torch, name)}

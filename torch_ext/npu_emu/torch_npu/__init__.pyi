@@ -52,6 +52,7 @@ __all__ = [
     "npu_add_rms_norm_quant",
     "npu_all_gather_base_mm",
     "npu_alltoallv_gmm",
+    "npu_anti_mx_quant",
     "npu_anti_quant",
     "npu_apply_adam",
     "npu_apply_adam_w",
@@ -63,6 +64,9 @@ __all__ = [
     "npu_dequant_swiglu_quant",
     "npu_dropout_do_mask",
     "npu_dropout_gen_mask",
+    "npu_dtype_cast",
+    "npu_dynamic_block_quant",
+    "npu_dynamic_mx_quant",
     "npu_dynamic_quant",
     "npu_fast_gelu",
     "npu_format_cast",
@@ -79,6 +83,7 @@ __all__ = [
     "npu_gmm_alltoallv",
     "npu_grouped_matmul",
     "npu_grouped_matmul_swiglu_quant",
+    "npu_grouped_matmul_swiglu_quant_v2",
     "npu_incre_flash_attention",
     "npu_interleave_rope",
     "npu_kv_rmsnorm_rope_cache",
@@ -466,6 +471,16 @@ def npu_alltoallv_gmm(
     mm_y, rows``.
     """
 
+def npu_anti_mx_quant(
+    x: torch.Tensor,
+    mxscale: torch.Tensor,
+    *,
+    axis: int | None = -1,
+    dst_type: torch.dtype | int | None = 15,
+    src_type: torch.dtype | int | None = 292,
+) -> torch.Tensor:
+    """Undo :func:`npu_dynamic_mx_quant`, for blocks of 32 on the last axis."""
+
 def npu_anti_quant(
     x: torch.Tensor,
     scale: torch.Tensor,
@@ -474,7 +489,9 @@ def npu_anti_quant(
     dst_dtype: torch.dtype | int | None = None,
     src_dtype: torch.dtype | int | None = None,
 ) -> torch.Tensor:
-    """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4."""
+    """Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed int4, and a
+    uint8 one is hifloat8.
+    """
 
 def npu_apply_adam(
     beta1_power: float,
@@ -593,6 +610,46 @@ def npu_dropout_gen_mask(
     """Return a packed uint8 mask, seeded from torch's generator.
 
     ``dtype``, ``layout`` and ``pin_memory`` do not change the mask.
+    """
+
+def npu_dtype_cast(
+    self: torch.Tensor, dtype: torch.dtype | int, input_dtype: torch.dtype | int | None = None
+) -> torch.Tensor:
+    """Return ``self.to(dtype)``. On 950 it also casts between floats and float8, hifloat8 or
+    float4.
+
+    ``input_dtype`` says what a uint8 ``self`` holds.
+    """
+
+def npu_dynamic_block_quant(
+    x: torch.Tensor,
+    *,
+    min_scale: float = 0.0,
+    round_mode: str = "rint",
+    dst_type: torch.dtype | int = 1,
+    row_block_size: int = 1,
+    col_block_size: int = 128,
+    dst_type_max: float = 0.0,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Quantize each block of rows and columns by its largest magnitude, and return the codes and
+    the float32 scales.
+    """
+
+def npu_dynamic_mx_quant(
+    input: torch.Tensor,
+    *,
+    axis: int = -1,
+    round_mode: str = "rint",
+    dst_type: torch.dtype | int = 296,
+    block_size: int = 32,
+    scale_alg: int | None = 0,
+    dst_type_max: float = 0.0,
+    max_low_bound: float = 0.0,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Quantize each block along ``axis`` by a power of two, and return the codes and the e8m0
+    scales as uint8.
+
+    The default is float4 e2m1, packed in pairs along the last axis.
     """
 
 def npu_dynamic_quant(
@@ -885,10 +942,10 @@ def npu_grouped_matmul(
     act_type: int | None = 0,
     tuning_config: Sequence[int] | None = None,
     output_dtype: torch.dtype | int | None = None,
-    x_dtype: int | None = None,
-    weight_dtype: int | None = None,
-    scale_dtype: int | None = None,
-    per_token_scale_dtype: int | None = None,
+    x_dtype: torch.dtype | int | None = None,
+    weight_dtype: torch.dtype | int | None = None,
+    scale_dtype: torch.dtype | int | None = None,
+    per_token_scale_dtype: torch.dtype | int | None = None,
 ) -> Sequence[torch.Tensor]:
     """Multiply each group of ``x`` by its own weight, and return a list. ``group_list`` holds
     running totals, or with ``group_list_type=1`` sizes.
@@ -906,6 +963,31 @@ def npu_grouped_matmul_swiglu_quant(
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """Multiply each group by its int8 weight, apply SwiGLU with the first half activated, and
     quantize each row.
+    """
+
+def npu_grouped_matmul_swiglu_quant_v2(
+    x: torch.Tensor,
+    weight: Sequence[torch.Tensor],
+    weight_scale: Sequence[torch.Tensor],
+    x_scale: torch.Tensor,
+    group_list: torch.Tensor,
+    *,
+    smooth_scale: torch.Tensor | None = None,
+    weight_assist_matrix: Sequence[torch.Tensor] | None = None,
+    bias: torch.Tensor | None = None,
+    dequant_mode: int | None = 0,
+    dequant_dtype: torch.dtype | int | None = 0,
+    quant_mode: int | None = 0,
+    quant_dtype: torch.dtype | int | None = 1,
+    group_list_type: int | None = 0,
+    tuning_config: Sequence[int] | None = None,
+    x_dtype: torch.dtype | int | None = None,
+    weight_dtype: torch.dtype | int | None = None,
+    weight_scale_dtype: torch.dtype | int | None = None,
+    x_scale_dtype: torch.dtype | int | None = None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Multiply each group by its weight, apply SwiGLU with the first half activated, and quantize:
+    each row in mode 0, and to MX in mode 2.
     """
 
 def npu_incre_flash_attention(
@@ -1099,7 +1181,7 @@ def npu_moe_init_routing_v2(
     quant_mode: int = -1,
     active_expert_range: Sequence[int] = [],
     row_idx_type: int = 0,
-    x_dtype: int | None = None,
+    x_dtype: torch.dtype | int | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
     """Return the rows sorted by expert, the position of each choice by row, the counts, and the
     scales.
@@ -1190,17 +1272,17 @@ def npu_quant_matmul(
     pertoken_scale: torch.Tensor | None = None,
     bias: torch.Tensor | None = None,
     output_dtype: torch.dtype | int | None = None,
-    x1_dtype: int | None = None,
-    x2_dtype: int | None = None,
-    pertoken_scale_dtype: int | None = None,
-    scale_dtype: int | None = None,
+    x1_dtype: torch.dtype | int | None = None,
+    x2_dtype: torch.dtype | int | None = None,
+    pertoken_scale_dtype: torch.dtype | int | None = None,
+    scale_dtype: torch.dtype | int | None = None,
     group_sizes: Sequence[int] | None = None,
     y_scale: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the product.
 
     The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands may be packed
-    int4.
+    int4. 950 also multiplies float8, hifloat8 and MX.
     """
 
 def npu_quantize(

@@ -62,6 +62,8 @@ def missing(module: str, name: str) -> str:
 def note_missing_module(path: str) -> None:
     """For an import that fails, such as ``import torch_npu.utils``."""
     parent, _, name = path.rpartition(".")
+    if name in FUNCTIONS:  # mock.patch first tries each part of a dotted name as a module
+        return
     if module := {"torch_npu": "torch_npu", "torch_npu.npu": "torch.npu"}.get(parent):
         missing(module, name)
     elif parent.partition(".")[0] in ("torch_npu", "torchair", "acl"):

@@ -14,13 +14,16 @@ SparseLayout checked_indexer(Call& call, const NamedArguments& given) {
   SparseLayout layout(call, given.renamed(kNames));
   const Tensor& query = given.tensor("query");
   const c10::SymInt heads = query.sym_size(-2);
+  constexpr int64_t kBeyondAnyCard = 1 << 20;
   const int64_t count = given.integer("sparse_count");
-  call.require(may_hold(heads.sym_le(64)), "query has ", heads, " heads, expected at most 64");
+  call.require_on(kWithSizeLimits, may_hold(heads.sym_le(64)), "query has ", heads,
+                  " heads, expected at most 64");
   check_shape(call, "query", query, layout.shape_of_queries({heads, kIndexerHeadSize}));
   layout.check_like_key(call, "key", given.tensor("key"), kIndexerHeadSize);
   check_shape(call, "weights", given.tensor("weights"), layout.shape_of_queries({heads}));
-  call.require(1 <= count && (count <= 2048 || (count <= 8192 && count % 1024 == 0)),
-               "sparse_count is ", count, ", expected 1 to 2048, or a multiple of 1024 up to 8192");
+  call.require_with_limit(1 <= count && count <= kBeyondAnyCard,
+                          count <= 2048 || (count <= 8192 && count % 1024 == 0), "sparse_count is ",
+                          count, ", expected 1 to 2048, or a multiple of 1024 up to 8192");
   call.emulate_only_if(kEveryProduct, !layout.is_paged() || !given.flag("return_value"),
                        "return_value with PA_BSND is not emulated");
   return layout;

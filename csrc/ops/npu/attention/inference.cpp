@@ -56,8 +56,8 @@ void add_pages(Call& call, Request& request, const NamedArguments& given) {
   const OptionalTensor table = given.optional("block_table");
   const int64_t block_size = given.integer("block_size");
   if (!table) return;
-  call.require(0 < block_size && block_size <= 1024, "block_size is ", block_size,
-               ", expected 1 to 1024");
+  call.require_with_limit(block_size > 0, block_size <= 1024, "block_size is ", block_size,
+                          ", expected 1 to 1024");
   const auto rows = [&](const char* name, const Tensor& cache) {
     return rows_of(call, name, cache, request.key_heads == 0 ? request.heads : request.key_heads,
                    block_size);
@@ -69,8 +69,8 @@ void add_pages(Call& call, Request& request, const NamedArguments& given) {
 Inference checked(Call& call, const Request& request) {
   Inference inference(call, request);
   const c10::SymInt width = inference.query().sym_size(3);
-  call.require(may_hold(width.sym_le(512)), "query has head size ", width,
-               ", expected at most 512");
+  call.require_on(kWithSizeLimits, may_hold(width.sym_le(512)), "query has head size ", width,
+                  ", expected at most 512");
   if (request.layout.substr(0, 3) == "TND" && !request.query_rope &&
       !request.query_lengths.empty()) {
     const int64_t tokens = request.query.size(0);
@@ -365,9 +365,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
           "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, int[]? "
           "actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, Tensor? "
-          "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, int "
-          "num_heads=1, "
-          "float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, str "
+          "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, "
+          "int num_heads=1, float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, "
+          "str "
           "input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, int "
           "sparse_mode=0) -> Tensor")
           .device_call("aclnnPromptFlashAttentionV3", kTilingError)
@@ -378,6 +378,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                  {"atten_mask", kMasks}})
           .advises_if_lacking(kUsePlainAttention)
           .bfloat16_only_on_cards_that_have_it()
+          .retired_on(k950,
+                      "Interface npu_prompt_flash_attention is no longer supported on Ascend950")
           .does_not_emulate(kA2 | k310P, {{"key", kI8}})
           .ignores({"padding_mask"})
           .does_not_emulate(
@@ -392,11 +394,10 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, SymInt[]? "
           "actual_seq_lengths=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
           "Tensor? block_table=None, Tensor? dequant_scale1=None, Tensor? quant_scale1=None, "
+          "Tensor? dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, "
           "Tensor? "
-          "dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, Tensor? "
           "kv_padding_size=None, int num_heads=1, float scale_value=1.0, str input_layout='BSH', "
-          "int "
-          "num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
+          "int num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
           .device_call("aclnnIncreFlashAttentionV4", kTilingError)
           .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
                                  {"key", same_as("query")},
@@ -406,6 +407,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                  {"block_table", kI32 | kNone}})
           .advises_if_lacking(kUsePlainAttention)
           .bfloat16_only_on_cards_that_have_it()
+          .retired_on(k950,
+                      "Interface npu_incre_flash_attention is no longer supported on Ascend950")
           .does_not_emulate(kA2 | k310P, {{"key", kI8 | kI32}})
           .ignores({"padding_mask"})
           .does_not_emulate({"antiquant_scale", "antiquant_offset", "dequant_scale1",

@@ -62,8 +62,8 @@ c10::SymDimVector Layout::shape_of(c10::SymIntArrayRef viewed) const {
 }
 
 void check_head_counts(Call& call, const c10::SymInt& heads, const c10::SymInt& key_heads) {
-  call.require(may_hold(heads.sym_ge(1)) && may_hold(heads.sym_le(256)), "there are ", heads,
-               " query heads, expected 1 to 256");
+  call.require_with_limit(may_hold(heads.sym_ge(1)), may_hold(heads.sym_le(256)), "there are ",
+                          heads, " query heads, expected 1 to 256");
   call.require(may_divide(key_heads, heads), "there are ", key_heads,
                " key heads, expected a divisor of the ", heads, " query heads");
 }

@@ -26,7 +26,8 @@ class SparseAttention {
     call.require(has_ropes != given["key_rope"].isNone(),
                  "query_rope and key_rope must come together");
     call.emulate_only_if(kEveryProduct, has_ropes, "a call without the ropes is not emulated");
-    call.require(may_hold(heads.sym_le(128)), "query has ", heads, " heads, expected at most 128");
+    call.require_on(kWithSizeLimits, may_hold(heads.sym_le(128)), "query has ", heads,
+                    " heads, expected at most 128");
     check_shape(call, "query", query, layout.shape_of_queries({heads, kHeadSize}));
     check_shape(call, "query_rope", given.tensor("query_rope"),
                 layout.shape_of_queries({heads, kRope}));
@@ -37,11 +38,11 @@ class SparseAttention {
     check_shape(call, "sparse_indices", indices,
                 layout.shape_of_queries({1, indices.sym_size(-1)}));
     check_not_empty(call, "sparse_indices", indices);
-    call.require(0 < block_ && block_ <= 128 &&
-                     std::has_single_bit(static_cast<uint64_t>(block_)) &&
-                     (!layout.is_paged() || may_divide(block_, given.tensor("key").sym_size(1))),
-                 "sparse_block_size is ", block_,
-                 ", expected a power of 2 up to 128 that divides a cache's blocks");
+    call.require_with_limit(
+        0 < block_ && std::has_single_bit(static_cast<uint64_t>(block_)) &&
+            (!layout.is_paged() || may_divide(block_, given.tensor("key").sym_size(1))),
+        block_ <= 128, "sparse_block_size is ", block_,
+        ", expected a power of 2 up to 128 that divides a cache's blocks");
     call.emulate_only_if(kEveryProduct, !layout.is_paged() || !given.flag("return_softmax_lse"),
                          "return_softmax_lse with PA_BSND is not emulated");
   }

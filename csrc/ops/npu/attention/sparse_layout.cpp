@@ -46,9 +46,9 @@ SparseLayout::SparseLayout(Call& call, const NamedArguments& given)
     if (lengths) check_rank(call, "a tensor of lengths", *lengths, 1, 1);
   }
   if (is_paged_) {
-    call.require(may_divide(16, key_.sym_size(1)) && may_hold(key_.sym_size(1).sym_le(1024)),
-                 "key has blocks of ", key_.sym_size(1),
-                 " rows, expected a multiple of 16 up to 1024");
+    call.require_with_limit(may_divide(16, key_.sym_size(1)),
+                            may_hold(key_.sym_size(1).sym_le(1024)), "key has blocks of ",
+                            key_.sym_size(1), " rows, expected a multiple of 16 up to 1024");
   } else {
     call.require(rank == 3 || may_equal(key_.sym_size(0), query_.sym_size(0)), "key has shape ",
                  key_.sym_sizes(), ", expected the batches of query, ", query_.sym_sizes());

@@ -134,8 +134,8 @@ void TrainingProblem::check_tensors(Call& call) {
   heads_.query = layout_.checked_view(call, "query", settings_.query, settings_.head_num);
   check_rank(call, "key", settings_.key, settings_.query.dim(), settings_.query.dim());
   const c10::SymInt width = heads_.query.sym_size(3) - settings_.rope_size;
-  call.require(may_hold(width.sym_ge(1)) && may_hold(width.sym_le(768)), "query has head size ",
-               width, ", expected 1 to 768");
+  call.require_with_limit(may_hold(width.sym_ge(1)), may_hold(width.sym_le(768)),
+                          "query has head size ", width, ", expected 1 to 768");
   const c10::SymInt key_heads = layout_.has('H') ? settings_.key.sym_size(-1) / width
                                                  : layout_.view(settings_.key, 1).sym_size(1);
   check_head_counts(call, settings_.head_num, key_heads);

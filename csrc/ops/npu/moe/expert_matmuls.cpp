@@ -3,6 +3,7 @@
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/moe/groups.h"
+#include "ops/npu/narrow_matmul.h"
 #include "ops/support/few_rows.h"
 #include "ops/support/fractal_nz.h"
 
@@ -122,12 +123,42 @@ Tensor products_by_depth(Call& call, const Tensor& x, const Tensor& weight, cons
   return out;
 }
 
+Tensor narrow_products(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight,
+                       const OptionalTensor& bias, const Tensor& list, Listing listing,
+                       Dtype dtype) {
+  check_expert_operands(call, x, weight);
+  const c10::SymInt experts = weight.codes.sym_size(0);
+  if (bias) check_shape(call, "bias", *bias, {experts, weight.columns()});
+  const std::vector<Group> groups =
+      checked_groups(call, "group_list", list, listing, experts, x.rows());
+  Tensor out = allocate_zeros({x.rows(), weight.columns()}, dtype, x.codes.device());
+  if (!call.computes(out)) return out;
+  warn_of_spare_rows(groups, out);
+  for (const Group& group : groups) {
+    if (group.size == 0) continue;
+    group.of(out).copy_(scaled_product(x.rows_of(group), weight.of_expert(group.expert),
+                                       bias ? (*bias)[group.expert] : bias));
+  }
+  return out;
+}
+
 // With no list, all the rows meet one weight.
 Tensor products(Call& call, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
                 const OptionalTensor& scale, const OptionalTensor& antiquant_scale,
                 const OptionalTensor& antiquant_offset, const OptionalTensor& per_token,
-                const OptionalTensor& list, int64_t group_type, int64_t list_type, Dtype dtype) {
+                const OptionalTensor& list, int64_t group_type, int64_t list_type, Dtype dtype,
+                std::optional<Dtype> x_dtype, std::optional<Dtype> weight_dtype) {
   const int64_t rank = list && group_type == kByRows ? 3 : 2;
+  const auto listing = static_cast<Listing>(list_type);
+  if (const Dtype held = carried_dtype(x.scalar_type(), x_dtype); is_narrow_float(held)) {
+    call.emulate_only_if(
+        kEveryProduct, rank == 3,
+        "a float of 8 or 4 bits is not emulated without one weight tensor and group_type 0");
+    return narrow_products(
+        call, {"x", x, held, "per_token_scale", per_token},
+        {"weight", weight, carried_dtype(weight.scalar_type(), weight_dtype), "scale", scale}, bias,
+        list.value(), listing, dtype);
+  }
   check_rank(call, "weight", weight, rank, rank);
   check_operands(call, x, weight, group_type);
   const c10::SymInt depth =
@@ -143,9 +174,9 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
                   ", expected a multiple of 16");
   call.require(list_type != 2 || x.scalar_type() == at::kChar,
                "group_list_type is 2, expected int8 x with it");
-  call.require(!list || list->dim() == 0 || may_hold(list->sym_size(0).sym_le(1024)),
-               "group_list is too long, expected at most 1024 groups");
-  const auto listing = static_cast<Listing>(list_type);
+  call.require_on(kWithSizeLimits,
+                  !list || list->dim() == 0 || may_hold(list->sym_size(0).sym_le(1024)),
+                  "group_list is too long, expected at most 1024 groups");
   if (group_type == kByDepth) {
     call.require(weight.is_floating_point() && !bias,
                  "group_type is 2, expected floating-point operands and no bias with it");
@@ -198,7 +229,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
       declare<products>(
           "_grouped_matmul(Tensor x, Tensor weight, Tensor? bias, Tensor? scale, Tensor? "
           "antiquant_scale, Tensor? antiquant_offset, Tensor? per_token_scale, Tensor? group_list, "
-          "int group_type, int group_list_type, ScalarType output_dtype) -> Tensor")
+          "int group_type, int group_list_type, ScalarType output_dtype, "
+          "ScalarType? x_dtype=None, ScalarType? weight_dtype=None, ScalarType? scale_dtype=None, "
+          "ScalarType? per_token_scale_dtype=None) -> Tensor")
           .device_call("aclnnGroupedMatmulV5")
           .device_call_if("weight", holds_fractal_nz, "aclnnGroupedMatmulWeightNz")
           .accepts(kA2 | k310P, {{"x", kF16},
@@ -257,6 +290,43 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                          {"output_dtype", kF16 | kBF16},
                          {"scale", kI64},
                          {"per_token_scale", kF32 | kNone}})
+          .accepts(k950, {{"x", kF16 | kBF16},
+                          {"weight", same_as("x")},
+                          {"group_list", kI64 | kNone},
+                          {"output_dtype", same_as("x")},
+                          {"bias", same_as("x") | kF32}})
+          .accepts(k950, {{"x", kFloat8},
+                          {"weight", kFloat8},
+                          {"group_list", kI64 | kNone},
+                          {"output_dtype", kFloats},
+                          {"scale", kF32 | kE8M0},
+                          {"per_token_scale", same_as("scale")}})
+          .accepts(k950, {{"x", kHif8},
+                          {"weight", kHif8},
+                          {"group_list", kI64 | kNone},
+                          {"output_dtype", kFloats},
+                          {"scale", kF32},
+                          {"per_token_scale", same_as("scale")}})
+          .accepts(k950, {{"x", kE2M1},
+                          {"weight", kE2M1},
+                          {"group_list", kI64 | kNone},
+                          {"output_dtype", kFloats},
+                          {"scale", kE8M0},
+                          {"per_token_scale", same_as("scale")},
+                          {"bias", kF32 | kNone}})
+          .carries("x", "x_dtype")
+          .carries("weight", "weight_dtype")
+          .carries("scale", "scale_dtype")
+          .carries("per_token_scale", "per_token_scale_dtype")
+          .ignores({"scale_dtype", "per_token_scale_dtype"})
+          .refuses(k950, {{"x", kNarrowFloats}, {"output_dtype", kGiven - kFloats}},
+                   "output_dtype must be float32, float16 or bfloat16 for floats of 8 or 4 bits")
+          .refuses(k950, {{"x", kU8}}, "x is uint8, so x_dtype must say what it holds")
+          .refuses(k950, {{"weight", kU8}},
+                   "weight is uint8, so weight_dtype must say what it holds")
+          .refuses(k950, {{"scale", kU8}}, "scale is uint8, so scale_dtype must say what it holds")
+          .refuses(k950, {{"per_token_scale", kU8}},
+                   "per_token_scale is uint8, so per_token_scale_dtype must say what it holds")
           .advises_if_lacking("Split x by its groups, and call torch.matmul for each")
           .advises(kA2, "bias", "Pass bias.float() with bfloat16 x")
           .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI8}, {"output_dtype", kI8}})

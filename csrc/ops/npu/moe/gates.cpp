@@ -12,8 +12,8 @@ Tensor best(const Tensor& scores, int64_t count) {
 
 TensorTriple top_k_softmax(Call& call, const Tensor& x, const OptionalTensor& finished, int64_t k) {
   check_rank(call, "x", x, 2, 3);
-  call.require(0 <= k && k <= 1024 && may_hold(x.sym_size(-1).sym_ge(k)), "k is ", k,
-               ", expected at most 1024 and at most the ", x.sym_size(-1), " experts");
+  call.require_with_limit(0 <= k && may_hold(x.sym_size(-1).sym_ge(k)), k <= 1024, "k is ", k,
+                          ", expected at most 1024 and at most the ", x.sym_size(-1), " experts");
   c10::SymDimVector shape(x.sym_sizes().slice(0, x.dim() - 1));
   if (finished) check_shape(call, "finished", *finished, shape);
   shape.emplace_back(k);
@@ -49,10 +49,10 @@ TensorTriple top_k(Call& call, const NamedArguments& given) {
   const int64_t norm_type = given.integer("norm_type");
   check_rank(call, "x", x, 2, 2);
   const c10::SymInt count = x.sym_size(1);
-  call.require(may_hold(count.sym_le(2048)) && may_divide(groups, count), "x has ", count,
-               " experts, expected at most 2048, in ", groups, " equal groups");
-  call.require(1 <= kept_groups && kept_groups <= groups && groups <= 2048, "k_group is ",
-               kept_groups, ", expected 1 to group_count, which is ", groups);
+  call.require_with_limit(may_divide(groups, count), may_hold(count.sym_le(2048)), "x has ", count,
+                          " experts, expected at most 2048, in ", groups, " equal groups");
+  call.require_with_limit(1 <= kept_groups && kept_groups <= groups, groups <= 2048, "k_group is ",
+                          kept_groups, ", expected 1 to group_count, which is ", groups);
   call.require(k >= 1 && may_hold((count / groups * kept_groups).sym_ge(k)), "k is ", k,
                ", expected 1 to the number of experts in the groups kept");
   for (const auto& [name, flag] :

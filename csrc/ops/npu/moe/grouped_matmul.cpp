@@ -36,7 +36,8 @@ struct Lists {
     static const Operator products("_grouped_matmul");
     return products.call(rows, weight[i], member(bias), member(scale), member(antiquant_scale),
                          member(antiquant_offset), per_token, list, group_type, list_type,
-                         dtype.value_or(rows.scalar_type()));
+                         number_of(dtype.value_or(rows.scalar_type())), carried[0], carried[1],
+                         carried[2], carried[3]);
   }
 
   OptionalTensor tokens_scale(size_t i) const {
@@ -54,12 +55,14 @@ struct Lists {
   int64_t split_item;
   int64_t group_type;
   std::optional<Dtype> dtype;
-  bool has_fixed_groups = false;  // they were given as numbers
+  std::array<std::optional<int64_t>, 4> carried;  // by x, weight, scale and per_token_scale
+  bool has_fixed_groups = false;                  // they were given as numbers
 };
 
 void check_lists(Call& call, const Lists& lists) {
   const size_t count = lists.weight.size();
-  call.require(1 <= count && count <= 128, "weight has ", count, " tensors, expected 1 to 128");
+  call.require_with_limit(count >= 1, count <= 128, "weight has ", count,
+                          " tensors, expected 1 to 128");
   call.require(lists.x.size() == count || (lists.x.size() == 1 && lists.group_type != kUngrouped),
                "x has ", lists.x.size(),
                " tensors, expected one for each weight, or with groups just one");
@@ -196,7 +199,7 @@ Tensors run(Call& call, const Lists& lists, const OptionalTensor& list, int64_t 
 }
 
 Tensors checked_and_run(Call& call, const NamedArguments& given, const OptionalTensor& list,
-                        std::optional<int64_t> group_type) {
+                        std::optional<int64_t> group_type, decltype(Lists::carried) carried = {}) {
   const Tensors weights = given["weight"].toTensorVector();
   call.emulate_only_if(kEveryProduct,
                        !Lists::is_given(given.optional<Tensors>("offset")) || weights.empty() ||
@@ -210,13 +213,16 @@ Tensors checked_and_run(Call& call, const NamedArguments& given, const OptionalT
                        "act_type is not emulated");
   call.require(group_type.has_value(), "group_type is None, expected -1, 0 or 2");
   Lists lists(given, group_type.value());
+  lists.carried = carried;
   lists.has_fixed_groups = !given["group_list"].isTensor();
   return run(call, lists, list, given.optional<int64_t>("group_list_type").value_or(0));
 }
 
 Tensors grouped_matmul(Call& call, const NamedArguments& given) {
-  return checked_and_run(call, given, given.optional("group_list"),
-                         given.optional<int64_t>("group_type"));
+  const auto told = [&](std::string_view name) { return number_of(given.optional<Dtype>(name)); };
+  return checked_and_run(
+      call, given, given.optional("group_list"), given.optional<int64_t>("group_type"),
+      {told("x_dtype"), told("weight_dtype"), told("scale_dtype"), told("per_token_scale_dtype")});
 }
 
 const std::string kBefore =
@@ -250,17 +256,17 @@ Tensors with_python_list(Call& call, const NamedArguments& given) {
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   // It stands first, or torch would read a tensor of groups as a Python list.
-  define(
-      m,
-      declare<grouped_matmul>(
-          "npu_grouped_matmul" + kBefore + "Tensor?" + kAfter +
-          "int[]? tuning_config=None, ScalarType? output_dtype=None, int? x_dtype=None, int? "
-          "weight_dtype=None, int? scale_dtype=None, int? per_token_scale_dtype=None) -> Tensor[]")
-          .device_call("aclnnGroupedMatmulV5")
-          .ignores({"tuning_config"})
-          .does_not_emulate({"x_dtype", "weight_dtype", "scale_dtype", "per_token_scale_dtype"})
-          .composite()
-          .in_torch_npu(kDoc));
+  define(m,
+         declare<grouped_matmul>(
+             "npu_grouped_matmul" + kBefore + "Tensor?" + kAfter +
+             "int[]? tuning_config=None, ScalarType? output_dtype=None, ScalarType? x_dtype=None, "
+             "ScalarType? weight_dtype=None, ScalarType? scale_dtype=None, "
+             "ScalarType? per_token_scale_dtype=None) -> Tensor[]")
+             .device_call("aclnnGroupedMatmulV5")
+             .ignores({"tuning_config"})
+             .takes_narrow_floats()
+             .composite()
+             .in_torch_npu(kDoc));
 
   define(m, declare<with_python_list>("npu_grouped_matmul.List" + kBefore + "int[]?" + kAfter +
                                       "ScalarType? output_dtype=None) -> Tensor[]")

@@ -1,31 +1,8 @@
 // The routers, which sort the tokens' choices by expert, and the functions that undo that.
-//
-// Choice k of token t is numbered t * K + k by row, and k * T + t by column.
-#include <ATen/ops/arange.h>
-#include <ATen/ops/stack.h>
-
-#include "judge/warnings.h"
-#include "ops/npu/fused.h"
+#include "ops/npu/moe/routing.h"
 
 namespace npu_emu::moe {
 namespace {
-
-constexpr const char* kUseInt32 = "Pass it as .int(): torch.topk gives int64";
-
-// For each sorted position, the choice's number by row.
-Tensor sorted_choices(const Tensor& experts) {
-  return experts.flatten().argsort(/*stable=*/true);
-}
-
-// index[numbers[i]] = i.
-void invert_into(const Tensor& index, const Tensor& numbers) {
-  index.index_put_({numbers}, at::arange(numbers.numel(), index.options()));
-}
-
-// The row of each of these choices.
-Tensor rows_of(const Tensor& x, const Tensor& choices, const c10::SymInt& per_token) {
-  return x.index_select(0, choices.floor_divide(per_token));
-}
 
 void check_values(Call& call, const char* name, const Tensor& values, int64_t lowest,
                   const c10::SymInt& end) {
@@ -33,12 +10,6 @@ void check_values(Call& call, const char* name, const Tensor& values, int64_t lo
     call.limit(kEveryProduct, lowest <= value && value < end, name, " holds ", value, ", expected ",
                lowest, " to ", end - 1);
   }
-}
-
-void check_choices(Call& call, const Tensor& x, const Tensor& experts) {
-  check_rank(call, "x", x, 2, 2);
-  check_rank(call, "expert_idx", experts, 2, 2);
-  check_shape(call, "expert_idx", experts, {x.sym_size(0), experts.sym_size(1)});
 }
 
 TensorTriple init_routing(Call& call, const Tensor& x, const Tensor& numbers, const Tensor& experts,
@@ -60,150 +31,12 @@ TensorTriple init_routing(Call& call, const Tensor& x, const Tensor& numbers, co
   return {rows, index, sorted.copy_(experts.flatten().index_select(0, order))};
 }
 
-struct ExpertRange {
-  Tensor holds(const Tensor& experts) const {
-    return experts.ge(start).logical_and_(experts.lt(end));
-  }
-  int64_t size() const { return end - start; }
-
-  int64_t start;
-  int64_t end;
-};
-
-// Fills `counts`, which holds zeros.
-void count_experts(const Tensor& counts, const Tensor& experts, ExpertRange range,
-                   int64_t count_type) {
-  const Tensor sizes =
-      experts.masked_select(range.holds(experts)).sub(range.start).bincount({}, range.size());
-  if (count_type < 2) {
-    counts.copy_(count_type == 0 ? sizes.cumsum(0) : sizes);
-    return;
-  }
-  const Tensor used = sizes.nonzero().flatten();
-  counts.slice(0, 0, used.size(0))
-      .copy_(at::stack({used.add(range.start), sizes.index_select(0, used)}, 1));
-}
-
-ExpertRange checked_range(Call& call, at::IntArrayRef given, int64_t experts) {
-  constexpr int64_t kMostExperts = 1 << 20;
-  call.limit(kEveryProduct, experts <= kMostExperts, "expert_num is ", experts,
-             ", expected at most ", kMostExperts);
-  if (given.empty()) return {0, std::max<int64_t>(experts, 0)};
-  call.require(given.size() == 2 && 0 <= given[0] && given[0] <= given[1] &&
-                   given[1] <= (experts > 0 ? experts : kMostExperts),
-               "active_expert_range is ", given, ", expected [start, end) within the experts");
-  return {given[0], given[1]};
-}
-
-using Routed = std::tuple<Tensor, Tensor, Tensor, Tensor>;
-
-bool has_older_router() {
-  return !has(current_scope().running(), Capability::kExpertRanges);
-}
-
-Routed route_in_form(Call& call, const NamedArguments& given) {
-  const Tensor& x = given.tensor("x");
-  const Tensor& experts = given.tensor("expert_idx");
-  const OptionalTensor scale = given.optional("scale");
-  const int64_t active_rows = given.integer("active_num");
-  const int64_t expert_num = given.integer("expert_num");
-  const int64_t quant_mode = given.integer("quant_mode");
-  const std::vector<int64_t> given_range = given["active_expert_range"].toIntVector();
-  int64_t count_type = given.integer("expert_tokens_num_type");
-  int64_t index_type = given.integer("row_idx_type");
-  TORCH_CHECK(
-      given.flag("for_310p") == has_older_router(),
-      "npu_moe_init_routing_v2 has other results on atlas_inference, and this graph was traced for "
-      "another product. Compile it again, with torch.compiler.config.force_disable_caches = True");
-  check_choices(call, x, experts);
-  call.require_on(k310P, quant_mode == -1, "quant_mode is ", quant_mode, ", expected -1");
-  call.emulate_only_if(kEveryProduct, quant_mode == -1 || quant_mode == 1, "quant_mode ",
-                       quant_mode, " is not emulated");
-  const bool quantizes = quant_mode == 1;
-  call.require(!quantizes || x.is_floating_point(), "x is int8, expected quant_mode -1 with it");
-  call.require_on(kA2, 0 <= count_type && count_type <= 2, "expert_tokens_num_type is ", count_type,
-                  ", expected 0 to 2");
-  call.require_on(kA2, index_type == 0 || index_type == 1, "row_idx_type is ", index_type,
-                  ", expected 0 or 1");
-  call.require_on(kA2, count_type != 2 || expert_num > 0, "expert_num is ", expert_num,
-                  ", expected the number of experts with expert_tokens_num_type 2");
-  ExpertRange range = checked_range(call, given_range, expert_num);
-  const bool checks_scale = scale && may_hold(x.sym_size(0).sym_gt(0));
-  if (checks_scale && !quantizes) check_shape(call, "scale", *scale, {x.sym_size(0)});
-  if (checks_scale && quantizes && !has_shape(*scale, {1, x.sym_size(1)}))
-    check_shape(call, "scale", *scale, {range.size(), x.sym_size(1)});
-  call.conclude();
-
-  // In the older operator, every choice takes part.
-  const bool is_older = !call.card_has(Capability::kExpertRanges);
-  if (is_older) {
-    range = {0, range.size()};
-    count_type = index_type = 0;
-  }
-  const c10::SymInt length =
-      active_rows > 0 ? experts.sym_numel().min(active_rows) : experts.sym_numel();
-  const Tensor rows =
-      allocate_zeros({length, x.sym_size(1)}, quantizes ? at::kChar : x.scalar_type(), x.device());
-  const Tensor index = allocate_zeros({experts.sym_numel()}, at::kInt, x.device());
-  const Tensor counts = allocate_zeros(
-      count_type == 2 ? c10::SymDimVector{expert_num, 2} : c10::SymDimVector{range.size()},
-      is_older ? at::kInt : at::kLong, x.device());
-  const Tensor scales =
-      is_older ? allocate_zeros({std::max<int64_t>(expert_num, 0)}, at::kInt, x.device())
-               : allocate_zeros({length}, at::kFloat, x.device());
-  if (!call.computes(index)) return {rows, index, counts, scales};
-
-  const Tensor flat = experts.flatten();
-  Tensor order = sorted_choices(flat);
-  if (!is_older && (expert_num > 0 || !given_range.empty()))
-    order = order.masked_select(range.holds(flat.index_select(0, order)));
-  if (index_type == 0) {
-    invert_into(index.fill_(-1), order);
-  } else {
-    index.slice(0, 0, order.size(0)).copy_(order);
-  }
-  count_experts(counts, flat, range, count_type);
-
-  const Tensor taken = order.slice(0, 0, rows.size(0));
-  if (taken.size(0) < rows.size(0))
-    warn_of_undefined("npu_moe_init_routing_v2's rows after those of the active experts");
-  const auto first_of = [&](const Tensor& all) { return all.slice(0, 0, taken.size(0)); };
-  const Tensor values = rows_of(x, taken, experts.size(1));
-  if (!quantizes) {
-    first_of(rows).copy_(values);
-    if (scale && !is_older) first_of(scales).copy_(rows_of(*scale, taken, experts.size(1)));
-  } else if (!scale || scale->size(0) == 1) {
-    quantize_rows(scale ? f32(values).mul(*scale) : f32(values), first_of(rows), first_of(scales));
-  } else {
-    const Tensor smooth = scale->index_select(0, flat.index_select(0, taken).sub(range.start));
-    quantize_rows(f32(values).mul(smooth), first_of(rows), first_of(scales));
-  }
-  return {rows, index, counts, scales};
-}
-
-const Operator kRouteInForm("_moe_init_routing_v2");
-
-// Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
-Routed init_routing_v2(Call& call, const NamedArguments& given) {
-  const auto named = given.optional<int64_t>("x_dtype");
-  call.emulate_only_if(kEveryProduct,
-                       !named || (dtype_numbered(*named) == given.tensor("x").scalar_type() &&
-                                  given.integer("quant_mode") == -1),
-                       "an x_dtype other than x's own, or one with quantization, is not emulated");
-  call.conclude();
-  const auto results = kRouteInForm.call<Stack>(
-      given["x"], given["expert_idx"], given["scale"], given["active_num"], given["expert_num"],
-      given["expert_tokens_num_type"], given["quant_mode"], given["active_expert_range"],
-      given["row_idx_type"], has_older_router());
-  if (!given.flag("expert_tokens_num_flag") && !has_older_router())
-    warn_of_undefined("Without expert_tokens_num_flag=True, npu_moe_init_routing_v2's counts");
-  return {results[0].toTensor(), results[1].toTensor(), results[2].toTensor(),
-          results[3].toTensor()};
-}
-
 Tensor compute_expert_tokens(Call& call, const Tensor& experts, int64_t count) {
   check_rank(call, "sorted_expert_for_source_row", experts, 1, 1);
-  call.require(1 <= count && count <= 2048, "num_expert is ", count, ", expected 1 to 2048");
+  call.require_with_limit(count >= 1, count <= 2048, "num_expert is ", count,
+                          ", expected 1 to 2048");
+  call.limit(kEveryProduct, count <= kMostExperts, "num_expert is ", count, ", expected at most ",
+             kMostExperts);
   Tensor totals = allocate_zeros({count}, at::kInt, experts.device());
   if (call.computes(totals)) count_experts(totals, experts.clamp_min(0), {0, count}, 0);
   return totals;
@@ -263,8 +96,8 @@ Tensor finalize_routing(Call& call, const Tensor& sorted_rows, const OptionalTen
 }
 
 void check_permutation(Call& call, const c10::SymInt& per_token, bool padded_mode) {
-  call.require(may_hold(per_token.sym_le(512)), "each token has ", per_token,
-               " choices, expected at most 512");
+  call.require_on(kWithSizeLimits, may_hold(per_token.sym_le(512)), "each token has ", per_token,
+                  " choices, expected at most 512");
   call.require(!padded_mode, "padded_mode is True, expected False");
 }
 
@@ -338,8 +171,6 @@ Tensor unpermute(Call& call, const Tensor& rows, const Tensor& index, const Opti
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  constexpr std::string_view kSortByExpert =
-      "Order the rows by expert with argsort and index_select";
   constexpr std::string_view kSumByToken =
       "Restore the order with index_select, and sum each token's weighted rows";
   define(m,
@@ -353,38 +184,6 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .in_torch_npu("Return the rows sorted by expert, the position of each number of "
                            "``row_idx``, and the "
                            "sorted experts."));
-
-  define(
-      m,
-      declare<route_in_form>(
-          "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
-          "expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int "
-          "row_idx_type, bool for_310p) -> (Tensor, Tensor, Tensor, Tensor)")
-          .device_call("aclnnMoeInitRoutingV3")
-          .device_call_if(
-              "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },
-              "aclnnMoeInitRoutingV2")
-          .accepts(kA2 | k310P,
-                   {{"x", kFloats | kI8}, {"expert_idx", kI32}, {"scale", kF32 | kNone}})
-          .advises_if_lacking(kSortByExpert)
-          .bfloat16_only_on_cards_that_have_it()
-          .advises(kA2 | k310P, "expert_idx", kUseInt32)
-          .reported_as("npu_moe_init_routing_v2"));
-
-  define(
-      m,
-      declare<init_routing_v2>(
-          "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, Tensor? "
-          "offset=None, int active_num=-1, int expert_capacity=-1, int expert_num=-1, int "
-          "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
-          "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, int? x_dtype=None) -> "
-          "(Tensor, Tensor, Tensor, Tensor)")
-          .ignores({"offset", "expert_capacity"})
-          .does_not_emulate({"drop_pad_mode"})
-          .composite()
-          .in_torch_npu("Return the rows sorted by expert, the position of each choice by row, the "
-                        "counts, and "
-                        "the scales."));
 
   define(
       m,

@@ -31,6 +31,9 @@ typedef enum aclDataType NPU_EMU_INT_SIZED {
   ACL_COMPLEX64 = 16,
   ACL_COMPLEX128 = 17,
   ACL_BF16 = 27,
+  ACL_HIFLOAT8 = 34,
+  ACL_FLOAT8_E5M2 = 35,
+  ACL_FLOAT8_E4M3FN = 36,
 } aclDataType;
 
 /* Operators take the first three. */
