@@ -99,10 +99,10 @@ $(ENVIRONMENTS)/vllm/.installed: $(ENVIRONMENTS)/serving/.installed
 $(ENVIRONMENTS)/vllm_a2/.installed $(ENVIRONMENTS)/vllm_310p/.installed: $(ENVIRONMENTS)/vllm/.installed
 $(ENVIRONMENTS)/vllm_triton/.installed: $(ENVIRONMENTS)/vllm_a2/.installed
 
-vllm: export VLLM_TARGET_DEVICE = empty
-vllm: export VLLM_VERSION_OVERRIDE = 0.23.0
-vllm: export COMPILE_CUSTOM_KERNELS = 0
-vllm: export SOC_VERSION = $(if $(findstring 310p,$@),ascend310p3,ascend910b1)
+$(ENVIRONMENTS)/vllm%: export VLLM_TARGET_DEVICE = empty
+$(ENVIRONMENTS)/vllm%: export VLLM_VERSION_OVERRIDE = 0.23.0
+$(ENVIRONMENTS)/vllm%: export COMPILE_CUSTOM_KERNELS = 0
+$(ENVIRONMENTS)/vllm%: export SOC_VERSION = $(if $(findstring 310p,$@),ascend310p3,ascend910b1)
 
 # The plugin's unit tests are only in its source archive.
 $(ENVIRONMENTS)/vllm_source/.installed: tests/libraries/pins/vllm_a2.txt $(ENVIRONMENTS)/vllm/.installed

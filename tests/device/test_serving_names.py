@@ -1,7 +1,8 @@
-"""A quick test of each name that vllm-ascend needs, and of our stand-ins. `make vllm` runs it."""
+"""A quick test of each name that vllm-ascend needs, and of our stand-ins for its parts."""
 
 import ctypes
 import importlib
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import acl
@@ -10,8 +11,9 @@ import torch
 import torch_npu
 import torchair
 
+import npu_emu
 from helpers import assert_all_same, refused
-from npu_emu._device import vllm_ascend
+from npu_emu._device import triton_interpreter, vllm_ascend
 
 
 def test_torchs_accelerator_may_be_pointed_at_ours(monkeypatch):
@@ -45,6 +47,9 @@ def test_a_weak_reference_keeps_the_memory():
     address, weak = x.data_ptr(), torch_npu._C._weak_ref_tensor(x)
     del x
     assert (weak.data_ptr(), weak.stride(), weak[0].tolist()) == (address, (1, 4), [4, 8])
+    tiled = torch_npu.npu_format_cast(torch.ones(16, 16).npu(), 29)
+    with npu_emu.product("310p"):
+        assert torch_npu.get_npu_format(torch_npu._C._weak_ref_tensor(tiled)) == 29
 
 
 def test_memcpy():
@@ -95,3 +100,25 @@ def test_the_plugins_operators_are_ours():
     gated += torch.ops._C_ascend.npu_moe_init_routing_custom(x, gated[1], **options)
     wanted += torch_npu.npu_moe_init_routing_v2(x, wanted[1], **options)
     assert_all_same([one.cpu() for one in gated], [one.cpu() for one in wanted])
+    with refused("quant_mode 0", error=NotImplementedError):
+        torch.ops._C_ascend.npu_moe_init_routing_custom(x, gated[1])
+
+
+def test_a_graph_replays_a_launch_of_tritons_interpreter(monkeypatch):
+    """libraries/test_vllm.py runs the real interpreter, which CI does not install."""
+
+    class GridExecutor:
+        arg_names = "x", "step"
+
+        def __call__(self, x, step):
+            x.cpu().add_(step)
+
+    monkeypatch.setenv("TRITON_INTERPRET", "1")
+    triton_interpreter._launch_as_one_call(SimpleNamespace(GridExecutor=GridExecutor))
+    x, graph = torch.zeros(2).npu(), torch.npu.NPUGraph()
+    GridExecutor()(x, 1, multibuffer=True)
+    with torch.npu.graph(graph):
+        GridExecutor()(x, step=10)
+    assert x.tolist() == [1, 1]
+    graph.replay()
+    assert x.tolist() == [11, 11]

@@ -1,30 +1,29 @@
 """vLLM and vllm-ascend generate transformers' tokens on the card. `make vllm` runs these."""
 
 import json
-import os
-import signal
 import subprocess
-import time
+from pathlib import Path
 
 import pytest
 import torch
 import transformers as hf
 
-from libraries.environments import PROGRAMS, free_port, python_of
+from libraries.environments import PROGRAMS, python_of
 from libraries.serving import (
     ENGINE,
-    NEW_TOKENS,
     NO_CPU_BINDING,
     SMOL,
-    VARIABLES,
     assert_answers_as,
     generate,
+    post,
+    server,
 )
 from libraries.w8a8 import quantize_and_store
 
 pytestmark = pytest.mark.vllm
 
 GIB = 2**30
+REPLAYED = "Replaying aclgraph"
 SENTENCES = [
     "The largest planet is",
     "import numpy as",
@@ -60,7 +59,8 @@ def small_model(kind):
 def model_and_prompts(kind, folder):
     if kind == "smol":
         model = hf.AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
-        return SMOL, model, hf.AutoTokenizer.from_pretrained(SMOL)(SENTENCES).input_ids
+        stored = str(Path(hf.utils.cached_file(SMOL, "config.json")).parent)
+        return stored, model, hf.AutoTokenizer.from_pretrained(SMOL)(SENTENCES).input_ids
     model = small_model(kind)
     model.save_pretrained(folder / kind)
     return kind, model, PROMPTS
@@ -75,6 +75,7 @@ def test_the_tokens_are_those_of_transformers(kind, way, tmp_path):
         options = {"pipeline_parallel_size": 2}
     run = generate(tmp_path, prompts, ENGINE | {"model": name} | options, **where)
     assert_answers_as(model, prompts, run)
+    assert (REPLAYED in run.log) == (way == "graph")
 
 
 def test_the_plugins_own_triton_kernels_in_a_graph(tmp_path):
@@ -82,6 +83,7 @@ def test_the_plugins_own_triton_kernels_in_a_graph(tmp_path):
     engine = ENGINE | {"model": name, "enforce_eager": False}
     run = generate(tmp_path, prompts, engine, environment="vllm_triton", TRITON_INTERPRET="1")
     assert_answers_as(model, prompts, run)
+    assert REPLAYED in run.log
     assert "npu_emu_device::triton_kernel" in json.dumps(run.report)
 
 
@@ -92,7 +94,7 @@ def test_default_options_fit_a_laptop(tmp_path):
     assert_answers_as(model, prompts, run)
     print(f"{run.host_memory / GIB:.2f} GiB of the host's memory")
     assert run.report["peak_memory"] > 50 * GIB
-    assert run.host_memory < 4 * GIB
+    assert GIB / 2 < run.host_memory < 4 * GIB
 
 
 @pytest.mark.parametrize("scheme", ["W8A8", "W8A8_DYNAMIC"])
@@ -104,10 +106,11 @@ def test_a_quantized_checkpoint(scheme, tmp_path):
     assert_answers_as(model, PROMPTS, run, tie=0.15)
 
 
-@pytest.mark.parametrize(("ranks", "fits"), [(2, True), (1, False)])
-def test_a_32b_model_without_its_values(ranks, fits, tmp_path):
+@pytest.fixture
+def large_model(tmp_path):
     hf.Qwen3Config(
         architectures=["Qwen3ForCausalLM"],
+        dtype="bfloat16",
         hidden_size=5120,
         intermediate_size=25600,
         num_hidden_layers=64,
@@ -115,43 +118,32 @@ def test_a_32b_model_without_its_values(ranks, fits, tmp_path):
         num_key_value_heads=8,
         head_dim=128,
     ).save_pretrained(tmp_path / "32b")
-    options = {"dtype": "bfloat16", "load_format": "dummy", "tensor_parallel_size": ranks}
-    run = generate(tmp_path, PROMPTS, ENGINE | {"model": "32b"} | options, ["a2", "--shapes-only"])
-    refusals = [one["message"] for one in run.report["findings"] if one["kind"] == "refused"]
-    if fits:
-        assert (run.status, refusals) == (0, [])
-        assert [len(answer) for answer in run.answers] == [NEW_TOKENS] * len(PROMPTS)
-    else:
-        assert run.report["verdicts"]["atlas_a2"]["verdict"] == "REFUSED"
-        assert refusals
-        assert all("out of memory" in message for message in refusals)
+    return "32b"
+
+
+def test_a_32b_model_answers_on_two_cards(large_model, tmp_path):
+    options = "--load-format", "dummy", "--skip-tokenizer-init", "--tensor-parallel-size", "2"
+    with server(tmp_path, ["a2", "--shapes-only"], large_model, *options) as port:
+        answer = post(port, "completions", prompt=[1, 2, 3], max_tokens=4, ignore_eos=True)
+    assert answer["usage"]["completion_tokens"] == 4
+
+
+def test_a_32b_model_does_not_fit_one_card(large_model, tmp_path):
+    options = {"model": large_model, "dtype": "bfloat16", "load_format": "dummy"}
+    report = generate(tmp_path, PROMPTS, ENGINE | options, ["a2", "--shapes-only"]).report
+    refusals = [one["message"] for one in report["findings"] if one["kind"] == "refused"]
+    assert report["verdicts"]["atlas_a2"]["verdict"] == "REFUSED"
+    assert refusals
+    assert all("out of memory" in message for message in refusals)
+    assert "linear.py" in report["memory"][0]["products"]["atlas_a2"]["holders"][0]["library"]
 
 
 def test_the_server_answers_and_reports_when_it_is_stopped(tmp_path):
-    port, python, log = str(free_port()), python_of("vllm_a2"), tmp_path / "log"
-    command = ["npu-emu", "on", "a2", "--report", "report.json", python]
-    command += ["-m", "vllm.entrypoints.cli.main", "serve", SMOL, "--host", "127.0.0.1"]
-    command += ["--port", port, "--dtype", "float16", "--enforce-eager", "--max-model-len", "256"]
-    command += ["--additional-config", json.dumps(NO_CPU_BINDING)]
-    with log.open("w") as output:
-        server = subprocess.Popen(
-            command, cwd=tmp_path, env=os.environ | VARIABLES, stdout=output, stderr=output
-        )
-    try:
-        deadline = time.monotonic() + 600
-        while "Application startup complete" not in log.read_text():
-            assert server.poll() is None, log.read_text()
-            assert time.monotonic() < deadline
-            time.sleep(1)
-        whole, parts = json.loads(
-            subprocess.check_output([python, PROGRAMS / "ask_server.py", port])
-        )
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.wait(120)
+    name, _, _ = model_and_prompts("smol", tmp_path)
+    question = [{"role": "user", "content": "What is the capital of France?"}]
+    with server(tmp_path, ["a2"], name, "--dtype", "float16") as port:
+        client = python_of("vllm_a2"), PROGRAMS / "ask_server.py", port
+        whole, parts = json.loads(subprocess.check_output(client))
+        plain = post(port, "chat/completions", temperature=0, max_tokens=7, messages=question)
     assert whole == "".join(parts) == "The capital of France is Paris."
-    assert len(parts) == 7
-    report = json.loads((tmp_path / "report.json").read_text())
-    assert (server.returncode, report["ok"]) == (0, {"atlas_a2": True}), log.read_text()
-    # Only the engine's own process computes.
-    assert report["calls"]["judged"] > 1000
+    assert (len(parts), plain["choices"][0]["message"]["content"]) == (7, whole)

@@ -10,18 +10,17 @@ from xml.etree import ElementTree
 import pytest
 
 from libraries.environments import ENVIRONMENTS, python_of
-from libraries.serving import VARIABLES
+from libraries.serving import ONLY_LOOPBACK, VARIABLES
 
 pytestmark = pytest.mark.vllm
 
-ONLY_LOOPBACK = "unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
 # These tests need other hosts, or change the host's processes.
 LEFT_OUT = "distributed", "kv_offload", "model_loader", "_tools", "*test_cpu_binding.py"
 # pytest would also load the plugins of our own environment, which do not fit the pinned releases.
 PLUGINS = "pytest_mock", "pytest_timeout", "pytest_asyncio.plugin"
 CAUSES = {
     "a config.json from the hub": r"Invalid repository ID or local directory",
-    "Triton": r"'function' object is not subscriptable",
+    "Triton is not installed": r"'function' object is not subscriptable",
     "the plugin's compiled operators": r"'_C_ascend' object has no attribute",
     "a function that we lack": r"npu_moe_distribute_dispatch|enable_dispatch_v2|torch_npu\.atb is"
     r"|npu_kronecker_quant is not emulated",
@@ -46,11 +45,13 @@ def test_the_plugins_unit_tests(tmp_path):
     command += ["-q", "--tb=short", "--timeout=120", "--junitxml=results.xml", "tests/ut"]
     command += [f"-p{plugin}" for plugin in PLUGINS]
     command += [f"--ignore-glob=*/ut/{name}" for name in LEFT_OUT]
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "HF_HUB_OFFLINE": "1", "PYTHONPATH": ""}
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": ""}
     subprocess.run(command, cwd=tmp_path, env=os.environ | VARIABLES | variables, timeout=1200)
     outcomes = Counter(
         map(outcome_of, ElementTree.parse(tmp_path / "results.xml").iter("testcase"))
     )
-    print(outcomes)
-    assert outcomes.keys() <= {"passed", "skipped", *CAUSES}
-    assert outcomes["passed"] > 1450
+    assert outcomes == {
+        "passed": 1463,
+        "skipped": 264,
+        **dict(zip(CAUSES, [322, 32, 3, 20], strict=True)),
+    }

@@ -161,7 +161,7 @@ std::shared_ptr<const Recording> Capture::finish() {
     const auto held = storage.lock();
     if (held && held->nbytes() >= place.bytes) place.kept = held;
   }
-  // The steps lie scattered among the freed temporaries, whose gaps malloc then cannot use again.
+  // The recorded steps cut the heap's free memory into pieces that are too small to be used again.
   give_back_free_pages();
   return recording_;
 }

@@ -14,7 +14,7 @@ c10::DataPtr untouched_pages(size_t bytes);
 // card, whose memory is never a file's.
 void zero_by_pages(const Tensor& tensor);
 
-// Those of malloc's heap.
+// Gives the free pages of malloc's heap back to the host.
 void give_back_free_pages();
 
 // Whether the call is zero_ or fill_(0) of a tensor for which zero_by_pages pays.

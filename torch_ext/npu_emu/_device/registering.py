@@ -18,8 +18,8 @@ from .._torch.namespaces import when_missing
 from .._torch.npu_compiler import route_npu_graphs
 from ..torch_npu._missing import missing, note_missing_module
 from . import environment, shapes_only
-from .triton_interpreter import serve_triton
-from .vllm_ascend import serve_vllm_ascend
+from .triton_interpreter import hook_triton
+from .vllm_ascend import hook_vllm_ascend
 
 
 def require_free_slot() -> None:
@@ -68,8 +68,8 @@ def turn_on(module: ModuleType) -> None:
     register_hccl(hccl_backend)
     when_missing(torch.ops.npu, partial(missing, "torch_npu"))
     when_not_found(note_missing_module)
-    serve_triton()
-    serve_vllm_ascend()
+    hook_triton()
+    hook_vllm_ascend()
     if run:
         recording.join(run)
         if run.settings().is_shapes_only:

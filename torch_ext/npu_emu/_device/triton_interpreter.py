@@ -13,7 +13,8 @@ from .._core.native import _C
 from .._core.products import get_product
 from .._torch.import_hook import when_imported
 
-# An operator cannot take a function, so it takes the function's number.
+# An operator cannot take a function, so it takes the function's number. A captured launch
+# stays here for the rest of the process, because a graph may replay it.
 _launches: dict[int, Callable[[list[torch.Tensor]], None]] = {}
 _numbers = itertools.count()
 
@@ -48,6 +49,8 @@ def _define_operator() -> Any:
 
 def _launch_as_one_call(module: Any) -> None:
     """The interpreter would copy each tensor to the host, which a capture refuses."""
+    if not is_interpreting():
+        return
     interpret, operator = module.GridExecutor.__call__, _define_operator()
 
     @wraps(interpret)
@@ -73,6 +76,6 @@ def _launch_as_one_call(module: Any) -> None:
     module.GridExecutor.__call__ = launch
 
 
-def serve_triton() -> None:
+def hook_triton() -> None:
     when_imported("triton.backends", _activate_driver)
     when_imported("triton.runtime.interpreter", _launch_as_one_call)

@@ -57,14 +57,37 @@ def _replace_slot_mapping(module: Any) -> None:
         module._compute_slot_mapping_kernel = _SlotMappingKernel()
 
 
-def _gate(x: torch.Tensor, k: int, *settings: Any) -> Any:
-    names = "k_group group_count group_select_mode renorm norm_type out_flag routed_scaling_factor"
-    options = dict(zip([*names.split(), "eps", "bias"], settings, strict=False))
-    return torch.ops.npu.npu_moe_gating_top_k(x, k, **options)
+def _gate(
+    x: torch.Tensor,
+    k: int,
+    k_group: int,
+    group_count: int,
+    group_select_mode: int,
+    renorm: int,
+    norm_type: int,
+    out_flag: bool,
+    routed_scaling_factor: float,
+    eps: float,
+    bias_opt: torch.Tensor | None = None,
+) -> Any:
+    return torch.ops.npu.npu_moe_gating_top_k(
+        x,
+        k,
+        bias=bias_opt,
+        k_group=k_group,
+        group_count=group_count,
+        group_select_mode=group_select_mode,
+        renorm=renorm,
+        norm_type=norm_type,
+        out_flag=out_flag,
+        routed_scaling_factor=routed_scaling_factor,
+        eps=eps,
+    )
 
 
-def _route(x: torch.Tensor, expert_idx: torch.Tensor, **options: Any) -> Any:
-    return torch.ops.npu.npu_moe_init_routing_v2(x, expert_idx, **{"quant_mode": 0} | options)
+def _route(x: torch.Tensor, expert_idx: torch.Tensor, quant_mode: int = 0, **options: Any) -> Any:
+    """The dispatcher leaves out an argument that has its default, and torch_npu's is another."""
+    return torch.ops.npu.npu_moe_init_routing_v2(x, expert_idx, quant_mode=quant_mode, **options)
 
 
 _OPERATORS = {
@@ -85,7 +108,7 @@ _OPERATORS = {
 
 
 def _look_for_compiled_parts(_worker: Any) -> None:
-    """Or the plugin would do this inside a traced forward, where a failed import is fatal."""
+    """The plugin would first look inside a traced forward, where its failed import is fatal."""
     importlib.import_module("vllm_ascend.utils").enable_custom_op()
 
 
@@ -97,5 +120,5 @@ def _stand_in(_plugin: Any) -> None:
     when_imported("vllm_ascend.worker.worker", _look_for_compiled_parts)
 
 
-def serve_vllm_ascend() -> None:
+def hook_vllm_ascend() -> None:
     when_imported("vllm_ascend", _stand_in)
