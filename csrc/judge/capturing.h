@@ -15,7 +15,7 @@ struct Capturing {
 };
 
 // Null outside a capture.
-Capturing*& this_threads_capture();
+C10_EXPORT Capturing*& this_threads_capture();
 
 C10_EXPORT bool is_capturing_graph();
 
@@ -24,6 +24,6 @@ void refuse_capture(std::string_view op, Products products, const std::string& r
                     const std::string& advice);
 
 // For whatever makes the host wait for the card.
-void refuse_waiting(std::string_view op);
+C10_EXPORT void refuse_waiting(std::string_view op);
 
 }  // namespace npu_emu

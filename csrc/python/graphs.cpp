@@ -31,6 +31,8 @@ void bind_graphs(pybind11::module_ module) {
   const py::class_<device::TaskGroup, std::shared_ptr<device::TaskGroup>> handle(
       module, "_NPUTaskGroupHandle");
   module.def("is_capturing", is_capturing_graph);
+  module.def("is_recording", [] { return this_threads_capture() != nullptr; });  // an update too
+  module.def("refuse_waiting", refuse_waiting);
   module.def("begin_task_group", device::begin_task_group);
   module.def("end_task_group", device::end_task_group);
   module.def("begin_update", device::begin_update, py::arg("handle").none(false));

@@ -3,7 +3,7 @@
 import ctypes
 import importlib
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import acl
 import pytest
@@ -107,18 +107,44 @@ def test_the_plugins_operators_are_ours():
 def test_a_graph_replays_a_launch_of_tritons_interpreter(monkeypatch):
     """libraries/test_vllm.py runs the real interpreter, which CI does not install."""
 
-    class GridExecutor:
-        arg_names = "x", "step"
+    def kernel(x, step, count=1):
+        x.cpu().as_strided([count], [1]).add_(step)
 
-        def __call__(self, x, step):
-            x.cpu().add_(step)
+    class GridExecutor:
+        arg_names, fn = ("x", "step", "count"), staticmethod(kernel)
+
+        def __init__(self, grid):
+            self.grid = grid
+
+        def __call__(self, **arguments):
+            for _ in range(self.grid(arguments) if callable(self.grid) else self.grid):
+                kernel(**arguments)
 
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     triton_interpreter._launch_as_one_call(SimpleNamespace(GridExecutor=GridExecutor))
-    x, graph = torch.zeros(2).npu(), torch.npu.NPUGraph()
-    GridExecutor()(x, 1, multibuffer=True)
+    x, graph, programs = torch.zeros(2).npu(), torch.npu.NPUGraph(), 2
+    GridExecutor(1)(x, 1, multibuffer=True)
     with torch.npu.graph(graph):
-        GridExecutor()(x, step=10)
-    assert x.tolist() == [1, 1]
+        GridExecutor(lambda _: programs)(x[:1], step=10, count=2)
+    assert x.tolist() == [1, 0]
+    programs = 0
     graph.replay()
-    assert x.tolist() == [11, 11]
+    assert x.tolist() == [21, 20]
+    with refused("same device", x):
+        GridExecutor(1)(x, torch.ones(1))
+    with refused("multiple values", x, error=TypeError):
+        GridExecutor(1)(x, 1, step=1)
+
+
+def test_a_capture_refuses_memcpy():
+    x = torch.ones(2).npu()
+    with refused("captur"), torch.npu.graph(torch.npu.NPUGraph()):
+        acl.rt.memcpy(x.data_ptr(), 4, x.data_ptr() + 4, 4, 3)
+
+
+def test_patching_a_function_is_no_search_for_a_missing_name():
+    def run():
+        with patch("torch_npu.npu_fused_infer_attention_score.out"):
+            torch.ones(2).npu().exp()
+
+    assert npu_emu.check(run).verdict("a2") == "ok"

@@ -69,7 +69,7 @@ def generate(folder, prompts, engine, on=("a2",), environment="vllm_a2", **varia
 
 @contextmanager
 def server(folder, on, *arguments):
-    """Gives the port of `vllm serve`, stops it with Ctrl-C, and expects that nothing was refused."""
+    """Gives the port of `vllm serve`, stops it with Ctrl-C, and expects no refusal."""
     port, log = str(free_port()), folder / "log"
     command = ["npu-emu", "on", *on, "--report", "report.json", python_of("vllm_a2")]
     command += ["-m", "vllm.entrypoints.cli.main", "serve", *arguments, "--host", "127.0.0.1"]

@@ -1,5 +1,6 @@
 """With ``TRITON_INTERPRET=1``, triton-ascend's own interpreter runs its kernels on the device."""
 
+import inspect
 import itertools
 import os
 from collections.abc import Callable
@@ -47,6 +48,16 @@ def _define_operator() -> Any:
     return torch.ops.npu_emu_device.triton_kernel
 
 
+def _is_pointer(value: object) -> bool:
+    """A card can also read the host's pinned memory, which therefore stays as it is."""
+    return isinstance(value, torch.Tensor) and not (value.is_cpu and value.is_pinned())
+
+
+def _whole_storage(tensor: torch.Tensor) -> torch.Tensor:
+    """A kernel gets only an address, so it may write beyond the tensor's own elements."""
+    return tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.itemsize], [1], 0)
+
+
 def _launch_as_one_call(module: Any) -> None:
     """The interpreter would copy each tensor to the host, which a capture refuses."""
     if not is_interpreting():
@@ -59,18 +70,20 @@ def _launch_as_one_call(module: Any) -> None:
             return
         # The other keywords are options of the card's compiler, such as multibuffer.
         known = {name: value for name, value in kwargs.items() if name in executor.arg_names}
-        others = dict(zip(executor.arg_names[: len(args)], args, strict=True)) | known
-        names = [name for name, value in others.items() if getattr(value, "is_npu", False)]
-        if not names:
-            return interpret(executor, **others)
-        tensors, number = [others.pop(name).detach() for name in names], next(_numbers)
+        arguments = inspect.getcallargs(executor.fn, *args, **known)
+        if not any(getattr(value, "is_npu", False) for value in arguments.values()):
+            return interpret(executor, **arguments)
+        if callable(executor.grid):  # a replay must not call it with later values of its variables
+            executor.grid = executor.grid(arguments)
+        names = [name for name, value in arguments.items() if _is_pointer(value)]
+        tensors, number = [arguments.pop(name).detach() for name in names], next(_numbers)
         _launches[number] = lambda on_host: interpret(
-            executor, **others, **dict(zip(names, on_host, strict=True))
+            executor, **arguments, **dict(zip(names, on_host, strict=False))
         )
         try:
-            operator(tensors, number)
+            operator([*tensors, *map(_whole_storage, tensors)], number)
         finally:
-            if not _C.graphs.is_capturing():
+            if not _C.graphs.is_recording():
                 del _launches[number]
 
     module.GridExecutor.__call__ = launch

@@ -2,6 +2,7 @@
 
 import ctypes
 
+from npu_emu._core.native import _C
 from npu_emu.torch_npu._missing import missing_from_unlisted as _missing_from_unlisted
 
 __all__ = ["memcpy"]
@@ -10,10 +11,11 @@ _INVALID_PARAMETER = 100000
 
 
 def memcpy(dst: int, dest_max: int, src: int, count: int, kind: int) -> int:
-    """Copy ``count`` bytes, and return 0. If they do not fit, return an error code instead.
+    """Copy ``count`` bytes and return 0. If they do not fit, return an error code instead.
 
     ``kind`` has no effect, since the emulated card's memory is the host's.
     """
+    _C.graphs.refuse_waiting("acl.rt.memcpy")
     if not 0 <= count <= dest_max:
         return _INVALID_PARAMETER
     ctypes.memmove(dst, src, count)

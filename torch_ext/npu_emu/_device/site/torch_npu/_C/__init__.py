@@ -12,7 +12,7 @@ _NPUTaskGroupHandle = _C.graphs._NPUTaskGroupHandle
 
 def _weak_ref_tensor(t: torch.Tensor) -> torch.Tensor:
     """Return a tensor with the same memory. Unlike the real one, it keeps that memory alive."""
-    return t.detach()
+    return t.data
 
 
 def _npu_setStream(stream_id: int, device_index: int, device_type: int) -> None:
