@@ -241,6 +241,8 @@ void Arguments::check_gaps(Call& call, c10::ArrayRef<Dtype> given) const {
 
 void Arguments::check_unlisted(Call& call, c10::ArrayRef<Dtype> given) const {
   if (!call.judges_any_of(k950) || traits_.lists_every_dtype || !traits_.is_of_torch_npu()) return;
+  if (traits_.in_atb) return;  // ATB is one library for every product
+  if (traits_.takes_narrow_floats && (kNarrowFloats | kU8).contains(given.front())) return;
   const Products unlisted = k950 - traits_.rules.accepting(given);
   if (unlisted.empty()) return;
   std::vector<std::string> dtypes;

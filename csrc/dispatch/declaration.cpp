@@ -146,6 +146,11 @@ Declaration& Declaration::gradient(Gradient kind) {
   return *this;
 }
 
+Declaration& Declaration::does_not_emulate_gradient() {
+  traits_.lacks_gradient_here = true;
+  return *this;
+}
+
 Declaration& Declaration::in_torch_npu(std::string_view doc) {
   traits_.torch_npu_doc = doc;
   return *this;

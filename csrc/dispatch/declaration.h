@@ -80,6 +80,7 @@ struct Traits {
   std::optional<OtherCall> other_call;
   bool takes_narrow_floats = false;
   bool lists_every_dtype = false;
+  bool lacks_gradient_here = false;
   bool in_atb = false;
   bool also_takes_self = false;
   bool follows = false;
@@ -113,7 +114,8 @@ class Declaration {
   Declaration& carries(std::string_view tensor, std::string_view told_by);
 
   // Without this, 950 may take more dtypes than the rows of a torch_npu function list. Those are
-  // then not emulated, where the other products refuse them.
+  // then not emulated, where the other products refuse them. For a first argument in a narrow
+  // float, the rows are always complete.
   Declaration& lists_every_dtype();
 
   // Takes these products out of the rows so far. They refuse the operator in these words.
@@ -161,6 +163,9 @@ class Declaration {
   Declaration& composite();
 
   Declaration& gradient(Gradient kind);
+
+  // The card may have a gradient, so backward raises NotImplementedError.
+  Declaration& does_not_emulate_gradient();
 
   // `Function` runs in place of the body when the first argument needs a gradient, which no other
   // may. See with_gradient.

@@ -59,7 +59,9 @@ struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
 namespace {
 
 // As an operator, it raises when a compiled backward runs, and not while that is traced.
-Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op) {
+Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op, bool is_our_gap) {
+  call.emulate_only_if(kEveryProduct, !is_our_gap || incoming.is_meta(), "the gradient of ", op,
+                       " is not emulated");
   Tensor result = incoming.new_empty({});
   TORCH_CHECK(!call.computes(result), op, " has no gradient: call it under torch.no_grad()");
   return result;
@@ -151,7 +153,9 @@ struct CallGradient : torch::autograd::Function<CallGradient> {
     if (entry.traits.gradient == Gradient::kOfFormula) {
       gradients = gradients_of_formula(entry, std::move(values), wanted, incoming[0]);
     } else if (entry.traits.gradient == Gradient::kRaises) {
-      const Tensor error = kNoGradient.call(incoming[0], entry.traits.rules.name).to(at::kFloat);
+      const Tensor error =
+          kNoGradient.call(incoming[0], entry.traits.rules.name, entry.traits.lacks_gradient_here)
+              .to(at::kFloat);
       for (const c10::IValue& shape : values)
         gradients.push_back(error.expand_symint(shape.toSymIntVector()));
     } else {
@@ -241,7 +245,8 @@ void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::Dispat
 }
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  define(m, declare<no_gradient>("_no_gradient(Tensor incoming, str op) -> Tensor")
+  define(m, declare<no_gradient>(
+                "_no_gradient(Tensor incoming, str op, bool is_our_gap=False) -> Tensor")
                 .gradient(Gradient::kNone));
 
   define(

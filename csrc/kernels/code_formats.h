@@ -1,4 +1,4 @@
-// The figures of each type that a dynamic quantizer gives.
+// The figures of each type that a dynamic quantizer gives. Any other type counts as int8.
 #pragma once
 
 #include <c10/core/ScalarType.h>

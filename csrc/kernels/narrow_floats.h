@@ -29,7 +29,7 @@ concept NarrowFloat = Float4Pair<T> || std::is_same_v<T, E4M3> || std::is_same_v
 template <typename T>
 inline constexpr CodeFormat kFormat = format_of(c10::CppTypeToScalarType<T>::value);
 
-// Of float32.
+// The mantissa of float32, and the step of its bits from one power of two to the next.
 inline constexpr int kMantissaBits = 23;
 inline constexpr int32_t kBinade = 1 << kMantissaBits;
 
@@ -56,8 +56,11 @@ Floats binade_of(const Floats& magnitudes) {
          Floats(std::numeric_limits<float>::infinity());
 }
 
-// Leaves the nearest code in the low bits of each lane. The addend's last place is as large as the
-// format's, so the addition rounds, ties to even. The addend's low bits bring the exponent field.
+// Leaves the nearest code in the low bits of each lane. We add a large number whose last place
+// equals the format's step at this magnitude. So the addition rounds, ties to even, and counts the
+// steps. The large number's own low bits already hold the codes of the binades below.
+// In e4m3, 17.5 has steps of 2. It is added to 2^24 + 80 * 2, which gives 2^24 + 89 * 2. Code 89
+// is 18.
 template <typename T>
 Floats code_in_low_bits(const Floats& magnitudes) {
   constexpr int kDropped = kMantissaBits - kFormat<T>.mantissa_bits;
@@ -68,8 +71,10 @@ Floats code_in_low_bits(const Floats& magnitudes) {
          });
 }
 
-// Leaves in the low bits how many positive hifloat8 values are at most the nearest one. A binade
-// has 1, 2, 4 or 8 values, so that rank is piecewise linear in the bits. Ties go up.
+// Leaves the rank of the nearest hifloat8 value in the low bits: 1 for the least, 126 for the
+// largest. A binade has 1, 2, 4 or 8 values. So the rank counts each binade below the magnitude
+// once, and then 1, 2 and 4 more times in the ever narrower ranges round 1. Adding a half sends
+// ties up. For 1.0 the sum is 23 + 15 + 2 * 7 + 4 * 3, which is rank 64.
 inline Floats rank_in_hifloat8(const Floats& magnitudes) {
   return map_bits(clamp_min(magnitudes, Floats(0x1p-22F)), [](const Ints& bits) {
     const auto binades = [&](int first, int end) {
@@ -95,7 +100,7 @@ constexpr float hifloat8_magnitude(int code) {
   return static_cast<float>(significand) * power_of_two(exponent - mantissa_bits);
 }
 
-// By sign and rank.
+// The hifloat8 code for each byte that holds a sign bit and a rank.
 inline constexpr auto kHiFloat8Codes = [] {
   std::array<uint8_t, 256> codes{};
   std::iota(codes.begin(), codes.begin() + 128, 0);
@@ -120,7 +125,7 @@ constexpr float magnitude_of(int code) {
   }
 }
 
-// By code.
+// The value of each code.
 template <typename T>
 inline constexpr auto kValues = [] {
   constexpr int kSign = Float4Pair<T> ? 8 : 128;

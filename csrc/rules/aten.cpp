@@ -56,20 +56,21 @@ constexpr Dtypes kF64{Dtype::Double};
 constexpr Dtypes kC64{Dtype::ComplexFloat};
 constexpr Dtypes kC128{Dtype::ComplexDouble};
 
-// The operators whose rules for kRare are known, and which of those dtypes the products take.
-struct RareRule {
+// The operators whose rules for kPartlyJudged are known, and which of those dtypes the products
+// take.
+struct PartialRule {
   std::string_view families;  // each stands for its in-place form too
   Dtypes everywhere;
   Dtypes on_950;
 };
 
-constexpr std::array kRareRules{
-    RareRule{"zero", {Dtype::UInt16}, kFloat8},
-    RareRule{"cat", {}, kRare},
-    RareRule{"add sub mul div neg abs sum mean amax mm bmm addmm matmul index index_put "
-             "_index_put_impl masked_fill",
-             {},
-             {}},
+constexpr std::array kPartialRules{
+    PartialRule{"zero", {Dtype::UInt16}, kFloat8},
+    PartialRule{"cat", {}, kPartlyJudged},
+    PartialRule{"add sub mul div neg abs sum mean amax mm bmm addmm matmul index index_put "
+                "_index_put_impl masked_fill",
+                {},
+                {}},
 };
 
 std::string_view out_of_place(std::string_view family) {
@@ -146,9 +147,9 @@ AtenRow::AtenRow(const Cells& cells)
   }
   if (!cells[kAddedOn950].empty())
     rules.accept(k950, {{printed, parse_dtypes(cells[kAddedOn950])}});
-  for (const auto& [families, everywhere, on_950] : kRareRules) {
+  for (const auto& [families, everywhere, on_950] : kPartialRules) {
     if (!contains(split(families, ' '), out_of_place(AtenName(cells[kOperator]).family))) continue;
-    judged |= kRare;
+    judged |= kPartlyJudged;
     if (!everywhere.empty()) rules.accept(kEveryProduct, {{printed, everywhere}});
     if (!on_950.empty()) rules.accept(k950, {{printed, on_950}});
   }

@@ -29,7 +29,7 @@ struct C10_EXPORT AtenRow {
 extern const Dtypes kTabulated;
 
 // Rules for these dtypes are known for only a few operators.
-inline constexpr Dtypes kRare = kFloat8 | kE8M0 | kWideUnsigned;
+inline constexpr Dtypes kPartlyJudged = kFloat8 | kE8M0 | kWideUnsigned;
 
 // An operator's name, with or without "aten::" and an overload.
 struct C10_EXPORT AtenName {

@@ -171,8 +171,12 @@ inline constexpr Products kA2 = products_with(RuleSet::kOfA2) | k950;
 inline constexpr Products k310P = products_with(RuleSet::kOf310P);
 inline constexpr Products k910 = products_with(RuleSet::kOf910);
 
+// For the rules in which 950 differs.
+inline constexpr Products kA2AndA3 = kA2 - k950;
+inline constexpr Products kBefore950 = kEveryProduct - k950;
+
 // 950 often takes larger sizes than A2 does, and we do not know its own upper limits.
-inline constexpr Products kWithSizeLimits = kEveryProduct - k950;
+inline constexpr Products kWithSizeLimits = kBefore950;
 
 // Takes any spelling of a product or its chip. Throws std::invalid_argument for an unknown one.
 C10_EXPORT Product parse_product(std::string_view spelling);

@@ -214,13 +214,16 @@ def test_the_grouped_example():
     assert grouped_example().tolist() == [[128], [256], [256]]
     by_name = {"group_list": torch.tensor([[1, 1], [0, 2]]), "group_list_type": 2}
     assert grouped_example(**by_name).tolist() == [[256], [128], [128]]
-    with refused("output_dtype must be"):
+    with refused("Tensor output_dtype"):
         grouped_example(output_dtype=None)
-    with refused("scale_dtype must say"):
+    with refused("scale not implemented for DT_UINT8"):
         grouped_example(scale_dtype=None)
     for later in {"bias": [torch.ones(2, 1)]}, {"group_type": 2}, {"per_token_scale": None}:
         with refused("not emulated", error=NotImplementedError):
             grouped_example(**later)
+    for x_scale in torch.ones(1), torch.ones(2, 1):
+        with refused("whole tensor is not emulated", error=NotImplementedError):
+            grouped(filled(1, 3, 64), x_scale, filled(2, 2, 64, 4), torch.ones(2, 4), [1, 2])
 
 
 def test_the_other_products_refuse_and_name_950():

@@ -278,6 +278,12 @@ def test_an_ordinary_cast_is_to():
             torch_npu.npu_dtype_cast(x, bfloat16)
 
 
+def test_the_gradient_of_a_narrow_cast_is_not_emulated():
+    codes = torch_npu.npu_dtype_cast(torch.ones(2, requires_grad=True), E4M3)
+    with refused("gradient of npu_dtype_cast is not emulated", error=NotImplementedError):
+        torch_npu.npu_dtype_cast(codes, float32).sum().backward()
+
+
 def test_another_dtype_of_another_function_is_not_emulated():
     with refused("self is float64.*not emulated", error=NotImplementedError):
         torch_npu.npu_swiglu(torch.ones(2, 4).double())

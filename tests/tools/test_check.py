@@ -125,10 +125,10 @@ def test_findings_calls_and_repr():
     report = npu_emu.check(decode)
     (finding,) = report.findings
     assert (finding.kind, finding.operator, finding.count) == ("refused", "npu_dynamic_quant", 29)
-    assert (finding.products, finding.function) == (list(npu_emu.PRODUCTS[2:]), "decode")
+    assert (finding.products, finding.function) == (list(npu_emu.PRODUCTS[3:]), "decode")
     assert report.calls == {"judged": 29, "unchecked": 0}
     assert repr(report) == (
-        "<Report of 29 calls; atlas_a2, atlas_a3: ok; atlas_inference, atlas_training: "
+        "<Report of 29 calls; atlas_a2, atlas_a3, atlas_a5: ok; atlas_inference, atlas_training: "
         f"npu_dynamic_quant(bfloat16) refused at test_check.py:{line}>"
     )
     assert "npu-emu on" in str(report)
@@ -138,7 +138,7 @@ def verdicts(report):
     return [report.ok(product) for product in npu_emu.PRODUCTS]
 
 
-ONLY_A2 = [True, True, False, False]
+ONLY_A2 = [True, True, True, False, False]
 
 
 def only_on_a2(x):
@@ -186,7 +186,7 @@ def test_concurrent_checks_hear_only_their_own_calls():
 
     with ThreadPoolExecutor(2) as pool:
         reports = pool.map(lambda dtype: npu_emu.check(work, dtype), [torch.bfloat16, torch.half])
-    assert list(map(verdicts, reports)) == [ONLY_A2, [True] * 4]
+    assert list(map(verdicts, reports)) == [ONLY_A2, [True] * 5]
 
 
 def test_a_refusal_that_depends_on_values():

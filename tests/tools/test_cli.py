@@ -51,7 +51,7 @@ def test_on_prints_what_the_readme_shows(command, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "status", "verdicts"),
     [
-        ([], 3, [True, True, False, False]),
+        ([], 3, [True, True, True, False, False]),
         (["--product", "a2", "910c"], 0, [True, True]),
         (["--product", "910", "--product", "a2"], 3, [False, True]),
     ],

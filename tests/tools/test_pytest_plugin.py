@@ -32,7 +32,7 @@ def test_default():
 @pytest.mark.parametrize(
     ("options", "outcomes"),
     [
-        ([], {"passed": 7}),
+        ([], {"passed": 8}),
         (["--npu-product", "310P3"], {"passed": 3}),
         (["--npu-product=910", "--npu-product=a3"], {"passed": 3, "skipped": 1}),
     ],

@@ -96,7 +96,7 @@ def test_one_run_reports_on_every_product(command, tmp_path, monkeypatch):
 
     assert err.count("Refused on") == 1
     assert f".py:{line_of('query')} (is_bf16_supported)" in err
-    verdicts = [line.split(": ")[1:3] for line in err.splitlines()[-4:]]
+    verdicts = [line.split(": ")[1:3] for line in err.splitlines()[-5:]]
     assert [(name, text.startswith("in doubt (")) for name, text in verdicts] == list(
         report["ok"].items()
     )

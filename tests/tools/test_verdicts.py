@@ -17,13 +17,17 @@ def main():
     x = torch.empty(2, 32, dtype=torch.half, device="npu")
 """
 OK, DOUBT, REFUSED, GAP, EMPTY = "ok", "in doubt", "REFUSED", "not emulated", "not judged"
-# Each program's verdicts on A2, A3, 310P and 910, and the status of `npu-emu on`.
+# Each program's verdicts on A2, A3, 950, 310P and 910, and the status of `npu-emu on`.
 PROGRAMS = {
-    "mixed": ("torch_npu.npu_swiglu(x); torch.dropout(x, 0.5, True)", [OK, OK, DOUBT, REFUSED], 3),
-    "swallowed": ("with contextlib.suppress(Exception): x + torch.ones(32)", [REFUSED] * 4, 3),
-    "probing": ("x.exp(); hasattr(torch.npu, 'stress_detect')", [DOUBT] * 4, 0),
-    "float8": ("x.to(torch.float8_e5m2)", [GAP] * 4, 3),
-    "empty": ("hasattr(torch.npu, 'stress_detect')", [EMPTY] * 4, 4),
+    "mixed": (
+        "torch_npu.npu_swiglu(x); torch.dropout(x, 0.5, True)",
+        [OK, OK, OK, DOUBT, REFUSED],
+        3,
+    ),
+    "swallowed": ("with contextlib.suppress(Exception): x + torch.ones(32)", [REFUSED] * 5, 3),
+    "probing": ("x.exp(); hasattr(torch.npu, 'stress_detect')", [DOUBT] * 5, 0),
+    "float8": ("x.to(torch.float8_e5m2fnuz)", [GAP] * 5, 3),
+    "empty": ("hasattr(torch.npu, 'stress_detect')", [EMPTY] * 5, 4),
 }
 
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "device/bridge/jit_route.h"
 #include "device/bridge/running_node.h"
 #include "device/graphs/aten_rules.h"
 #include "device/memory/whole_call.h"
@@ -12,7 +13,6 @@
 #include "ops/support/formats.h"
 #include "rules/contains.h"
 #include "rules/messages.h"
-#include "rules/options.h"
 #include "rules/prose.h"
 
 namespace npu_emu::device {
@@ -124,8 +124,8 @@ AtenJudge::AtenJudge(const c10::FunctionSchema& schema)
   bind(rows_of_overload(name), schema);
   if (!has_rules() && is_judged_whole(name)) bind(rows_of_family(name), schema);
   bind_bfloat16(schema);
-  judges_rare_ = has_condition_on_rare(name.family) ||
-                 (has_rules() && !(bound_.front().row->judged & kRare).empty());
+  judges_all_dtypes_ = condition_judges_all_dtypes(name.family) ||
+                       (has_rules() && !(bound_.front().row->judged & kPartlyJudged).empty());
 }
 
 void AtenJudge::bind(const std::vector<const AtenRow*>& rows, const c10::FunctionSchema& schema) {
@@ -190,7 +190,7 @@ void AtenJudge::operator()(const Boxed& boxed) const {
     call.needs_no_rule();
   if (!is_empty) {
     if (!only_copies_ || casts_on_device(boxed))
-      note_narrow_floats(call, boxed, judges_rare_ ? kRare : Dtypes{});
+      note_narrow_floats(call, boxed, judges_all_dtypes_ ? kPartlyJudged : Dtypes{});
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
         apply(call, *row, boxed[positions[0]]);

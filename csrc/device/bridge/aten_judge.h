@@ -42,7 +42,7 @@ class AtenJudge {
   bool runs_on_host_ = false;
   bool only_moves_data_ = false;
   bool only_copies_ = false;
-  bool judges_rare_ = false;  // see kRare
+  bool judges_all_dtypes_ = false;  // see kPartlyJudged
   NumbersNote note_numbers_ = nullptr;
 };
 

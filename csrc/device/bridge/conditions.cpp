@@ -2,14 +2,13 @@
 
 #include <map>
 
+#include "device/bridge/jit_route.h"
 #include "device/recipes/attention.h"
 #include "dispatch/catalogue.h"
 #include "ops/support/checks.h"
 #include "ops/support/formats.h"
 #include "ops/support/fractal_nz.h"
 #include "rules/aten.h"
-#include "rules/messages.h"
-#include "rules/options.h"
 
 namespace npu_emu::device {
 namespace {
@@ -34,7 +33,8 @@ void check_cast(Call& call, const Tensor& target, const Tensor& source) {
   static const AtenRow& from = *new AtenRow(bfloat16_row("self", "aclnnCast"));
   static const AtenRow& to = *new AtenRow(bfloat16_row("out", "aclnnCast"));
   const Dtypes both{source.scalar_type(), target.scalar_type()};
-  if (!(both & kRare).empty() && (both - kRare - kTabulated).empty() && source.dim() > 0) {
+  if (!(both & kPartlyJudged).empty() && (both - kPartlyJudged - kTabulated).empty() &&
+      source.dim() > 0) {
     call.count_as_checked(kEveryProduct);
     check_dtypes_by_route(call, rules_of_cast(), {source.scalar_type(), target.scalar_type()},
                           taking_jit_route());
@@ -69,8 +69,7 @@ void check_scaled_matmul(Call& call, const Boxed& matmul) {
     return matmul[i].toTensor().scalar_type() == Dtype::Float8_e5m2;
   };
   call.count_as_checked(kEveryProduct);
-  call.limit(kEveryProduct - k950, false,
-             "_scaled_mm is supported only on the Ascend950 platform and after",
+  call.limit(kBefore950, false, "_scaled_mm is supported only on the Ascend950 platform and after",
              Fix{"It needs atlas_a5. On this card, use int8 and npu_quant_matmul."});
   call.limit(k950, !(is_e5m2(0) && is_e5m2(1)),
              "both operands are float8_e5m2, expected at most one",
@@ -140,27 +139,8 @@ Condition condition_of(std::string_view family) {
   return found == conditions.end() ? nullptr : found->second;
 }
 
-bool has_condition_on_rare(std::string_view family) {
+bool condition_judges_all_dtypes(std::string_view family) {
   return family == "copy_" || family == "fill_" || family == "_scaled_mm";
-}
-
-Products taking_jit_route() {
-  return products_with(Option::kJitCompile) & products_with(Capability::kJitRoute);
-}
-
-Reason without_jit(Reason reason) {
-  reason.complaint +=
-      " That is the answer with jit_compile=False. The rules for True, this card's default, are "
-      "not published.";
-  return reason;
-}
-
-void check_dtypes_by_route(Call& call, const Rules& rules, c10::ArrayRef<Dtype> given,
-                           Products by_jit) {
-  call.check_dtypes(rules, given, kEveryProduct - by_jit);
-  if (by_jit.empty() || !call.takes_doubts()) return;
-  call.doubt(by_jit - rules.accepting(given), Kind::kJitCompile,
-             [&](Product product) { return without_jit(wrong_dtypes(rules, product, given)); });
 }
 
 void doubt_dropout(Call& call) {

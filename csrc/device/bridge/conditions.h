@@ -10,18 +10,8 @@ using Condition = void (*)(Call& call, const Boxed& arguments);
 // Returns null if the operator family has no condition.
 Condition condition_of(std::string_view family);
 
-// Whether the family's condition judges the dtypes of kRare.
-bool has_condition_on_rare(std::string_view family);
-
-// The products that now take the older route, whose rules are not published.
-Products taking_jit_route();
-
-// Turns what a card says with jit_compile=False into a doubt about its default route.
-Reason without_jit(Reason reason);
-
-// What the rules refuse is only in doubt on the products `by_jit`.
-void check_dtypes_by_route(Call& call, const Rules& rules, c10::ArrayRef<Dtype> given,
-                           Products by_jit);
+// Whether the family's condition judges the dtypes of kPartlyJudged.
+bool condition_judges_all_dtypes(std::string_view family);
 
 // For any call that drops elements on 310P.
 void doubt_dropout(Call& call);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/bridge/conditions.h"
+#include "device/bridge/jit_route.h"
 #include "device/bridge/searches.h"
 #include "device/memory/allocator.h"
 #include "judge/capturing.h"

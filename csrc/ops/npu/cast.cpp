@@ -53,6 +53,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .lists_every_dtype()
                 .does_not_emulate(k950, {{"self", kOf8Bits}, {"dtype", kFloat4}})
                 .does_not_emulate(k950, {{"self", kFloat4}, {"dtype", kOf8Bits}})
+                .does_not_emulate_gradient()
                 .reported_as("npu_dtype_cast"));
 
   define(

@@ -11,7 +11,7 @@
 namespace npu_emu {
 namespace {
 
-// These two share one kernel.
+// 310P and 910 share one kernel.
 constexpr Products kInFloat16 = products_without(Capability::kFloat32DynamicQuant);
 
 // The value that a peak becomes.
@@ -28,7 +28,7 @@ kernels::DynamicQuantize::Method method_of(const Call& call) {
 
 TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTensor& smooth_scales,
                              Dtype dst_type, double dst_type_max) {
-  call.emulate_only_if(kEveryProduct - k950, dst_type_max == 0,
+  call.emulate_only_if(kBefore950, dst_type_max == 0,
                        "dst_type_max is not emulated; leave it at its default, 0.");
   call.require(dst_type != kHiFloat8 || (0 <= dst_type_max && dst_type_max <= 32768),
                "dst_type_max is ", dst_type_max, ", expected 0 to 32768");
@@ -54,7 +54,7 @@ TensorPair npu_dynamic_quant(Call& call, const Tensor& input, const OptionalTens
 void check_tile(Call& call, int64_t rows, int64_t columns) {
   constexpr std::array<int64_t, 5> kRows{1, 64, 128, 256, 512};
   constexpr std::array<int64_t, 4> kColumns{64, 128, 192, 256};
-  call.emulate_only_if(kEveryProduct - k950, rows == 1 && columns == 128,
+  call.emulate_only_if(kBefore950, rows == 1 && columns == 128,
                        "a block other than 1 row by 128 columns is not emulated");
   call.require(contains(kRows, rows), "row_block_size is ", rows, ", expected one of ",
                at::IntArrayRef(kRows));

@@ -149,17 +149,24 @@ void check_expert_operands(Call& call, const ScaledMatrix& x, const ScaledMatrix
   check_rank(call, x.name, x.codes, 2, 2);
   check_rank(call, weight.name, weight.codes, 3, 3);
   check_depths(call, x, weight);
-  if (sharing_of(x, weight) != Sharing::kPerToken) return check_scales_along_depth(call, x, weight);
+  const Tensor& of_x = x.scale.value();
+  const Tensor& of_weight = weight.scale.value();
   const c10::SymInt experts = weight.codes.sym_size(0);
-  const c10::SymDimVector of_weight{experts, weight.columns()};
-  const bool is_for_whole_tensor =
-      (!has_shape(x.scale.value(), {x.rows()}) && has_shape(x.scale.value(), {experts})) ||
-      (!has_shape(weight.scale.value(), of_weight) &&
-       may_equal(weight.scale.value().sym_numel(), experts));
-  call.emulate_only_if(kEveryProduct, !is_for_whole_tensor,
-                       "one scale for a whole tensor is not emulated");
-  check_shape(call, x.name_of_scale, x.scale.value(), {x.rows()});
-  check_shape(call, weight.name_of_scale, weight.scale.value(), of_weight);
+  const c10::SymDimVector per_column{experts, weight.columns()};
+  if (of_weight.dim() > 2 || sharing_of(x, weight) == Sharing::kMx) {
+    check_rank(call, x.name_of_scale, of_x, 2, 3);
+    return check_scales_along_depth(call, x, weight);
+  }
+  const auto is_for_whole_tensor = [&](const Tensor& scale, c10::SymIntArrayRef usual) {
+    return !has_shape(scale, usual) &&
+           (is_one(scale.sym_numel()) || may_equal(scale.sym_numel(), experts));
+  };
+  call.emulate_only_if(
+      kEveryProduct,
+      !is_for_whole_tensor(of_x, {x.rows()}) && !is_for_whole_tensor(of_weight, per_column),
+      "one scale for a whole tensor is not emulated");
+  check_shape(call, x.name_of_scale, of_x, {x.rows()});
+  check_shape(call, weight.name_of_scale, of_weight, per_column);
 }
 
 Tensor scaled_product(const ScaledMatrix& x, const ScaledMatrix& weight,

@@ -1,4 +1,4 @@
-// Products of floats of 8 and 4 bits, for npu_quant_matmul and the experts.
+// Matmuls of floats of 8 and 4 bits, for npu_quant_matmul and the experts.
 #pragma once
 
 #include "ops/npu/moe/groups.h"
@@ -31,7 +31,7 @@ struct ScaledMatrix {
 
 Sharing sharing_of(const ScaledMatrix& x, const ScaledMatrix& weight);
 
-// K agrees.
+// Both operands have the same K.
 void check_depths(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight);
 
 // Per block and in MX. `x` has a row of scales for every `rows_together` of its rows.
@@ -45,7 +45,7 @@ void check_expert_operands(Call& call, const ScaledMatrix& x, const ScaledMatrix
 Tensor scaled_product(const ScaledMatrix& x, const ScaledMatrix& weight,
                       const OptionalTensor& bias);
 
-// All of npu_quant_matmul after its dtypes.
+// The checks of shapes and the arithmetic of npu_quant_matmul, for such operands.
 Tensor narrow_quant_matmul(Call& call, const ScaledMatrix& x1, const ScaledMatrix& x2,
                            const OptionalTensor& bias, at::IntArrayRef group_sizes, Dtype dtype);
 

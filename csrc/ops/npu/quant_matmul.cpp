@@ -19,7 +19,7 @@ namespace {
 void check_operand(Call& call, const char* name, const Tensor& x, int64_t axis_of_depth) {
   check_rank(call, name, x, 2, 6);
   const bool has_depth = may_hold(x.sym_size(axis_of_depth).sym_ne(0));
-  check_not_empty(call, name, x, has_depth ? kEveryProduct - k950 : kEveryProduct);
+  check_not_empty(call, name, x, has_depth ? kBefore950 : kEveryProduct);
   check_stored_extent(call, name, x);
 }
 
@@ -253,11 +253,10 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .advises_if_lacking("Scale the operands into float16, and use torch.matmul")
              .does_not_emulate(kA2, {{"x1", kI8}, {"x2", kI32}})
              .does_not_emulate(kA2, {{"x1", kI32}, {"x2", kI8}})
-             .advises(kEveryProduct - k950, "scale",
-                      "Pass scale.float(), which every output dtype takes")
+             .advises(kBefore950, "scale", "Pass scale.float(), which every output dtype takes")
              .advises(k950, "scale",
                       "Pass scale.float(), or in MX scale_dtype=torch_npu.float8_e8m0fnu")
-             .advises(kEveryProduct - k950, "pertoken_scale",
+             .advises(kBefore950, "pertoken_scale",
                       "It needs a floating-point output_dtype; the default is int8")
              .advises(k310P, "bias", "Leave a floating-point bias out, and add it to the result")
              .advises(kEveryProduct, "offset", "It goes only with int8 output")

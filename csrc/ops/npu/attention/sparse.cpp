@@ -38,8 +38,10 @@ class SparseAttention {
     check_shape(call, "sparse_indices", indices,
                 layout.shape_of_queries({1, indices.sym_size(-1)}));
     check_not_empty(call, "sparse_indices", indices);
+    constexpr int64_t kBeyondAnyCard = 1 << 16;
     call.require_with_limit(
-        0 < block_ && std::has_single_bit(static_cast<uint64_t>(block_)) &&
+        0 < block_ && block_ <= kBeyondAnyCard &&
+            std::has_single_bit(static_cast<uint64_t>(block_)) &&
             (!layout.is_paged() || may_divide(block_, given.tensor("key").sym_size(1))),
         block_ <= 128, "sparse_block_size is ", block_,
         ", expected a power of 2 up to 128 that divides a cache's blocks");

@@ -319,14 +319,11 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .carries("scale", "scale_dtype")
           .carries("per_token_scale", "per_token_scale_dtype")
           .ignores({"scale_dtype", "per_token_scale_dtype"})
-          .refuses(k950, {{"x", kNarrowFloats}, {"output_dtype", kGiven - kFloats}},
-                   "output_dtype must be float32, float16 or bfloat16 for floats of 8 or 4 bits")
-          .refuses(k950, {{"x", kU8}}, "x is uint8, so x_dtype must say what it holds")
-          .refuses(k950, {{"weight", kU8}},
-                   "weight is uint8, so weight_dtype must say what it holds")
-          .refuses(k950, {{"scale", kU8}}, "scale is uint8, so scale_dtype must say what it holds")
-          .refuses(k950, {{"per_token_scale", kU8}},
-                   "per_token_scale is uint8, so per_token_scale_dtype must say what it holds")
+          .does_not_emulate(k950, {{"x", kNarrowFloats}, {"per_token_scale", kNone}})
+          .does_not_emulate(k950, {{"x", kFloat8 | kHif8}, {"bias", kGiven}})
+          .does_not_emulate(k950, {{"x", kE2M1}, {"bias", kGiven - kF32}})
+          .does_not_emulate(k950, {{"x", kFloat4}, {"weight", kE1M2 | kFloat8}})
+          .does_not_emulate(k950, {{"x", kE1M2 | kFloat8}, {"weight", kFloat4}})
           .advises_if_lacking("Split x by its groups, and call torch.matmul for each")
           .advises(kA2, "bias", "Pass bias.float() with bfloat16 x")
           .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI8}, {"output_dtype", kI8}})

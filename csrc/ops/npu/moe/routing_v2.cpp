@@ -42,7 +42,7 @@ class Payload {
         mode_(given.integer("quant_mode")),
         mx_codes_(mx_codes_of(mode_)) {
     call.require_on(k310P, mode_ == kUnquantized, "quant_mode is ", mode_, ", expected -1");
-    call.require_on(kEveryProduct - k950, !mx_codes_, "quant_mode is ", mode_,
+    call.require_on(kBefore950, !mx_codes_, "quant_mode is ", mode_,
                     ", expected no float8 or float4");
     call.emulate_only_if(kEveryProduct,
                          mode_ == kUnquantized || mode_ == kInt8PerToken || mx_codes_,
