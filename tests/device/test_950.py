@@ -180,6 +180,12 @@ def test_a_cast_on_the_card_overflows_and_one_on_the_way_is_the_cpus(dtype):
         ones(2, dtype=float8_e4m3fn).to(float8_e5m2)
 
 
+def test_a_float8_out_is_not_ok():
+    x, out = ones(2), ones(2, dtype=float8_e4m3fn)
+    assert set(verdicts_of(lambda: torch.add(x, x, out=out))) == {"not emulated"}
+    assert npu_emu.check(lambda: torch.cat([out.clone()], out=out)).verdict("950") == "ok"
+
+
 def test_scaled_mm():
     def product(left, right, device):
         a, b = torch.arange(512.0).view(2, 16, 16).sin()

@@ -220,7 +220,7 @@ def test_which_products_have_them(two, eight):
         (
             torch_npu.npu_mm_all_reduce_base,
             {"x1": normal(2, 2), "x2": normal(2, 2), "hcom": two[0]},
-            ("atlas_a2",),
+            ("atlas_a2", "atlas_a5"),
         ),
         (torch_npu.npu_alltoallv_gmm, routed, ("atlas_a3",)),
         (torch_npu.npu_gmm_alltoallv, routed, ("atlas_a3",)),

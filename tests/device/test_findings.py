@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 import npu_emu
+from opinfo.info import A2, BEFORE_A5
 
 OLD_CARDS = ["atlas_inference", "atlas_training"]
 
@@ -96,7 +97,7 @@ def test_a_typo_changes_no_verdict():
 @pytest.mark.filterwarnings("ignore:A stacked LSTM")
 def test_other_numbers():
     x, every = ones(1, 4, 4), list(npu_emu.PRODUCTS)
-    assert products_by_kind(functional.gelu, x) == {"numbers": every}
+    assert products_by_kind(functional.gelu, x) == {"numbers": [*BEFORE_A5, *OLD_CARDS]}
     assert products_by_kind(lambda: functional.gelu(x, approximate="tanh")) == {}
     assert (
         products_by_kind(nn.LSTM(4, 4, 2, dropout=0.5).npu().half(), x.half())["numbers"] == every
@@ -114,7 +115,7 @@ def test_unfused_attention():
             functional.scaled_dot_product_attention, *[ones(*shape).half()] * 3, mask
         )
 
-    assert attend((1, 2, 4, 8), ones(4, 4).half()) == {"unfused": ["atlas_a2", "atlas_a3"]}
+    assert attend((1, 2, 4, 8), ones(4, 4).half()) == {"unfused": list(A2)}
     assert attend((1, 2, 4, 8), ones(4, 4).bool()) == {}
     assert attend((2, 4, 8), ones(4, 4).half()) == {}  # no mask would make it fuse
 

@@ -31,7 +31,7 @@ def test_a_refusal_word_for_word():
     assert str(caught.value) == (
         "call aclnnMm failed, error code is 161002 (EZ1001): Tensor matA not implemented for "
         "DT_BFLOAT16, should be in dtype support list [DT_FLOAT,DT_FLOAT16,]. Emulating "
-        "atlas_inference; atlas_a2 and atlas_a3 accept bfloat16 here. This card has no bfloat16: "
+        "atlas_inference; atlas_a2, atlas_a3 and atlas_a5 accept bfloat16 here. This card has no bfloat16: "
         "use float16, as in model.half() or autocast(dtype=torch.float16)."
     )
 
@@ -185,7 +185,7 @@ def test_the_older_route_is_judged_only_for_bfloat16(without_jit):
 def test_check_keeps_doubts_apart_from_findings():
     report = npu_emu.check(functional.silu, ones(2, dtype=float64))
     assert report.ok("910")
-    assert [one.products for one in report.findings] == [["atlas_a2", "atlas_a3"]]
+    assert [one.products for one in report.findings] == [["atlas_a2", "atlas_a3", "atlas_a5"]]
     assert "In doubt on atlas_inference and atlas_training: float64" in str(report)
 
 

@@ -143,6 +143,12 @@ def test_int8_takes_a_packed_scale_for_bfloat16():
     )
 
 
+def test_an_expanded_scale_is_not_a_transposed_one():
+    per_token = torch.ones(1, 2).expand(3, 2)
+    y = product(filled(1, 3, 256), filled(1, 256, 256), torch.ones(2, 2), pertoken_scale=per_token)
+    assert y.unique().tolist() == [256]
+
+
 def mx_call(**changes):
     operands = {"x1": filled(1, 4, 128), "x2": filled(1, 128, 6), "scale": mx_scales(2, 6)}
     return operands | {"pertoken_scale": mx_scales(4, 2), "output_dtype": float32} | IN_MX | changes

@@ -103,6 +103,13 @@ void note_narrow_floats(Call& call, const Boxed& boxed, Dtypes judged) {
   }
 }
 
+// The rows judge a call's inputs. They say nothing about an `out` of another dtype.
+bool casts_into_out(const Boxed& call) {
+  const IValue* out = call.find("out");
+  return out != nullptr && out->isTensor() &&
+         out->toTensor().scalar_type() != dtypes_of(call.values()).front();
+}
+
 bool takes_dtype_or_tensors(const c10::Argument& argument) {
   const std::string type = argument.real_type()->str();
   return type.rfind("Tensor", 0) == 0 || type.rfind("ScalarType", 0) == 0;
@@ -190,7 +197,8 @@ void AtenJudge::operator()(const Boxed& boxed) const {
     call.needs_no_rule();
   if (!is_empty) {
     if (!only_copies_ || casts_on_device(boxed))
-      note_narrow_floats(call, boxed, judges_all_dtypes_ ? kPartlyJudged : Dtypes{});
+      note_narrow_floats(call, boxed,
+                         judges_all_dtypes_ && !casts_into_out(boxed) ? kPartlyJudged : Dtypes{});
     for (const auto& [row, positions] : bound_) {
       if (positions.size() == 1) {
         apply(call, *row, boxed[positions[0]]);

@@ -88,7 +88,8 @@ Tensor npu_anti_mx_quant(Call& call, const Tensor& x, const Tensor& scales,
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  constexpr std::string_view kUseInt8 = "Use int8, with npu_dynamic_quant and npu_anti_quant";
+  constexpr std::string_view kUseInt8 =
+      "MX needs atlas_a5. On this card use int8, with npu_dynamic_quant and npu_anti_quant";
   define(m,
          declare<npu_dynamic_mx_quant>(
              "npu_dynamic_mx_quant(Tensor input, *, int axis=-1, str round_mode='rint', "

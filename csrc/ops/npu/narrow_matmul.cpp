@@ -44,11 +44,13 @@ Tensor product_of_scaled_operands(const ScaledMatrix& x, const ScaledMatrix& wei
   return left.mm(right);
 }
 
+// A matrix that is expanded, empty, or one row or column, counts as both.
 void check_transposed_alike(Call& call, const ScaledMatrix& operand) {
   const Tensor& scale = operand.scale.value();
   for (const Tensor& matrix : {operand.codes, scale}) {
     if (is_one(matrix.sym_size(0)) || is_one(matrix.sym_size(1)) ||
-        matrix.sym_numel().maybe_as_int() == 0)
+        matrix.sym_numel().maybe_as_int() == 0 || matrix.sym_stride(0).maybe_as_int() == 0 ||
+        matrix.sym_stride(1).maybe_as_int() == 0)
       return;
   }
   const bool is_scale_transposed =
