@@ -7,7 +7,9 @@ import pytest
 from helpers import ROOT, output_of, run_python
 
 EXAMPLE = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README, TRANSLATION = ROOT / "README.md", ROOT / "README.zh-CN.md"
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [README, *MANUAL]
 
 
 @pytest.mark.parametrize(
@@ -19,7 +21,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     ],
 )
 def test_example(code, printed, tmp_path):
-    assert output_of(run_python("-c", code, cwd=tmp_path)).split() == printed.split()
+    calls = "".join(f"{name}()\n" for name in re.findall(r"^def (test_\w+)", code, re.MULTILINE))
+    assert output_of(run_python("-c", code + calls, cwd=tmp_path)).split() == printed.split()
 
 
 def anchors_of(page):
@@ -33,12 +36,31 @@ def exists(page, link):
     return target.exists() and (not anchor or anchor in anchors_of(target))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*sorted(ROOT.glob("*.md")), *MANUAL], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)]+)\)", page.read_text())
     assert [link for link in links if not exists(page, link)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme, *pages = PAGES
-    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
+@pytest.mark.parametrize("readme", [README, TRANSLATION], ids=lambda page: page.name)
+def test_the_readme_lists_every_page(readme):
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme.read_text()] == []
+
+
+def code_blocks_of(page, language=r"\w*"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_translation_has_the_same_commands_and_code():
+    assert code_blocks_of(TRANSLATION) == code_blocks_of(README) != []
+
+
+def test_the_contributors_examples_are_real_code():
+    def squeezed(text):
+        return "".join(text.split())
+
+    files = (path for path in ROOT.glob("csrc/**/*") if path.suffix in (".h", ".cpp", ".inc"))
+    source = "".join(squeezed(path.read_text()) for path in files)
+    examples = code_blocks_of(ROOT / "CONTRIBUTING.md", "cpp")
+    assert examples
+    assert [example for example in examples if squeezed(example) not in source] == []
