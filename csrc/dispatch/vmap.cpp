@@ -4,19 +4,30 @@
 #include <ATen/ops/arange.h>
 #include <ATen/ops/stack.h>
 
+#include "dispatch/boxed_tensors.h"
+
 namespace npu_emu {
 namespace {
 
-const at::functorch::BatchedTensorImpl* batch_in(const c10::IValue& value) {
-  return value.isTensor() ? at::functorch::maybeGetBatchedImpl(value.toTensor()) : nullptr;
+// Visits each batched tensor in the value, which may be a list.
+template <typename Visit>
+void for_each_batch(const c10::IValue& value, const Visit& visit) {
+  for_each_tensor(value, [&](const Tensor& tensor) {
+    if (const auto* batch = at::functorch::maybeGetBatchedImpl(tensor)) visit(*batch);
+  });
 }
 
 int64_t innermost_level(const Stack& arguments) {
   int64_t level = 0;
-  for (const c10::IValue& argument : arguments) {
-    if (const auto* batch = batch_in(argument)) level = std::max(level, batch->level());
-  }
+  for (const c10::IValue& argument : arguments)
+    for_each_batch(argument, [&](const auto& batch) { level = std::max(level, batch.level()); });
   return level;
+}
+
+Tensor sample_of(const Tensor& tensor, int64_t level, int64_t sample) {
+  const auto* batch = at::functorch::maybeGetBatchedImpl(tensor);
+  if (batch == nullptr || batch->level() != level) return tensor;
+  return batch->value().select(batch->bdim(), sample);
 }
 
 // For each result of the operator, the results of all samples at this vmap level, stacked.
@@ -24,15 +35,18 @@ std::vector<Tensor> stacked_results(const Entry& entry, const Stack& arguments, 
   const c10::impl::ExcludeDispatchKeyGuard below_vmap(c10::DispatchKey::FuncTorchBatched);
   std::vector<Stack> calls;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const auto* batch = batch_in(arguments[i]);
-    if (batch == nullptr || batch->level() != level) {
+    std::optional<int64_t> count;
+    for_each_batch(arguments[i], [&](const auto& batch) {
+      if (batch.level() == level) count = batch.value().size(batch.bdim());
+    });
+    if (!count) {
       TORCH_CHECK(!entry.schema.is_mutable({c10::SchemaArgType::input, i}), "vmap of ",
                   entry.traits.rules.name, " cannot write many samples to one tensor");
       continue;
     }
-    const std::vector<Tensor> samples = batch->value().unbind(batch->bdim());
-    calls.resize(samples.size(), arguments);
-    for (size_t sample = 0; sample < samples.size(); ++sample) calls[sample][i] = samples[sample];
+    calls.resize(*count, arguments);
+    for (int64_t sample = 0; sample < *count; ++sample)
+      replace_tensors(calls[sample][i], [&](const Tensor& all) { return sample_of(all, level, sample); });
   }
   TORCH_CHECK(!calls.empty(), "vmap of ", entry.schema.name(), " needs at least one sample");
   for (Stack& call : calls) entry.handle.callBoxed(call);

@@ -1,4 +1,7 @@
-"""The functions for floats of 8 and 4 bits."""
+"""The functions for floats of 8 and 4 bits.
+
+The samples hold bytes, because torch's own checks cannot compute with float8.
+"""
 
 import torch
 from torch import bfloat16, float16, float32, int8, uint8
@@ -60,8 +63,8 @@ def draw_mx(chance):
 
 
 def anti_mx_sample(rows, columns):
-    codes = random_codes(E4M3, rows, 16 * columns)
-    return {"x": codes, "mxscale": mx_scales(rows, columns // 4), "dst_type": float32}
+    codes = random_codes(E2M1, rows, 16 * columns)
+    return {"x": codes, "mxscale": mx_scales(rows, columns // 4), "src_type": E2M1}
 
 
 def draw_anti_mx(chance):
@@ -90,19 +93,19 @@ def experts_sample(rows, columns):
     """The sums are exact, and the sigmoid of such a large gate is 1."""
     x, weight = torch.randint(4, 8, (rows, columns)), torch.randint(4, 8, (2, columns, 6))
     return {
-        "x": x.to(torch.float8_e4m3fn),
-        "weight": [weight.to(torch.float8_e5m2)],
+        "x": reference.enc(x.numpy(), HIF8),
+        "weight": [reference.enc(weight.numpy(), HIF8)],
         "weight_scale": [2.0 ** torch.randint(2, (2, 6))],
         "x_scale": torch.ones(rows),
         "group_list": torch.tensor([1, rows]),
-        "quant_dtype": E4M3,
+        **dict.fromkeys(["quant_dtype", "x_dtype", "weight_dtype"], HIF8),
     }
 
 
 def draw_experts(chance):
     call = experts_sample(chance.randint(1, 5), chance.choice([8, 70]))
     call |= sometimes(chance, group_list=torch.tensor([1, 0]), group_list_type=1)
-    return call | {"quant_dtype": chance.dtype(*FLOAT8), "quant_mode": chance.integer(0)}
+    return call | {"quant_dtype": chance.dtype(HIF8), "quant_mode": chance.integer(0)}
 
 
 def assert_same_but_for_nan(actual, expected):
@@ -160,7 +163,7 @@ OPINFOS = [
         {
             "axis is 0": {"axis": 0},
             r"expected \[5, 6, 2\]": {"mxscale": mx_scales(5, 5)},
-            "src_type not implemented for DT_FLOAT4_E2M1": {"src_type": E2M1},
+            "src_type not implemented for DT_FLOAT8_E4M3FN": {"src_type": E4M3},
         },
         compare=assert_same_but_for_nan,
     ),
