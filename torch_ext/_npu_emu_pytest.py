@@ -42,7 +42,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """This early, because a conftest.py may import torch_npu."""
+    """Start this early, because a conftest.py may import torch_npu."""
     _start(early_config, early_config.known_args_namespace)
 
 

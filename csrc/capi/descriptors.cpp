@@ -11,7 +11,7 @@
 namespace npu_emu::capi {
 namespace {
 
-// Far above any operator's limit. It keeps a wild count from reading wild memory.
+// Far above any operator's limit. It keeps a garbage length from causing a huge read.
 constexpr uint64_t kMaxLength = 1024;
 
 std::vector<int64_t> read_array(const int64_t* values, uint64_t length, const char* name) {

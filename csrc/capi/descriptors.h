@@ -33,7 +33,7 @@ class Operand {
  public:
   Operand(const aclTensor* handle, const char* name);
 
-  // A CPU tensor over the program's memory, once that and the description are known to be sound.
+  // A CPU tensor over the program's memory, after checking that memory and the descriptor.
   at::Tensor tensor() const;
 
  private:

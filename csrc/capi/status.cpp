@@ -11,7 +11,7 @@
 namespace npu_emu::capi {
 namespace {
 
-// Of a fixed size, so that reporting cannot fail in its turn.
+// The buffer has a fixed size, so that reporting an error never allocates.
 thread_local std::array<char, 2048> recent_message;
 
 struct Codes {

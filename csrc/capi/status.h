@@ -10,7 +10,8 @@
 
 namespace npu_emu::capi {
 
-// A fault in the way that the interface was called. Its report gains the function's name.
+// A fault in the way that the interface was called. The message gets the C function's name in
+// front.
 struct BadArgument : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

@@ -9,7 +9,7 @@ namespace {
 
 constexpr at::DeviceType kNpu = at::kPrivateUse1;
 
-// Each gives the dtype to which the arguments are cast, if any.
+// A policy gives the dtype to which the arguments are cast, if any.
 using Policy = std::optional<Dtype> (*)(const Boxed& call);
 
 std::optional<Dtype> lower_precision(const Boxed& /*call*/) {
@@ -36,7 +36,8 @@ std::optional<Dtype> widest(const Boxed& call) {
   return dtype;
 }
 
-// A compiler's tensor makes no call. A run that keeps going computes in float32.
+// Tracing by a compiler is no real call, so it is not refused. A run that keeps going computes in
+// float32.
 std::optional<Dtype> refused_as_unsafe(const Boxed& call) {
   if (!is_wrapper(call[0].toTensor())) {
     refuse_call("aten::binary_cross_entropy", kEveryProduct,
@@ -52,7 +53,7 @@ bool is_left_alone(std::string_view name) {
          name.find("upsample_") != std::string_view::npos;
 }
 
-// A name is such as "pow, Scalar".
+// The names are spelled as in torch's macros, such as "pow, Scalar".
 void add_policy(std::initializer_list<std::string> names, Policy policy) {
   for (std::string name : names) {
     if (is_left_alone(name)) continue;

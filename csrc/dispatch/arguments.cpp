@@ -163,7 +163,7 @@ void Arguments::judge(Call& call, c10::IValue* values) const {
 }
 
 void Arguments::drop_unused(Stack& stack) const {
-  // Counted from the top, which stays true as long as they go in the order of the schema.
+  // Positions count from the top of the stack, so erasing in the schema's order keeps them valid.
   for (const size_t position : dropped_) {
     stack.erase(stack.end() - static_cast<ptrdiff_t>(schema_.arguments().size() - position));
   }

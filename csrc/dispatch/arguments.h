@@ -50,7 +50,7 @@ class Arguments {
   std::vector<std::optional<Slot>> judged_;  // one for each argument of the rules
   std::vector<Slot> not_emulated_;
   std::vector<size_t> dropped_;
-  std::vector<Slot> torch_npu_dtypes_;  // its dtype arguments, and its tensors that have rules
+  std::vector<Slot> torch_npu_dtypes_;  // dtype arguments, and tensors that have rules
 };
 
 }  // namespace npu_emu

@@ -31,7 +31,7 @@ struct Body {
   void (*run)(Call& call, Stack& stack);
   size_t arity;
 
-  // In place of those two, for a body that takes NamedArguments. It pushes the results.
+  // In place of `run` and `arity`, for a body that takes NamedArguments. It pushes the results.
   void (*run_by_name)(Call& call, const NamedArguments& given, Stack& stack) = nullptr;
 };
 

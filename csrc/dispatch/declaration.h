@@ -30,11 +30,11 @@ namespace npu_emu {
 
 enum class Gradient : uint8_t {
   kNone,          // the results never require a gradient
-  kDetached,      // the same for floating-point results, where a tangent is refused
-  kMissing,       // an inference operator: arguments may require one, and backward warns
-  kRefused,       // no argument may require one
-  kSameOperator,  // the first argument's is this operator, applied to the incoming gradient
-  kRaises,        // arguments may require one, and backward raises. The default
+  kDetached,      // as kNone, for floating-point results; a forward-mode tangent is refused
+  kMissing,       // an inference operator: arguments may require grad; backward warns
+  kRefused,       // no argument may require a gradient
+  kSameOperator,  // the first argument's gradient is this operator on the incoming gradient
+  kRaises,        // arguments may require a gradient, and backward raises. The default
   kOfFormula,     // see differentiable
   kByBackward,    // see with_backward
   kOwn,           // see differentiated_by
@@ -126,13 +126,14 @@ class Declaration {
 
   Declaration& advises_if_lacking(std::string_view text);
 
-  // Judges one dtype of the argument as another. If it is no tensor, the body gets the other too.
+  // Judges one dtype of the argument as another. For a dtype argument, the body gets that other
+  // dtype too.
   Declaration& reads(std::string_view argument, c10::ArrayRef<Alias> aliases);
 
   // These arguments must be left at their defaults, and the body does not take them.
   Declaration& does_not_emulate(std::initializer_list<std::string_view> arguments);
 
-  // These may have any value, and the body does not take them either.
+  // These arguments may have any value, and the body does not take them either.
   Declaration& ignores(std::initializer_list<std::string_view> arguments);
 
   // These tensors may be on the CPU while the others are on the device.
@@ -141,7 +142,8 @@ class Declaration {
   // A call whose named arguments all have such dtypes is not emulated, whatever the others are.
   Declaration& does_not_emulate(Products products, std::initializer_list<ArgumentRule> by_name);
 
-  // The same for dtypes that we refuse for a reason of our own, with no error code.
+  // Refuses a call whose named arguments all have such dtypes. The limit is ours, so the refusal
+  // has no error code.
   Declaration& refuses(Products products, std::initializer_list<ArgumentRule> by_name,
                        std::string_view reason);
 
@@ -230,7 +232,7 @@ class Operator {
     }
   }
 
-  // The same for arguments that are boxed already. The results replace them.
+  // As `call`, for arguments that are boxed already. The results replace them.
   void dispatch(Stack& stack) const;
 
  private:

@@ -17,7 +17,7 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
-  // Hides the tensors, which would count as inputs.
+  // Hides these tensors from autograd, which would count them as inputs.
   struct Recorded {
     const Tensor& result;
     const std::string& op;
@@ -58,7 +58,7 @@ struct OperatorGradient : torch::autograd::Function<OperatorGradient> {
 
 namespace {
 
-// As an operator, it raises when a compiled backward runs, and not while that is traced.
+// This is an operator so that a compiled backward raises when it runs, not when it is traced.
 Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op, bool is_our_gap) {
   call.emulate_only_if(kEveryProduct, !is_our_gap || incoming.is_meta(), "the gradient of ", op,
                        " is not emulated");
@@ -75,7 +75,7 @@ Tensor contiguous_copy(const Tensor& tensor) {
 
 const Operator kOpaqueCopy("_opaque_copy");
 
-// `wanted` has the positions of the arguments that need one.
+// `wanted` has the positions of the arguments that need a gradient.
 variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArrayRef wanted,
                                    const Tensor& incoming) {
   const bool is_recorded = c10::GradMode::is_enabled();
@@ -123,7 +123,7 @@ struct CallGradient : torch::autograd::Function<CallGradient> {
       for (const Tensor& input : inputs) recorded.values.emplace_back(input.sym_sizes());
     } else {
       context->mark_non_differentiable({results.begin() + 1, results.end()});
-      context->set_materialize_grads(false);  // or each of those would get a tensor of zeros
+      context->set_materialize_grads(false);  // or backward would get zeros for those results
       if (kind == Gradient::kOfFormula) recorded.values.resize(arity);
     }
     variable_list tensors(recorded.values.size());

@@ -1,4 +1,4 @@
-// What operators owe to autograd.
+// Autograd for our operators, and writes to arguments that autograd and compilers can follow.
 #pragma once
 
 #include <c10/core/InferenceMode.h>
@@ -24,14 +24,14 @@ void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::Dispat
 // while it traces, we write to a fresh tensor, and an operator of torch's copies that in.
 bool is_traced(const Tensor& tensor);
 
-// torch would find that out only after it had written.
+// torch makes this check too, but only after it has written.
 inline void check_may_update(const Tensor& tensor) {
   TORCH_CHECK(!tensor.is_inference() || c10::InferenceMode::is_enabled(),
               "npu_emu: an inference tensor cannot be updated in place outside inference mode");
 }
 
-// Has `write` set every element of its argument, which then are those of `tensor`. It does so
-// behind autograd's back, so this moves the version counter.
+// `write` must set every element of the tensor that it gets. Autograd does not see that write, so
+// this bumps the version counter.
 template <typename Write>
 Tensor overwrite_eagerly(const Tensor& tensor, Write write) {
   check_may_update(tensor);
@@ -60,7 +60,8 @@ Tensor update(const Tensor& tensor, Write write) {
   return tensor.copy_(copy);
 }
 
-// Raises what store_in would raise. A composite that stores two results asks before the first.
+// Raises what store_in would raise. A composite that stores two results calls this before it stores
+// the first.
 void check_may_store(const Tensor& argument, const Tensor& result);
 
 // The last step of a composite that computes a result, and then stores it in an argument.

@@ -15,7 +15,7 @@
 namespace npu_emu {
 namespace {
 
-// A tracer's modes go on to see the parts, which is what stored programs name.
+// A tracer's modes do not count: they must see the npu_emu operators, which stored programs name.
 bool has_only_program_modes() {
   using Modes = c10::impl::TorchDispatchModeTLS;
   using Tracer = c10::impl::TorchDispatchModeKey;
@@ -36,7 +36,8 @@ Stack with_tensors(Stack values, const std::vector<Tensor>& tensors) {
   return values;
 }
 
-// A mode runs the call below the key that counts writes, by which autograd detects a stale tensor.
+// A mode runs the call below the dispatch key that bumps versions. Autograd needs those versions to
+// detect a stale tensor.
 void count_writes(const c10::FunctionSchema& schema, const Stack& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!is_written(schema.arguments()[i])) continue;
@@ -50,7 +51,7 @@ at::Generator generator_of(const Tensor& input) {
   return at::globalContext().defaultGenerator(input.device());
 }
 
-// `state` if the call has drawn random numbers since then, and otherwise an undefined tensor.
+// Returns `state` if the generator has moved on from it, and otherwise an undefined tensor.
 Tensor if_drawn_since(const Tensor& state, const at::Generator& generator) {
   const Tensor now = generator.get_state();
   const bool is_same = std::memcmp(now.data_ptr(), state.data_ptr(), state.nbytes()) == 0;

@@ -115,7 +115,8 @@ void define_self_overload(torch::Library& library, const Entry& entry, BoxedKern
                entry, kernel);
 }
 
-// The device names `input` what our schemas name `self`. Stored programs need `self` to stay.
+// torch_npu names an argument `input` where our schemas have `self`. Stored programs need `self` to
+// stay.
 void define_input_overload(torch::Library& library, const Entry& entry, BoxedKernel* kernel) {
   constexpr std::string_view kSelf = " self";
   if (!entry.schema.argumentIndexWithName("self")) return;

@@ -16,7 +16,7 @@ struct Entry {
   // The one wrapper round every body: checks, rules, the body, and the verdict.
   void run(Stack& stack) const;
 
-  // With the name of the device's call that these arguments reach.
+  // The rules, with the name of the device's call that these arguments select.
   const Rules& rules_for(const c10::IValue* values) const;
 
   Traits traits;

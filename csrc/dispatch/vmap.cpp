@@ -47,7 +47,7 @@ std::vector<Tensor> stacked_results(const Entry& entry, const Stack& arguments, 
   return results;
 }
 
-// [i] in sample i.
+// A batched tensor that holds [i] in sample i.
 Tensor sample_index(int64_t count, at::Device device, int64_t level) {
   const c10::impl::ExcludeDispatchKeyGuard below_transforms(
       c10::DispatchKeySet({c10::DispatchKey::FuncTorchDynamicLayerFrontMode,
@@ -57,8 +57,8 @@ Tensor sample_index(int64_t count, at::Device device, int64_t level) {
 
 }  // namespace
 
-// The level need not be that of the running transform, which torch's headers do not tell. Picking
-// by index is right at any level, where wrapping the results is not.
+// `level` may differ from the running transform's level, which torch's headers do not expose.
+// Selecting by a batched index works at any level, but wrapping the results as batched does not.
 void run_per_sample(const Entry& entry, const c10::OperatorHandle& /*op*/,
                     c10::DispatchKeySet /*keys*/, Stack& stack) {
   const Stack arguments = torch::jit::pop(stack, entry.schema.arguments().size());

@@ -4,7 +4,8 @@
 
 namespace npu_emu {
 
-// torch.vmap. Masks, axes and rank limits all refer to one sample, so each gets a call of its own.
+// torch.vmap. Masks, axes and rank limits all refer to one sample, so each sample gets its own
+// call.
 void run_per_sample(const Entry& entry, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
                     Stack& stack);
 

@@ -43,7 +43,7 @@ template <typename Error = c10::Error>
   throw Error({__func__, __FILE__, __LINE__}, reason.message);
 }
 
-// For what we lack, where no Call is being judged.
+// Records and raises "not emulated", in code that has no Call.
 [[noreturn]] void raise_not_emulated(std::string_view op, const std::string& message,
                                      const std::string& advice);
 

@@ -114,7 +114,7 @@ class Call {
     std::string advice;
   };
 
-  // The cause is the sentence without its figures.
+  // The cause keeps only the pieces that are strings, so calls that differ in a size share it.
   template <typename... Pieces>
   static Sentence sentence_of(const Pieces&... pieces) {
     Sentence sentence{c10::str(pieces...), {}, {}};
@@ -145,7 +145,7 @@ class Call {
   bool concluded_ = false;
 };
 
-// A whole call that these products refuse. A run that keeps going makes it all the same.
+// A whole call that these products refuse. A run that keeps going still makes the call.
 void refuse_call(std::string_view op, Products products, const std::string& reason,
                  const std::string& advice);
 

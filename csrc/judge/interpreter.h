@@ -1,5 +1,5 @@
 // Whether the program's own Python code is running inside one of torch's calls: a hook, or a custom
-// backward. The library needs no Python, so the module lends it this view of the interpreter.
+// backward. libnpu_emu.so does not link Python, so the module _C fills in these functions.
 #pragma once
 
 #include <c10/macros/Export.h>

@@ -99,7 +99,7 @@ class C10_EXPORT Recorder {
 
   void record_memory(const MemoryInUse& bytes, Products products);
 
-  // Called before a finding is stored, and for a finding that could not be.
+  // Called before a finding is stored, and also when storing fails, so that the report sees a loss.
   void expect_finding() const { ++counts_->expected_findings; }
 
   // Called before an objection is raised.

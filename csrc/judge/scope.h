@@ -54,7 +54,7 @@ C10_EXPORT void set_process_recorder(Recorder* recorder);
 
 // While an Unjudged object exists, this thread's calls are parts of a call that has been judged.
 // They run as on the default product, and no recorder sees them. The calls of the program's
-// saved-tensor hooks are no such parts.
+// saved-tensor hooks are still judged.
 class Unjudged {
  public:
   Unjudged();

@@ -4,7 +4,7 @@
 #include "device/hccl/backend.h"
 #include "python/bindings.h"
 
-// As torch declares it, so that its Backend class serves.
+// The same holder type as torch's, so that torch's Backend can be our base class.
 PYBIND11_DECLARE_HOLDER_TYPE(T, c10::intrusive_ptr<T>, true)
 
 namespace npu_emu {
@@ -20,7 +20,8 @@ void bind_hccl(pybind11::module_& module) {
     const auto name = [](const Backend& backend, int /*rank*/, bool /*init_comm*/) {
       return backend.name();
     };
-    // Python's reference to gloo is kept, since it alone releases the GIL while gloo's threads end.
+    // keep_alive holds gloo's Python object, since only that object's destructor releases the GIL
+    // while gloo's threads end.
     return py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(scope,
                                                                            "ProcessGroupHCCL")
         .def(py::init(over_gloo), py::keep_alive<1, 2>())

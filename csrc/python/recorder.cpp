@@ -76,7 +76,7 @@ std::shared_ptr<Recorder> make_recorder(const std::string& counts_file,
       end_run.is_none() ? nullptr : end_in_python);
 }
 
-// No interrupt can come between this guard and its undoing, as one could in Python.
+// This is in C++ because in Python a KeyboardInterrupt could skip restoring the scope.
 void record_call(const std::shared_ptr<Recorder>& recorder, const py::function& function) {
   Scope scope = current_scope();
   scope.recorders.push_back(recorder);

@@ -34,7 +34,7 @@ bool has_empty_input(const Boxed& call) {
 
 void apply(Call& call, const AtenRow& row, Dtype dtype, int64_t rank) {
   if (!row.judged.contains(dtype)) return;
-  // torch's formula works in float64, and the device has one of its own.
+  // torch's gradient of renorm works in float64, but a card has its own kernel for that gradient.
   if (dtype == at::kDouble && running_node() == "RenormBackward0") return;
   const Products by_jit = row.has_jit_route ? taking_jit_route() : Products{};
   call.count_as_checked(kEveryProduct - row.unchecked);
@@ -63,7 +63,8 @@ void apply_to_promoted(Call& call, const AtenRow& row, const IValue& first, cons
   if (!counts(first) || !counts(second)) {
     const IValue& only = counts(first) ? first : second;
     const IValue& other = counts(first) ? second : first;
-    // A number of a higher kind would decide the dtype, and numbers are not judged.
+    // A 0-d tensor of a higher kind, as a float beside integers, would decide the dtype. Such
+    // tensors are not judged.
     const bool is_outranked =
         counts(only) && other.isTensor() &&
         !c10::canCast(other.toTensor().scalar_type(), only.toTensor().scalar_type());
@@ -192,7 +193,7 @@ void AtenJudge::operator()(const Boxed& boxed) const {
   call.describe(boxed.values());
   call.can_run_anyway();
   const bool is_empty = has_empty_input(boxed);
-  // Attention's backward is made of whatever the CPU's route needs.
+  // The parts of attention's backward are the CPU's own. A card does not make those calls.
   if (is_empty || only_copies_ || (!has_rules() && is_in_backward_with_workspace()))
     call.needs_no_rule();
   if (!is_empty) {

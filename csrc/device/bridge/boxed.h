@@ -66,7 +66,7 @@ inline std::vector<Tensor> tensors_of(const Boxed& call, bool only_written) {
   return tensors;
 }
 
-// Whether the call writes only the places that an argument names, as to a cache.
+// Whether the call writes only the elements that an index argument names, as a cache update does.
 inline bool writes_by_index(const Boxed& call) {
   return call.find("out") == nullptr &&
          std::any_of(call.arguments().begin(), call.arguments().end(),

@@ -172,7 +172,8 @@ void Bridge::require_room_for_results(const Boxed& call, c10::DeviceIndex card) 
 
 void Bridge::compute(const Boxed& call, const ActiveRecorders& recorders, c10::DeviceIndex card,
                      bool stays_on_host) const {
-  // An allocation that would not fit the card may be the result, or only the CPU's own.
+  // An allocation that does not fit the card may be only a temporary of the CPU's kernel. So the
+  // sizes of the results decide.
   const c10::SmallVector<IValue, 8> arguments(call.values().begin(), call.values().end());
   const auto check = [&](size_t bytes) {
     if (stays_on_host || has_room(card, charge_for(bytes))) return;

@@ -12,7 +12,7 @@ struct HostCall : Boxed {
 
   c10::DeviceIndex card;
   const AtenJudge* judge;
-  bool is_on_meta = false;  // then they are meta tensors, and the meta kernel runs
+  bool is_on_meta = false;  // the tensors are meta instead, and the meta kernel runs
 };
 
 // Ends a call of any form: plain, in place, or with `out`.

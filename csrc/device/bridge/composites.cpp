@@ -10,7 +10,7 @@
 namespace npu_emu::device {
 namespace {
 
-// Others make no call of the device.
+// A call on a compiler's tensors, or on a subclass, is not yet a call of the device.
 bool has_only_plain_tensors(const Boxed& call) {
   bool is_plain = true;
   for (const IValue& value : call.values()) {
@@ -37,7 +37,7 @@ Runner runner_for(std::string_view family) {
   return found == runners.end() ? run_composite : found->second;
 }
 
-// The device computes it as a mean, and so the mean's row holds.
+// A card computes pooling to 1 x 1 as a mean, so the rules of mean apply.
 bool pools_to_one(std::string_view family, const Boxed& call) {
   if (family != "adaptive_avg_pool2d" || call.find("out") != nullptr) return false;
   return call.named("output_size").toIntVector() == std::vector<int64_t>{1, 1};

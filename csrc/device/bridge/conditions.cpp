@@ -55,7 +55,8 @@ void check_copy(Call& call, const Boxed& copy) {
              Fix{"Cast the tensor to the ND format first, with npu_format_cast(tensor, 2)."});
 }
 
-// fill_ judges the dtypes that it takes, and leaves the others to ATen's kernel.
+// Our fill_ operator judges only the calls that it runs. ATen's kernel fills float8, which is
+// therefore judged here.
 void check_fill(Call& call, const Boxed& fill) {
   const Tensor& self = fill[0].toTensor();
   if (!(kFloat8 | kE8M0).contains(self.scalar_type()) || self.dim() == 0) return;

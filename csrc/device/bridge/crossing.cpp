@@ -15,7 +15,7 @@ namespace {
 using at::Tensor;
 using Key = c10::DispatchKey;
 
-// A twin may outlive its call, in a collective that is still running.
+// Keeps the npu storage alive, since its CPU twin may outlive the call, in a running collective.
 struct Borrowed : Mark {
   explicit Borrowed(c10::Storage original) : original(std::move(original)) {}
   c10::Storage original;
@@ -44,7 +44,7 @@ void check_is_dense(const Tensor& result) {
   }
 }
 
-// Nothing else holds the tensor or its storage.
+// Turns a CPU tensor into an npu tensor in place. Nothing else may hold the tensor or its storage.
 Tensor relabelled(const Tensor& fresh, c10::DeviceIndex card) {
   const c10::Storage& storage = fresh.storage();
   const size_t bytes = fresh._is_zerotensor() ? 0 : storage.nbytes();

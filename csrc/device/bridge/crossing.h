@@ -5,7 +5,7 @@
 
 namespace npu_emu::device {
 
-// The same elements of another storage, which may be on the other side.
+// A tensor with the shape, strides and dtype of `like`, over `storage`, on that storage's device.
 at::Tensor view_of(const c10::Storage& storage, const at::Tensor& like);
 
 // Another library may keep the memory that it returns, in a way that no reference count shows.
@@ -17,7 +17,7 @@ class Crossing {
  public:
   explicit Crossing(Results results = Results::kGivenAway) : results_(results) {}
 
-  // Any other tensor is returned as it is.
+  // The CPU alias of an npu tensor. Any other tensor is returned as it is.
   at::Tensor to_host(const at::Tensor& tensor);
 
   // to_host will give zeros in the tensor's place, which take memory only where they are written.
@@ -26,8 +26,8 @@ class Crossing {
   // After the call: gives the originals the memory and the shapes that it gave their aliases.
   void keep_resizes();
 
-  // An alias becomes its original, a view of a twin a view of its original, and a fresh tensor the
-  // card's. A tensor that anything else holds is copied.
+  // An alias becomes its original again, and a view of a twin becomes a view of the npu storage. A
+  // fresh tensor moves to the card in place, unless something else holds it. Then it is copied.
   at::Tensor to_device(const at::Tensor& result, c10::DeviceIndex card) const;
 
  private:

@@ -11,7 +11,7 @@ Products taking_jit_route();
 // Turns what a card says with jit_compile=False into a doubt about its default route.
 Reason without_jit(Reason reason);
 
-// What the rules refuse is only in doubt on the products `by_jit`.
+// On the products `by_jit`, dtypes that the rules refuse give a doubt, and no refusal.
 void check_dtypes_by_route(Call& call, const Rules& rules, c10::ArrayRef<Dtype> given,
                            Products by_jit);
 

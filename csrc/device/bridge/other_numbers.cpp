@@ -11,7 +11,7 @@ void note_other_numbers(const Boxed& call, Products products, const char* differ
                         const char* way_out) {
   const ActiveRecorders recorders;
   if (recorders.empty() || (recorders.judged_products() & products).empty()) return;
-  if (is_autograds_own()) return;  // the forward call has told it
+  if (is_autograds_own()) return;  // the forward call was reported already
   recorders.record({Kind::kNumbers, call.op.schema().name(), Reason::plain(difference, way_out),
                     dtypes_of(call.values())},
                    products);

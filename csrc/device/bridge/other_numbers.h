@@ -8,7 +8,7 @@ namespace npu_emu::device {
 void note_other_numbers(const Boxed& call, Products products, const char* difference,
                         const char* way_out);
 
-// For gelu and its backward.
+// The products whose gelu, or its backward, uses tanh though the call asks for the exact formula.
 Products taking_tanh_unasked(const Boxed& call);
 
 // What notes the differences of this operator family, or null.

@@ -154,7 +154,7 @@ void register_kernels() {
   register_wide_gradients();
   register_attention_choice();
   register_dropout_in_place();
-  // Our own bodies run on the aliases, or the calls that they make would be judged.
+  // Our own bodies get the CPU aliases. On npu tensors, the calls that they make would be judged.
   const auto run_body = [](const HostCall& call) { call.run_cpu_kernel(); };
   for (const Entry& entry : entries()) {
     if (entry.traits.is_composite) continue;
@@ -162,7 +162,8 @@ void register_kernels() {
                {run_body, /*judges_itself=*/true, entry.traits.on_host});
   }
   add_fallback(Key::PrivateUse1, bridge_any);
-  // torch 2.9 has none, so that no collective and no other library's operator would be reached.
+  // torch 2.9 has no autograd fallback for this device. Collectives and other libraries' operators
+  // need one.
   if (!c10::Dispatcher::singleton().hasBackendFallbackForDispatchKey(Key::AutogradPrivateUse1)) {
     library_for("_", Key::AutogradPrivateUse1)
         .fallback(torch::autograd::basicAutogradNotImplementedFallback());

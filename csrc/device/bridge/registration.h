@@ -31,7 +31,8 @@ void add_kernel(const OperatorHandle& op, std::initializer_list<Key> keys, const
 void add_kernel(const char* name, std::initializer_list<Key> keys, void (*kernel)(const Boxed&));
 void add_fallback(Key key, const Kernel& kernel);  // an empty kernel skips the key
 
-// The kernel of a composite must also stand in autograd's place, or the gradient would be lost.
+// The kernel of a composite must also be registered for the autograd key, or the gradient would be
+// lost.
 inline constexpr std::initializer_list<Key> kWithAutograd{Key::PrivateUse1,
                                                           Key::AutogradPrivateUse1};
 

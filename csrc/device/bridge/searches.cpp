@@ -31,7 +31,7 @@ bool waits_for_card(const Boxed& call) {
   const std::string& name = call.op.schema().name();
   if (name == "aten::copy_") return call[0].toTensor().is_cpu() && !call[2].toBool();
   if (name == "aten::index") return has_bool_index(call[1]);
-  // To put one value under a mask is masked_fill.
+  // index_put of one value under a mask runs as masked_fill, which does not wait.
   if (name.find("index_put") != std::string::npos)
     return has_bool_index(call[1]) && (call[2].toTensor().numel() != 1 || accumulates(call));
   if (name == "aten::repeat_interleave")
@@ -41,7 +41,8 @@ bool waits_for_card(const Boxed& call) {
          (call.op.hasTag(at::Tag::dynamic_output_shape) && name != "aten::_ctc_loss");
 }
 
-// What a call only overwrites may be uninitialized, which at worst hides an overflow.
+// This also reads outputs, which may be uninitialized. A stray infinity there can only hide an
+// overflow.
 Float16Search::Float16Search(const Boxed& call) : dtypes_(dtypes_of(call.values())) {
   for (size_t i = call.op.schema().name() == "aten::copy_" ? 1 : 0; i < call.size(); ++i) {
     was_given_infinity_ |= call[i].isDouble() && std::isinf(call[i].toDouble());

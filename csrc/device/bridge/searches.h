@@ -1,4 +1,4 @@
-// The two costly searches of the report.
+// The two slow searches of `--find`: waits for the card, and values beyond float16.
 #pragma once
 
 #include "device/bridge/boxed.h"

@@ -69,7 +69,7 @@ void run_cpu_kernel_as_it_is(const OperatorHandle& op, Stack& stack) {
   op.callBoxedForDispatchKey(Key::CPU, stack);
 }
 
-// In deterministic mode it fills the new memory.
+// In deterministic mode torch fills the new memory, and that fill must not be judged.
 void resize(const OperatorHandle& op, Stack& stack) {
   const Unjudged part;
   const Tensor self = Boxed(op, stack)[0].toTensor();
@@ -111,7 +111,7 @@ void to_dtype(const Boxed& call) {
       !Unjudged::is_active() && !is_autograds_own()) {
     constexpr const char* kMessage =
         "Device do not support double dtype now, dtype cast replace with float.";
-    if (!is_wrapper(call[0].toTensor())) {  // a compiler's tensor makes no call
+    if (!is_wrapper(call[0].toTensor())) {  // tracing is no real call
       ActiveRecorders().record(
           {Kind::kFloat64, "aten::to", Reason::plain(kMessage), dtypes_of(call.values())});
       warn_once(kMessage);

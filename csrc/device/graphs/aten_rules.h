@@ -17,7 +17,7 @@ void check_capture(const Boxed& call, Route route);
 // Whether the call is a copy to the card that the host waits for.
 bool is_blocking_upload(const Boxed& call);
 
-// Whether it is a copy from pinned memory that the host does not wait for. A replay reads the
+// Whether the call is a copy from pinned memory that the host does not wait for. A replay reads the
 // source of such a copy again.
 bool is_pinned_upload(const Boxed& call);
 

@@ -15,8 +15,8 @@ namespace {
 
 std::atomic<int64_t> last_capture{0};
 
-// To save a whole cache for one row would double the host's memory. So such a call writes to a
-// blank in its place, and the capture's later calls read the old rows.
+// Saving a whole cache to undo the write of one row would double the host's memory. So such a call
+// writes to a blank tensor instead, and the capture's later calls read the old rows.
 bool writes_part_of_large(const Boxed& call, const Tensor& tensor) {
   constexpr size_t kLarge = 1 << 20;
   return tensor.is_privateuseone() && tensor.nbytes() > kLarge && writes_by_index(call);
@@ -97,7 +97,7 @@ size_t Capture::use(const Tensor& tensor, Step& step) {
   return position;
 }
 
-// The program may reshape its own tensor in place, or give it other data.
+// A step cannot keep the program's tensor, which the program may reshape or give other data.
 Tensor Capture::stand_in(const Tensor& tensor, Step& step) {
   const size_t position = use(tensor, step);
   return view_of(recording_->places[position].stand_in, tensor);

@@ -26,14 +26,15 @@ class Capture : public Capturing {
   // This thread's, or null.
   static Capture* current() { return static_cast<Capture*>(this_threads_capture()); }
 
-  // Before something writes to the tensor.
+  // Saves the values of a tensor from before the capture, for finish() to restore. Call it before
+  // the write.
   void preserve(const Tensor& tensor);
 
-  // Before an operator's call crosses to the host.
+  // Protects each tensor that the call writes to. Call it before the tensors cross to the host.
   void preserve_written(const Boxed& call, Crossing& crossing);
 
-  // After the call. A step keeps the values of its CPU tensors, unless it writes to them or
-  // `rereads_host` holds.
+  // Adds a step for a call that has just run. A step keeps the values of its CPU tensors, unless it
+  // writes to them or `rereads_host` holds.
   void add(Action action, Stack arguments, c10::ArrayRef<Tensor> written = {},
            c10::ArrayRef<IValue> results = {}, bool rereads_host = false);
   void add_wait(std::shared_ptr<ExternalEvent> event);

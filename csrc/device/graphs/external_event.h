@@ -15,7 +15,7 @@ class C10_EXPORT ExternalEvent : public std::enable_shared_from_this<ExternalEve
   // This sets the flag at once, even if the stream is paused.
   void record(c10::Stream stream);
 
-  // These take their turn on the stream.
+  // These three run after any replay that is paused on the stream.
   void record_in_turn(c10::Stream stream);
   void reset(c10::Stream stream);
   void wait(c10::Stream stream);

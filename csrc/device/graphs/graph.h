@@ -23,10 +23,10 @@ class C10_EXPORT Graph {
   // A capture that has failed, by a refusal or by the program's own error, leaves nothing.
   void end(bool has_failed);
 
-  // Returns early if it meets a clear ExternalEvent.
+  // Pauses, and returns early, at an ExternalEvent that is not set.
   void replay() const;
 
-  // Tells whether there were any.
+  // Returns whether any replay was paused.
   bool forget_paused_replays() const;
 
  private:

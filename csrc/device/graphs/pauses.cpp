@@ -41,7 +41,7 @@ bool any_paused(const Predicate& holds) {
   return std::any_of(pauses().all.begin(), pauses().all.end(), holds);
 }
 
-// The caller frees them, after the mutex is free.
+// Returns the removed replays, so that the caller destroys them after the mutex is unlocked.
 template <typename Predicate>
 Queue take_out(const Predicate& holds) {
   Queue taken;
@@ -67,7 +67,7 @@ Paused* claim_one_that_can_go_on() {
   return nullptr;
 }
 
-// A replay may itself set the event that an earlier one waits for. One that raises is over.
+// A replay may itself set the event that an earlier one waits for. A replay that raises is dropped.
 void advance_all() {
   while (Paused* claimed = claim_one_that_can_go_on()) {
     bool is_over = true;

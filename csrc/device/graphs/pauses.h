@@ -10,10 +10,10 @@ namespace npu_emu::device {
 // Runs the recording as far as it can go, after whatever waits on the stream already.
 void launch(c10::Stream stream, const std::shared_ptr<const Recording>& recording);
 
-// An event was set from this stream.
+// Call this when the stream `by` has set an event.
 void resume_paused(c10::Stream by);
 
-// Tells whether a replay of the recording was paused.
+// Drops the paused replays of the recording, and returns whether there were any.
 bool forget_paused(const Recording& recording);
 
 // These are false inside a replay, whose own calls wait for nothing.

@@ -15,7 +15,7 @@ namespace npu_emu::device {
 // Replaces the arguments on the stack by the results, as an operator does.
 using Action = std::function<void(Stack&)>;
 
-// Its npu tensors hold no memory. The storage of each only stands for a Place.
+// A step's npu tensors hold no memory. The storage of each only stands for a Place.
 struct Step {
   bool is_wait() const { return awaited != nullptr; }
   bool starts_group() const { return group && !action; }
@@ -24,7 +24,7 @@ struct Step {
   Stack arguments = {};
   std::vector<Tensor> results = {};
   std::vector<size_t> used = {};     // positions in Recording::places
-  std::vector<size_t> written = {};  // a part of those
+  std::vector<size_t> written = {};  // a subset of `used`
   std::shared_ptr<ExternalEvent> awaited = {};
   std::shared_ptr<TaskGroup> group = {};
 };

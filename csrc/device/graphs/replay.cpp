@@ -57,7 +57,7 @@ bool Replay::run_steps() {
       }
     } else if (step.starts_group()) {
       update = step.group->update();
-      if (update) Replay(update, {}).run_steps();  // it draws in the group's place
+      if (update) Replay(update, {}).run_steps();  // with the group's random numbers
     } else if (!step.group || !update) {
       run(step);
     }

@@ -10,7 +10,7 @@ class Replay {
   // Takes the recording's share of random numbers from the generators.
   explicit Replay(const std::shared_ptr<const Recording>& recording);
 
-  // Runs steps until it meets a clear event. Tells whether it reached the end.
+  // Runs steps up to an event that is not set. Returns whether the replay has ended.
   bool advance();
 
   // Whether this thread is inside advance().
@@ -18,10 +18,10 @@ class Replay {
 
   const Recording& recording() const { return *recording_; }
 
-  // Whether the next step waits for a clear event.
+  // Whether the next step waits for an event that is not set.
   bool must_wait() const;
 
-  // Of the steps that are left.
+  // These two look only at the steps that have not run yet.
   bool will_write(const c10::Storage& storage) const { return is_among(&Step::written, storage); }
   bool will_use(const c10::Storage& storage) const { return is_among(&Step::used, storage); }
 

@@ -21,7 +21,7 @@ std::shared_ptr<const Recording> TaskGroup::update() const {
 
 void TaskGroup::set_update(std::shared_ptr<const Recording> update) {
   const std::lock_guard lock(mutex_);
-  update_.swap(update);  // the old one is freed after the lock is
+  update_.swap(update);  // the old recording is freed after the unlock
 }
 
 void begin_task_group() {

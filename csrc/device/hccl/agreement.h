@@ -6,22 +6,22 @@
 
 namespace npu_emu::device::hccl {
 
-// What a rank gives, under --shapes-only. The last kind that any rank has decides for all.
+// What a rank gives, under --shapes-only. The highest of the ranks' values applies to all.
 enum class Values : uint8_t {
   kComputed,
   kUncomputedIndices,  // small integers, such as counts, which the program's path may rest on
-  kUncomputed,         // these do not travel
+  kUncomputed,         // no data is sent
 };
 
 // One rank's call, as the others learn of it.
 class Announcement {
  public:
-  // Another rank's, which is yet to be received.
+  // An empty announcement, to receive another rank's into.
   explicit Announcement(int ranks);
 
   Announcement(const Collective& collective, int rank, int ranks, bool is_refused);
 
-  // What travels. It has the same size for every call of a group.
+  // The tensor that is sent. It has the same size for every call of a group.
   const Tensor& numbers() const { return numbers_; }
 
   bool is_refused() const { return field(kIsRefused) != 0; }

@@ -7,7 +7,7 @@
 namespace npu_emu::device::hccl {
 namespace {
 
-// It holds the npu tensors, for DDP and for whoever asks for the result.
+// Work that is already done. It holds the npu tensors, for DDP and for whoever asks for the result.
 struct Finished : c10d::Work {
   explicit Finished(Tensors results) : results(std::move(results)) { finish(); }
 
@@ -74,7 +74,7 @@ Backend::Backend(const Gloo& gloo, std::string name)
     : c10d::Backend(gloo->getRank(), gloo->getSize()),
       group_(std::make_shared<Group>(gloo)),
       name_(std::move(name)) {
-  // DDP warns if it cannot time a device. Ours keeps the host's time.
+  // DDP warns if it cannot time a device. So the device gets the CPU's timer.
   if (!c10d::TimerRegistry()->Has(at::kPrivateUse1)) {
     c10d::TimerRegistry()->Register(at::kPrivateUse1, [](at::Device /*card*/) {
       return c10d::TimerRegistry()->Create(at::kCPU, at::Device(at::kCPU));
@@ -184,7 +184,7 @@ Work Backend::allgather(std::vector<Tensors>& outputs, Tensors& inputs,
   }));
 }
 
-// Here the outer list is that of the ranks.
+// Unlike in allgather, `outputs` has a list for each rank, not for each input.
 Work Backend::allgather_coalesced(std::vector<Tensors>& outputs, Tensors& inputs,
                                   const c10d::AllgatherOptions& options) {
   std::vector<Tensors> by_input(inputs.size());

@@ -56,7 +56,7 @@ struct Collective {
   }
 
   Pattern pattern;
-  Tensors inputs = {};  // their elements count as one run, and so do those of the outputs
+  Tensors inputs = {};  // treated as one flat array, as the outputs are
   Tensors outputs = {};
   Counts gives = {};  // the number of elements for each rank
   Counts takes = {};  // the number of elements from each rank

@@ -15,8 +15,8 @@ std::exception_ptr refusal_of(const Collective& collective, int ranks) {
   try {
     judge(collective, ranks);
     if (is_any_paused()) {
-      // Here it would overtake the replay's own collectives, and meet another call on the other
-      // ranks.
+      // This collective would overtake those of the paused replay, and be paired with the wrong
+      // call on the other ranks.
       if (is_paused(current_stream(-1)))
         (collective.pattern == Pattern::kBarrier ? refuse_hang
                                                  : raise_cannot_queue)(collective.name());

@@ -159,7 +159,7 @@ c10::intrusive_ptr<Transfer> Transfer::start(const Gloo& gloo, const Collective&
   auto transfer = c10::make_intrusive<Transfer>();
   transfer->name_ = collective.name();
   const Announcement own(collective, gloo->getRank(), gloo->getSize(), is_refused);
-  // Fresh views, since the last owner of one of the program's tensors needs Python's lock.
+  // The thread gets fresh views, since freeing a tensor of the program's would need the GIL.
   Collective mine = collective;
   for (Tensors* side : {&mine.inputs, &mine.outputs}) {
     for (Tensor& tensor : *side) tensor = is_refused ? Tensor() : view_of(tensor.storage(), tensor);

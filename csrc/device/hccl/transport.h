@@ -7,7 +7,7 @@ namespace npu_emu::device::hccl {
 
 void carry(const Gloo& gloo, const Collective& collective);
 
-// Under --shapes-only, the outputs are as uncomputed as what the ranks gave.
+// Under --shapes-only, marks the outputs as uncomputed if any rank's input was.
 void mark_outputs(const Tensors& outputs, Values values);
 
 // A send or a recv. A thread of its own compares the two calls and then moves the data, so that
@@ -18,11 +18,11 @@ class Transfer : public c10d::Work {
   static c10::intrusive_ptr<Transfer> start(const Gloo& gloo, const Collective& collective,
                                             uint32_t number, bool is_refused);
 
-  // Both raise a mismatch.
+  // Both methods raise if the calls of the two ranks do not match.
   bool wait(std::chrono::milliseconds timeout) override;
   bool isCompleted() override;
 
-  // Whether nothing is left to tell of it.
+  // Whether the transfer has ended, and has no mismatch left to report.
   bool is_settled() { return Work::isCompleted() && (!mismatch_ || was_raised_); }
 
   void report_if_unawaited(std::chrono::steady_clock::time_point deadline);

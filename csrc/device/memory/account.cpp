@@ -29,7 +29,8 @@ struct Account {
     return held;
   }
 
-  // To ask whether they still live is slow, so that is done only where `more` would set a record.
+  // Checking that the other processes still live is slow. It is done only if `more` would make a
+  // new peak.
   Bytes of_others(const Bytes& more) const {
     if (!share) return {};
     const Bytes others = share->of_others();
@@ -74,7 +75,8 @@ Account& account_of(int card) {
   return account;
 }
 
-// To ask Python takes longer than a small call does. But a small model has only small tensors.
+// Asking Python for the holder takes longer than a small call. The first small tensors get a holder
+// anyway, since a small model has no others.
 Holder holder_of(const Bytes& bytes) {
   constexpr int64_t kAlwaysNamed = 256 << 10;
   static std::atomic<int64_t> small_ones_left{10'000};

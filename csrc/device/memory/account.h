@@ -19,7 +19,7 @@ C10_EXPORT void keep_ledgers(const std::string& folder,
 // What each product's allocator takes for a request.
 Bytes charges_for(size_t bytes);
 
-// The same for the running product.
+// What the running product's allocator takes for a request.
 int64_t charge_for(size_t bytes);
 
 // Holds memory on a card for as long as it lives.

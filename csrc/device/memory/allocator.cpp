@@ -104,7 +104,7 @@ struct Allocator : c10::DeviceAllocator {
 #endif
 };
 
-// Ordinary memory, of which a list is kept.
+// Pinned memory is ordinary memory. Its blocks are listed only for is_pinned.
 struct PinnedAllocator : at::HostAllocator {
   static PinnedAllocator& instance() {
     static auto& allocator = *new PinnedAllocator;

@@ -14,19 +14,21 @@ c10::Allocator* device_allocator();
 // On the current card.
 c10::Storage new_storage(size_t bytes);
 
-// Makes host memory a card's, where it lies. Throws if the card has no room for `bytes`.
+// Turns host memory into a card's memory, without a copy. Throws if the card has no room for
+// `bytes`.
 c10::DataPtr adopt(c10::DataPtr host, size_t bytes, c10::DeviceIndex card);
 
 // Whether a block that is made now goes uncharged. See Scratch.
 bool is_scratch();
 
-// A large one may become the call's result, so it must fit the card before the host computes it.
+// A large scratch block may become the call's result, so it must fit the card before the host
+// computes it.
 bool must_fit_as_scratch(int64_t bytes);
 
-// For a tensor that has become a result.
+// Charges the card for a scratch tensor that has become a call's result.
 void charge_if_scratch(const at::Tensor& tensor);
 
-// The number of the capture whose thread made the storage during it, or else 0.
+// The number of the capture during which the storage was made, or 0 if it was made outside any.
 int64_t capture_that_made(const c10::Storage& storage);
 
 void resize_storage(const c10::Storage& storage, size_t bytes);

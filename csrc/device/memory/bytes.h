@@ -7,7 +7,7 @@
 
 namespace npu_emu::device {
 
-// An amount of memory on each product. They differ where the products take different routes.
+// An amount of memory on each product. The amounts differ where the products take different routes.
 struct Bytes : std::array<int64_t, kCards.size()> {
   static Bytes on(Products products, int64_t amount) {
     Bytes bytes{};

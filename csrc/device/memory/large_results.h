@@ -6,7 +6,7 @@
 
 namespace npu_emu::device {
 
-// Puts itself in front of the CPU's allocator.
+// Wraps the CPU's allocator, for the rest of the process.
 void watch_large_allocations();
 
 // While one exists, each large allocation of this thread first calls `check` with its size.

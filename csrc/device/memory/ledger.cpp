@@ -15,7 +15,7 @@ Ledger::Ledger(const std::string& folder, int card, std::chrono::steady_clock::t
   *file_ = {.node = this_node(), .card = card, .milliseconds = 1, .points = 0, .products = {}};
 }
 
-// The spans that have passed since the last change keep its level.
+// The spans of time since the last change get the level that this change left.
 size_t Ledger::current_point() {
   const int64_t now = (std::chrono::steady_clock::now() - start_) / std::chrono::milliseconds(1);
   constexpr auto kPoints = static_cast<int64_t>(LedgerFile::kPoints);

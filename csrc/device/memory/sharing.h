@@ -20,7 +20,7 @@ class CardShare {
 
   void publish(const Bytes& own);
 
-  // It may still count a process that has ended, unless forget_ended() came just before.
+  // The sum may still count a process that has ended, unless forget_ended() came just before.
   Bytes of_others() const;
   void forget_ended() const;
 

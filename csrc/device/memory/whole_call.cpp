@@ -16,13 +16,14 @@ namespace {
 using torch::autograd::Node;
 using torch::autograd::variable_list;
 
-// It lives as long as autograd keeps any of the composite's own tensors.
+// This record lives as long as autograd keeps any of the composite's own tensors.
 struct KeptForBackward {
   std::vector<c10::Storage> arguments;
   std::optional<Charge> charge;
 };
 
-// Marks a node of such a backward, and charges the gradients that leave the call.
+// Marks a node in the backward of a call that has a Workspace, and charges the gradients that leave
+// the call.
 struct PartOfBackward : torch::autograd::FunctionPostHook {
   variable_list operator()(const variable_list& gradients,
                            const variable_list& /*incoming*/) override {

@@ -26,13 +26,13 @@ struct Attention {
         dropout(call.named("dropout_p").toDouble()),
         is_causal(call.named("is_causal").toBool()) {}
 
-  // torch has the right words for any other call.
+  // A malformed call is left to torch, which raises its own error.
   bool is_well_formed() const {
     return key.dtype() == query.dtype() && value.dtype() == query.dtype() &&
            std::min({query.dim(), key.dim(), value.dim()}) >= 2;
   }
 
-  // One key head is shared too, but by broadcasting.
+  // A single key head does not count, since broadcasting shares it.
   bool has_grouped_heads() const {
     if (std::min({query.dim(), key.dim(), value.dim()}) < 3) return false;
     const c10::SymInt heads = key.sym_size(kHeads);
@@ -139,7 +139,7 @@ void run_attention(const OperatorHandle& op, Stack& stack) {
   const Boxed call(op, stack);
   const Attention given(call);
   if (!given.is_well_formed()) return run_composite(op, stack);
-  // torch's fused kernel would read past the shorter one.
+  // torch's fused kernel would read past the shorter of key and value.
   TORCH_CHECK(may_equal(given.key.sym_size(-2), given.value.sym_size(-2)), "key has ",
               given.key.sym_size(-2), " tokens, but value has ", given.value.sym_size(-2));
   IValue& shares_heads = call.named("enable_gqa");

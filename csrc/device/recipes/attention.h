@@ -9,7 +9,7 @@ namespace npu_emu::device {
 void check_attention(Call& call, const Boxed& attention);
 void run_attention(const OperatorHandle& op, Stack& stack);
 
-// Without this, the fused route would hold all its scores.
+// Lets torch choose the CPU's flash kernel for npu tensors, so that not all scores are held.
 void register_attention_choice();
 
 // Nothing, for a call that torch refuses.

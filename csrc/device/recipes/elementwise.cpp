@@ -16,7 +16,7 @@ void gelu(const HostCall& call) {
   call.run_cpu_kernel();
 }
 
-// The CPU rounds alpha, and then its product, to 16 bits.
+// The CPU would round alpha to 16 bits, and then alpha * other too.
 void scaled_sum(const HostCall& call) {
   const IValue& other = call.named("other");
   if (call.named("alpha").toScalar().equal(1)) return widen_if_cpu_lacks_dtype(call);

@@ -11,7 +11,7 @@
 namespace npu_emu::device {
 namespace {
 
-// The statistics stay float32, for backward's sake.
+// The statistics stay float32, because backward reads them.
 void norm(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_16_bit(dtype)) return call.run_cpu_kernel();
@@ -31,7 +31,8 @@ void norm_backward(const HostCall& call) {
   if (call[0].isTensor() && call[0].toTensor().defined()) call[0] = call[0].toTensor().to(dtype);
 }
 
-// A rounded distance equals no difference, so with p = inf no element would get a gradient.
+// With p = inf, the gradient goes to the element whose difference equals the distance. A rounded
+// distance may equal none, so the distances are computed again in float32.
 void distance_backward(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_all_16_bit(call)) return call.run_cpu_kernel();
@@ -47,7 +48,8 @@ void distance_backward(const HostCall& call) {
   });
 }
 
-// The rows of these list complex numbers, whose two parts do not mix.
+// A card takes complex gradients here. These operators are linear, so the real and imaginary parts
+// are computed apart.
 void linear_gradient(const HostCall& call) {
   if (!call[0].toTensor().is_complex()) return widen_16_bits(call);
   const auto of_part = [&](Tensor (*part)(const Tensor&)) {
@@ -61,7 +63,7 @@ void linear_gradient(const HostCall& call) {
   give_result(call, at::complex(of_part(at::real), of_part(at::imag)));
 }
 
-// Its log-sum-exp is float32 already.
+// The saved log-sum-exp is float32 already, so widen_16_bits would not widen this call.
 void attention_backward(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_16_bit(dtype)) return call.run_cpu_kernel();

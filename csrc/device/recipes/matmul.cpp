@@ -47,7 +47,7 @@ Tensor with_addend(const HostCall& call, const Tensor& sums) {
   return beta.equal(0) ? sums : sums.add_(call[0].toTensor(), beta);
 }
 
-// The overloads that take an out_dtype have no CPU kernel, so their plain twins serve.
+// The overloads that take an out_dtype have no CPU kernel, so the plain overloads run instead.
 void run_without_out_dtype(const HostCall& call) {
   const c10::FunctionSchema& schema = call.op.schema();
   const bool has_out = schema.is_mutable();
@@ -69,7 +69,7 @@ bool try_few_rows(const HostCall& call, const Tensor& left, const Tensor& right,
   return true;
 }
 
-// All of its operands are float16, or all bfloat16.
+// The operands are all float16, or all bfloat16.
 void matmul_in_16_bits(const HostCall& call, const Tensor& left, const Tensor& right,
                        bool has_addend) {
   constexpr int64_t kRowsThatRepayRepacking = 5;

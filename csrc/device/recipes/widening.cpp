@@ -132,7 +132,8 @@ void cast_listed_indices(const Boxed& call) {
   }
 }
 
-// Integers must be named by a rule: an operator that is not made for them would give nonsense.
+// Integers are widened only if a rule lists their dtype. An operator that is not made for integers
+// would give nonsense.
 void widen_if_cpu_lacks_dtype(const HostCall& call) {
   const Dtype dtype = leading_dtype(call);
   if (!is_16_bit(dtype) && !(kWholeNumbers.contains(dtype) && call.judge->lists(dtype))) {

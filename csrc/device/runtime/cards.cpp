@@ -61,7 +61,7 @@ Stream stream_of(Device device, c10::StreamId id) {
 
 struct Event {
   Clock::time_point time;
-  int64_t capture = 0;                     // the number of the one that recorded it
+  int64_t capture = 0;                     // the capture that recorded the event
   std::shared_ptr<ExternalEvent> reached;  // only if it was recorded behind a paused replay
 
   bool is_pending() const { return reached && !reached->is_set(); }

@@ -42,7 +42,7 @@ struct CardGenerator : c10::GeneratorImpl {
                                               : shared;
   }
 
-  // In a capture, a card takes the seed that it has, and does nothing.
+  // In a capture, a card accepts only the current seed, and does not reset the offset.
   void set_current_seed(uint64_t seed) override {
     if (!is_capturing_graph()) {
       shared = {seed, 0};
@@ -115,7 +115,7 @@ void register_generators() {
   for (c10::DeviceIndex card = 0; card < kMaxCards; ++card) {
     default_generators().emplace_back(at::make_generator<CardGenerator>(card)).seed();
   }
-  // Python has no other way to them.
+  // Python can reach the default generators only through an operator.
   auto* library =
       new torch::Library(torch::Library::DEF, "npu_emu_device", std::nullopt, __FILE__, __LINE__);
   library->def("default_generator(int card) -> Generator?",

@@ -29,10 +29,11 @@ class PrivateDraws {
   // The copy, which starts as the generator's present state.
   Draw& state_of(const at::Generator& generator);
 
-  // It starts where the generators are now, and moves them as far as these copies moved.
+  // Returns copies of the generators' present states, and advances the generators by as much as the
+  // capture drew.
   PrivateDraws for_replay() const;
 
-  // A replay sets the same distance from the start.
+  // A replay repeats this, relative to the offset at which that replay started.
   void set_offset(const at::Generator& generator, uint64_t offset);
 
   // A checkpoint may save a state in one graph and restore it in another. Replays hand the state

@@ -2,7 +2,7 @@
 
 namespace npu_emu::device {
 
-// Has torch.save and torch.load keep a storage's format.
+// Makes torch.save and torch.load keep a storage's format.
 void register_stored_format();
 
 }  // namespace npu_emu::device

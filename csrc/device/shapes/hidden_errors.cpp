@@ -36,7 +36,7 @@ Tensor miniature_of(const Tensor& tensor) {
   return at::zeros(distinct, tensor.scalar_type()).expand(sizes);
 }
 
-// Any other error may be one of the miniature's own sizes and zeros.
+// Any other error may come from the miniature's small sizes or its zeros.
 bool holds_at_any_size(const c10::Error& error) {
   constexpr std::array<std::string_view, 3> kWords{"type", "not implemented for",
                                                    "single memory location"};

@@ -6,7 +6,7 @@
 
 namespace npu_emu::device {
 
-// For indices that were computed.
+// Raises for an index that is out of bounds. Large or uncomputed indices are not checked.
 void check_indices(const Boxed& call);
 
 // Runs the CPU's kernel on tensors of at most two elements along each dimension, once for each kind

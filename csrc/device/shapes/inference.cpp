@@ -12,7 +12,7 @@
 namespace npu_emu::device {
 namespace {
 
-// It has the tensor's format too, which some checks read.
+// The meta tensor keeps the format too, which some checks read.
 Tensor meta_like(const Tensor& tensor) {
   const Mark* mark = Mark::of(tensor);
   c10::DataPtr nothing = mark != nullptr
@@ -97,7 +97,7 @@ std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, RunKernel kernel) 
     });
   }
   kernel({call.op, stack});
-  // Fresh tensors, since one that Python has seen can be freed only with Python's lock.
+  // Fresh tensors, since freeing a tensor that Python has seen needs the GIL.
   for (IValue& result : stack) {
     replace_tensors(result, [&](const Tensor& tensor) {
       shapes->origins.push_back(origin_of(tensor, shapes->given));
@@ -124,7 +124,8 @@ std::shared_ptr<const Shapes> known_shapes(const Boxed& call, RunKernel kernel) 
   try {
     shapes = infer_shapes(call, kernel);
   } catch (const std::exception& error) {
-    // The caller computes it, and the CPU's kernel has the right error for a wrong call.
+    // The caller then computes the call, and the CPU's kernel raises the right error if it is
+    // wrong.
     if (interpreter().is_interruption(error)) throw;
   }
   if (known.size() >= kMostRemembered) known.clear();

@@ -8,7 +8,8 @@ namespace npu_emu::device {
 // Runs the operator's recipe on the tensors of this call.
 using RunKernel = c10::function_ref<void(const Boxed&)>;
 
-// Its tensors are meta tensors. "Given" ones are the call's tensors, in the order of the schema.
+// All tensors in this struct are meta. The "given" tensors are the call's tensors, in the order of
+// the schema.
 struct Shapes {
   // Where one tensor among the results comes from.
   struct Origin {
@@ -31,8 +32,8 @@ std::shared_ptr<const Shapes> infer_shapes(const Boxed& call, RunKernel kernel);
 std::string kind_of_shapes(const Boxed& call);
 inline constexpr size_t kMostRemembered = 20'000;  // of those kinds
 
-// For a kernel with no other effect. Null if it fails. Many of torch's are written in Python, so
-// the answers are remembered.
+// A cached infer_shapes, since many of torch's meta kernels are slow Python. The kernel must have
+// no side effect. Returns null if the kernel fails.
 std::shared_ptr<const Shapes> known_shapes(const Boxed& call, RunKernel kernel);
 
 }  // namespace npu_emu::device

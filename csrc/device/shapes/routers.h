@@ -7,10 +7,11 @@ namespace npu_emu::device {
 
 class Routing {
  public:
-  // Before the call. It is a routing if it chooses among a few uncomputed scores for each token.
+  // Construct this before the call. A call is a routing if it chooses among a few uncomputed scores
+  // for each token.
   explicit Routing(const Boxed& call);
 
-  // After it.
+  // Call this after the call. It does nothing unless the call is a routing.
   void spread_choices(const Boxed& results) const;
 
  private:

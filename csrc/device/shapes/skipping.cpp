@@ -28,7 +28,7 @@ bool overwrites(const Boxed& call, const c10::Argument& argument) {
   return argument.is_out() || (is_written(argument) && contains(kFillers, call.op.schema().name()));
 }
 
-// What decides about a call, before it runs.
+// The facts about a call's tensors that decide whether it is skipped.
 struct Survey {
   explicit Survey(const Boxed& call) {
     for (size_t i = 0; i < call.size(); ++i) {
@@ -48,7 +48,7 @@ struct Survey {
   }
 
   std::vector<Tensor> given;
-  std::vector<size_t> written;  // positions among those
+  std::vector<size_t> written;  // positions in `given`
   std::vector<Tensor> overwritten;
   Tensor uncomputed;  // one that the call reads, if it reads any
   bool reads_uncomputed_floats = false;
@@ -107,7 +107,7 @@ void skip(const Boxed& call, const Survey& survey, const Shapes& shapes, c10::De
   call.stack.insert(call.stack.end(), results.begin(), results.end());
 }
 
-// Hands the mark on.
+// The results are marked as uncomputed if any tensor that the call reads is.
 void compute(const Boxed& call, const Survey& survey, const WaysToRun& ways) {
   ways.compute();
   if (!survey.uncomputed.defined()) {
@@ -131,7 +131,7 @@ void compute_or_skip(const Boxed& call, const Survey& survey, const Shapes& shap
   }
 }
 
-// Of a call that selects, only the mask or the indices size the result.
+// For index and masked_select, only the mask or the indices decide the result's size.
 bool is_sized_by_uncomputed(const Boxed& call) {
   if (!call.op.hasTag(at::Tag::dynamic_output_shape)) return false;
   const std::string& name = call.op.schema().name();

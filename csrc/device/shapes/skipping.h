@@ -10,7 +10,7 @@ struct WaysToRun {
   c10::function_ref<void()> compute;  // as the bridge does without --shapes-only
   RunKernel on_meta;
   RunKernel on_cpu;
-  bool judges_itself;  // then only one of those may run
+  bool judges_itself;  // then run only one of the three ways, since each one judges
   c10::DeviceIndex card;
 };
 

@@ -48,7 +48,7 @@ class HostCopies {
 };
 
 // The bridge does not see calls on CPU tensors. So a host copy carries a dispatch key that torch
-// leaves free, and that key's kernel hands the mark on to whatever is made from the copy.
+// leaves free, and that key's kernel marks whatever is made from the copy as uncomputed too.
 constexpr Key kHostCopy = Key::TESTING_ONLY_GenericWrapper;
 
 struct KeysOf : c10::TensorImpl {

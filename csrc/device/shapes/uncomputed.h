@@ -13,7 +13,8 @@ namespace npu_emu::device {
 C10_EXPORT void compute_only_shapes(std::function<void(int64_t)> end_run);
 bool is_shapes_only();
 
-// Whether a call on it is skipped. Index work has a higher limit than arithmetic.
+// Whether a call on the tensor is skipped. Indices and masks have a higher limit than other
+// tensors.
 bool is_large(const at::Tensor& tensor);
 
 bool is_uncomputed(const c10::Storage& storage);

@@ -1,4 +1,4 @@
-"""Each turns a word of the command line into its value, or says what is wrong with it."""
+"""Each function turns a word of the command line into its value, or says what is wrong."""
 
 import os
 import re

@@ -73,7 +73,7 @@ def run_child(
     ``signals`` is the list of :func:`held_signals`.
 
     Raises:
-        OSError: It cannot start.
+        OSError: The command cannot start.
     """
     child = subprocess.Popen(command, env=variables, stdout=stdout, close_fds=False)
     with _start_witness() as witness:

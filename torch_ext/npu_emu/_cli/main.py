@@ -67,7 +67,7 @@ def _check(options: argparse.Namespace) -> int:
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """One line, since the usage would hide it."""
+        """Print only the error, since the usage text would bury it."""
         self.exit(BAD_USAGE, f"{self.prog}: error: {printable(message)}\n")
 
 

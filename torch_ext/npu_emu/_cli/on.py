@@ -34,11 +34,11 @@ class Options:
     allows_empty: bool = False
     allows_handled: bool = False
     prints_json: bool = False
-    """Then stdout holds only the report, and the command's own output goes to stderr."""
+    """If true, stdout holds only the report, and the command's own output goes to stderr."""
 
 
 def tell(text: str, stream: TextIO) -> None:
-    """Print, unless nobody reads any more. That must not change the status."""
+    """Print, but ignore a closed pipe, which must not change the exit status."""
     try:
         print(text, file=stream, flush=True)
     except OSError:

@@ -1,1 +1,1 @@
-"""Loading, products, and the typed twins of the core operators."""
+"""Loading, products, and the typed Python functions of the core operators."""

@@ -1,4 +1,4 @@
-"""Dropout, and the typed twins of the operators behind it."""
+"""Dropout, and the typed Python functions of the operators behind it."""
 
 from collections.abc import Sequence
 
@@ -56,6 +56,6 @@ def dropout(x: Tensor, p: float = 0.5, training: bool = True, inplace: bool = Fa
 
 
 def check_probability(p: float) -> None:
-    """For where no operator runs that would check it. A compiler may know no value of ``p``."""
+    """Check ``p`` where no operator does. Not while compiling, when ``p`` may be symbolic."""
     if not torch.compiler.is_compiling():
         _C.check_probability(p)

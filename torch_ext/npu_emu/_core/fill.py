@@ -1,4 +1,4 @@
-"""The typed twin of the fill operator."""
+"""The typed Python function of the fill operator."""
 
 from typing import SupportsComplex, SupportsFloat
 
@@ -20,6 +20,6 @@ def fill_(self: Tensor, value: Tensor | SupportsComplex | SupportsFloat | comple
         return torch.ops.npu_emu.fill_.Tensor(self, value)
     if hasattr(value, "item"):  # NumPy's
         value = value.item()
-    if hasattr(value, "item"):  # its longdouble has no Python twin
+    if hasattr(value, "item"):  # NumPy's longdouble has no Python type
         value = float(value)  # type: ignore[arg-type]
     return torch.ops.npu_emu.fill_.Scalar(self, value)

@@ -1,4 +1,4 @@
-"""Typed twins of the quantization operators."""
+"""The typed Python functions of the quantization operators."""
 
 import torch
 from torch import Tensor

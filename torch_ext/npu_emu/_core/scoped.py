@@ -30,7 +30,7 @@ def _stepwise(steps: Any, context: _Context) -> Generator[Any, Any, Any]:
 
 
 class Scoped:
-    """``start`` makes a context for each use. That may be left and entered again many times."""
+    """``start`` makes a context for each use. A context may be entered many times."""
 
     def __init__(self, start: Callable[[], _Context]) -> None:
         self._start = start

@@ -42,7 +42,7 @@ def publish_torch_npu(folder: Path) -> list[str]:
 def ascend_home() -> dict[str, str]:
     """Return the variable that a card's shell has, and that libraries read.
 
-    DeepSpeed links its CPU optimizer against the two libraries in that folder, so empty ones do.
+    DeepSpeed links its CPU optimizer against the two libraries in that folder, which may be empty.
     """
     name = "ASCEND_HOME_PATH"
     return {name: os.environ.get(name) or str(PACKAGE / "_device/ascend_home")}
@@ -113,7 +113,7 @@ def restore_variables(run: Run) -> None:
 
 
 def start_on(product: str) -> str:
-    """Make every thread and new process start on this product. Return the one before."""
+    """Make every thread and new process start on this product. Return the previous product."""
     os.environ[PRODUCT] = product
     return _C.exchange_starting_product(product)
 

@@ -86,7 +86,7 @@ def _gate(
 
 
 def _route(x: torch.Tensor, expert_idx: torch.Tensor, quant_mode: int = 0, **options: Any) -> Any:
-    """The dispatcher leaves out an argument that has its default, and torch_npu's is another."""
+    """The dispatcher leaves out an argument that has its default, and torch_npu's differs."""
     return torch.ops.npu.npu_moe_init_routing_v2(x, expert_idx, quant_mode=quant_mode, **options)
 
 

@@ -29,7 +29,7 @@ _GRAD = unwrap(torch.autograd.grad)
 
 
 def _unwrapped(func: Any) -> Any:
-    """torch hands a mode whatever now bears the function's name, though that has already run."""
+    """Return torch's own function. A mode is given the wrapper of it, which has already run."""
     if func is Tensor.backward or func is _TENSOR_BACKWARD:
         return _TENSOR_BACKWARD
     if func is torch.autograd.backward or func is _BACKWARD:
@@ -52,7 +52,7 @@ class _Emulation(TorchFunctionMode):
             self._settled_blocks = WeakSet(running_blocks())
 
     def _follow_checkpoints(self) -> None:
-        """Compiled code cannot do this, and reads the flag that was set last."""
+        """Compiled code cannot inspect frames, so it uses the flag as it was last set."""
         if torch.compiler.is_compiling():
             return
         self._keeps_torchs_dropout = is_rerun_from_before(self._started)

@@ -17,7 +17,7 @@ _LATER_NAMES = {"dropout_do_mask": _DROPOUT, "dropout_gen_mask": _DROPOUT}
 
 
 class _Site(NamedTuple):
-    """Where a finding is. Lines move too often to be a part of that."""
+    """Where a finding is. The line number is left out, because it changes too often."""
 
     kind: str
     operator: str

@@ -13,7 +13,7 @@ class Calls:
     unchecked: int = 0
 
     def as_json(self) -> dict[str, int]:
-        """The calls in doubt stand beside their reasons, not here."""
+        """The calls in doubt are left out: the JSON counts them by reason, under ``doubts``."""
         return {"judged": self.judged, "unchecked": self.unchecked}
 
 

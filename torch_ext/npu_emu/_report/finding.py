@@ -29,7 +29,7 @@ class Reason:
 
     @property
     def stored_cause(self) -> str:
-        """As a baseline holds it. The words of a refused dtype may then change freely."""
+        """The cause as a baseline stores it. For a dtype, it does not depend on the wording."""
         return f"{self.argument} is {self.dtype}" if self.dtype else as_text(self.cause)
 
 
@@ -59,7 +59,7 @@ class Finding:
     generated_code: list[tuple[str, str]] = field(default_factory=list)
     """The name and function of code without a file, which a stored baseline may name."""
     cut_short: list[str] = field(default_factory=list)
-    """The products that accept the call, and were judged on a program that got its error."""
+    """The products that accept the call, but whose run was changed by another product's error."""
     can_keep_going: bool = False
     """Whether ``--keep-going`` would have run the call that raised."""
     in_gradient: bool = False

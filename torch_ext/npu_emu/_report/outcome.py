@@ -79,12 +79,12 @@ class Outcome:
 
     @property
     def reported_products(self) -> list[str]:
-        """The named ones, and those that the program selected itself and that fail the run."""
+        """The named products, and those that the program selected itself and that fail the run."""
         return list(dict.fromkeys([*self.products, *filter(self.failing, PRODUCTS)]))
 
     @property
     def new_findings(self) -> list[Finding]:
-        """Those that the baseline does not hold."""
+        """The findings that the baseline does not hold."""
         return [one for one in self.findings if not one.in_baseline]
 
     def card_memory(self, product: str) -> int:
@@ -119,7 +119,7 @@ class Outcome:
         return {doubt: counts[doubt] for doubt in DOUBTS if counts[doubt]}
 
     def operators_without_rule(self, product: str) -> dict[str, int]:
-        """Return each one's number of calls, the commonest first."""
+        """Return each operator's number of calls, the commonest first."""
         counts: Counter[str] = Counter()
         for one in self.without_rule:
             counts[one.operator] += one.count if product in one.reasons else 0

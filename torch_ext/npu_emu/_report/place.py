@@ -48,7 +48,7 @@ def _owner_of(file: str) -> _Owner:
 
 
 class _Owners(dict[str, _Owner]):
-    """Whose each file is. A lookup is all that a frame may cost."""
+    """Caches the owner of each file, so that a frame costs only one lookup."""
 
     def __missing__(self, file: str) -> _Owner:
         return self.setdefault(file, _owner_of(file))
@@ -139,7 +139,7 @@ def called_modules() -> Iterator[torch.nn.Module]:
 
 class RunningModule(NamedTuple):
     path: str | None = None
-    """In the outermost module that holds it."""
+    """The module's path in the outermost module that holds it."""
     type: str | None = None
     outermost_type: str | None = None
 

@@ -16,7 +16,7 @@ _COMMONEST = 6  # operators without a rule
 
 
 def doubts_to_show(outcome: Outcome) -> list[Finding]:
-    """A product that refuses a call has no use yet for the calls that it might refuse."""
+    """Leave out the doubts about calls on the products that fail the run anyway."""
 
     def narrowed(doubt: Finding) -> Finding:
         if DOUBTS[doubt.kind].noun != "call":

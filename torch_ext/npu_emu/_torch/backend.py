@@ -41,7 +41,7 @@ def add_methods() -> None:
 
 
 def print_from_host() -> None:
-    """torch formats values with casts and reductions, which are not the program's to answer for."""
+    """torch formats values with casts and reductions, which must not be judged."""
     module: Any = torch._tensor_str
     format_values = module._tensor_str
 

@@ -1,4 +1,4 @@
-"""Has a compiled checkpoint rerun its block with the random numbers of its forward."""
+"""Makes a compiled checkpoint rerun its block with the random numbers of its forward."""
 
 from functools import wraps
 from typing import Any
@@ -12,7 +12,7 @@ from .import_hook import when_imported
 
 
 def _checkpoint_when_run(module: Any) -> None:
-    """torch's operator drops the random state and counts on AOTAutograd, which may never come."""
+    """torch's operator drops the random state and relies on AOTAutograd, which may not run."""
     from torch._subclasses.fake_tensor import is_fake
 
     operator = module.TagActivationCheckpoint

@@ -31,7 +31,7 @@ def as_npu(value: Any) -> Any:
 
 
 def _replace(owner: Any, name: str, function: Callable[..., Any]) -> None:
-    """Put ``function`` in the place of another, and in the tables that know that by identity."""
+    """Replace ``owner.name`` by ``function``, also in torch's tables that hold the original."""
     original = getattr(owner, name)
     wraps(original)(function)
     if not isinstance(owner, type):  # so that pickle finds it
@@ -150,12 +150,12 @@ def _redirect_profiler() -> None:
 
 
 def _hide_triton() -> None:
-    """CUDA builds of torch bring it, and the compiler would then ask for a GPU's capability."""
+    """CUDA builds of torch bring Triton, and the compiler would then ask for a GPU's capability."""
     vars(_triton).update(has_triton_package=lambda: False)
 
 
 def _hide_from_inductor(codecache: Any) -> None:
-    """It compiles graphs of CPU tensors, and would name its cache after a GPU's properties."""
+    """Inductor still compiles CPU graphs, and would name its cache after a GPU's properties."""
     codecache.CacheBase.get_system = staticmethod(lambda: {"hash": "npu_emu"})
 
 

@@ -1,4 +1,4 @@
-"""Tells of each deep copy of a tensor."""
+"""Calls a callback after each deep copy of a tensor."""
 
 from collections.abc import Callable
 from functools import wraps

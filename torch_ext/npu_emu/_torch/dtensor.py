@@ -102,7 +102,7 @@ def _quantize_into(op: Any, *args: Any) -> None:
 
 
 def _composite(op: Any, *args: Any, **kwargs: Any) -> Any:
-    """Autograd takes these apart, but under ``inference_mode`` they arrive whole."""
+    """Autograd decomposes composites, but under ``inference_mode`` they arrive whole."""
     return op.decompose(*args, **kwargs)
 
 

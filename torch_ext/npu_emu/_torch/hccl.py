@@ -8,7 +8,7 @@ import torch.distributed as dist
 
 
 def _name_the_default() -> None:
-    """torch takes a group that names no backend for gloo's, and DDP then fails to find that."""
+    """torch assumes gloo for a group that names no backend, and DDP then fails to find gloo."""
     module: Any = dist.distributed_c10d
     new_group = module._new_process_group_helper
 
@@ -22,7 +22,7 @@ def _name_the_default() -> None:
 
 
 def register_hccl(backend_class: Callable[[], Any]) -> None:
-    """Make it the default for npu tensors. The class takes a gloo backend, and a name."""
+    """Make hccl the default for npu tensors. The class takes a gloo backend, and a name."""
     is_available = dist.is_available() and dist.is_gloo_available()
     vars(dist).update(is_hccl_available=lambda: is_available)
     if not is_available:

@@ -9,7 +9,7 @@ from typing import Any
 
 
 class _Watcher:
-    """Lends itself as the loader of one module, and then steps aside."""
+    """Wraps the loader of one module to run a callback, and then leaves ``sys.meta_path``."""
 
     def __init__(self, name: str, callback: Callable[[Any], object]) -> None:
         self._name = name
@@ -53,7 +53,7 @@ def when_not_found(callback: Callable[[str], None]) -> None:
 
 
 def _when_complete(module: ModuleType, callback: Callable[[Any], object]) -> None:
-    """For a module whose own ``import torch`` has led here. Python tells its spec when it ends."""
+    """For a module that is half imported. At the end, Python sets its spec's ``_initializing``."""
 
     class Spec(ModuleSpec):
         def __setattr__(self, name: str, value: object) -> None:

@@ -12,7 +12,7 @@ _redispatch = getattr(torch.overrides, "redispatch_function", None)
 
 
 def may_run_python(func: Any) -> bool:
-    """Whether it is ``torch.cond`` or the like, or a program's own operator."""
+    """Whether ``func`` is ``torch.cond`` or the like, or a program's own operator."""
     if _redispatch is None or not isinstance(func, OpOverload | OpOverloadPacket):
         return _redispatch is not None and isinstance(func, HigherOrderOperator)
     name = func._name if isinstance(func, OpOverload) else func._qualified_op_name
@@ -38,7 +38,7 @@ def call_past_modes(func: Any, args: Any, kwargs: Any) -> Any:
 
 @cache
 def _blind_copy(function: FunctionType) -> FunctionType:
-    """For a torch that cannot redispatch."""
+    """A copy of the function that ignores modes, for a torch without ``redispatch_function``."""
     blind = dict.fromkeys(["has_torch_function", "has_torch_function_unary"], lambda _: False)
     copy = FunctionType(
         function.__code__, function.__globals__ | blind, argdefs=function.__defaults__

@@ -1,4 +1,4 @@
-"""Tells of the operators that a program looks for in vain."""
+"""Reports the operators that a program looks up in ``torch.ops`` and does not find."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Has ``torch.compile`` run npu graphs operator by operator: Inductor would go round every rule."""
+"""Makes ``torch.compile`` run npu graphs operator by operator: Inductor would skip every rule."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,4 @@
-"""Shows the storages that a program is about to save, before any file is opened."""
+"""Checks the storages that a program is about to save, before any file is opened."""
 
 import inspect
 import pickle

@@ -31,7 +31,7 @@ def _note_doubt(name: str) -> None:
 
 @runs_while_tracing
 def missing_from_unlisted(module: str, name: str) -> str:
-    """As :func:`missing`, for a module whose real names we do not know. Any public one may be."""
+    """As :func:`missing`, for a module whose real names we do not know. A public name may exist."""
     if not name.startswith("_"):
         _note_doubt(f"{module}.{name}")
     return f"{module}.{name} is not emulated"

@@ -1,1 +1,1 @@
-"""The real module teaches Inductor the card. Our device routes its own graphs."""
+"""Empty. The real module adds the card to Inductor, but our device runs graphs without it."""

@@ -11,7 +11,7 @@ from npu_emu._device.registering import hccl_backend
 
 @dataclass
 class _Options:
-    """A group takes these as ``pg_options``. None has an effect."""
+    """A group takes these options as ``pg_options``. They have no effect."""
 
     is_high_priority_stream: bool = False
     hccl_config: dict[str, Any] = field(default_factory=dict)

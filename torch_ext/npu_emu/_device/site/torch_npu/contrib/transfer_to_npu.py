@@ -24,7 +24,7 @@ def _not_emulated(name: str) -> Callable[..., NoReturn]:
 
 
 def _stand_in(name: str, original: object) -> object:
-    """A class stays one, since annotations and ``isinstance`` name it."""
+    """A class is replaced by a class, since annotations and ``isinstance`` name it."""
     refuse = _not_emulated(name)
     return type(name, (), {"__init__": refuse}) if isclass(original) else refuse
 

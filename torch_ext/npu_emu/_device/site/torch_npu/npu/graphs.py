@@ -53,7 +53,7 @@ class NPUGraph:
         self._graph.end(False)
 
     def replay(self) -> None:
-        """Repeat the captured calls. At a clear :class:`ExternalEvent` it pauses, and returns."""
+        """Repeat the captured calls. Pause, and return, at an unset :class:`ExternalEvent`."""
         self._graph.replay()
 
     def update(self, *args: Any, **kwargs: Any) -> NoReturn:
