@@ -59,16 +59,14 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .composite());
 
   define(m, declare<quant_matmul>(
-                "_npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, Tensor? offset, Tensor? "
-                "pertoken_scale, Tensor? bias, ScalarType output_dtype) -> Tensor")
+                "_npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, Tensor? offset, "
+                "Tensor? pertoken_scale, Tensor? bias, ScalarType output_dtype) -> Tensor")
                 .composite());
 
-  define(
-      m,
-      declare<weight_quant_matmul>(
-          "_npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, Tensor? "
-          "antiquant_offset, Tensor? bias, int antiquant_group_size) -> Tensor")
-          .composite());
+  define(m, declare<weight_quant_matmul>(
+                "_npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, "
+                "Tensor? antiquant_offset, Tensor? bias, int antiquant_group_size) -> Tensor")
+                .composite());
 
   define(
       m,

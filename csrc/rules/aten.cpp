@@ -23,7 +23,7 @@ constexpr std::string_view kJudgedWhole =
     "multilabel_margin_loss nanmean.out one_hot pdist repeat_interleave "
     "scaled_dot_product_attention slogdet softmax.int stft where.self where.self_out where.Scalar "
     "where.ScalarOther where.ScalarSelf";
-// Each stands for its in-place form too.
+// The operators that only move or select data. Each name stands for its in-place form too.
 constexpr std::string_view kMovingData =
     "_index_put_impl _local_scalar_dense _pad_packed_sequence _stack _to_copy "
     "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d "
@@ -56,8 +56,8 @@ constexpr Dtypes kF64{Dtype::Double};
 constexpr Dtypes kC64{Dtype::ComplexFloat};
 constexpr Dtypes kC128{Dtype::ComplexDouble};
 
-// The operators whose rules for kPartlyJudged are known, and which of those dtypes the products
-// take.
+// Operators whose rules for the dtypes of kPartlyJudged are known, and which of those dtypes the
+// products take.
 struct PartialRule {
   std::string_view families;  // each stands for its in-place form too
   Dtypes everywhere;
@@ -101,7 +101,7 @@ Dtypes parse_dtypes(std::string_view cell) {
   return dtypes;
 }
 
-// By family. Never destroyed: a program may call an operator while it exits.
+// The rows, by family. The map is never destroyed: a program may call an operator while it exits.
 const std::multimap<std::string_view, AtenRow>& table() {
   static const auto& rows = *[] {
     auto* parsed = new std::multimap<std::string_view, AtenRow>;
@@ -202,7 +202,7 @@ Dtypes supported_by_aten(std::string_view op, std::string_view argument, Product
                                      name_of(product), ": it is unchecked"));
 }
 
-// Many are listed only in their out= form, which the other forms reach on the device.
+// Many operators are listed only in their out= form, which their other forms call on the device.
 bool falls_back(const AtenName& name) {
   static const std::vector<AtenName>& listed = *new std::vector(names_in(kFallbacks, '\n'));
   const bool has_rows = table().count(name.family) > 0;

@@ -19,13 +19,13 @@ struct C10_EXPORT AtenRow {
   Cells cells;
   std::vector<std::string_view> arguments;  // as torch's schema names them
   Rules rules;                              // of one argument, as the device names it
-  Dtypes judged;                            // it says nothing about any other dtype
-  Products unchecked;                       // whose dtypes are not known
+  Dtypes judged;                            // the row says nothing about other dtypes
+  Products unchecked;                       // the products whose dtypes are not known
   std::optional<int64_t> rank;
-  bool has_jit_route;  // by which only its verdict on bfloat16 is known
+  bool has_jit_route;  // with jit_compile on, only the verdict on bfloat16 is known
 };
 
-// What the table's columns speak of.
+// The dtypes that the table's columns cover.
 extern const Dtypes kTabulated;
 
 // Rules for these dtypes are known for only a few operators.
@@ -43,24 +43,24 @@ struct C10_EXPORT AtenName {
 std::vector<const AtenRow*> rows_of_overload(const AtenName& name);
 std::vector<const AtenRow*> rows_of_family(const AtenName& name);
 
-// Those of the overload if one is named, and else of them all.
+// The rows of the overload if `name` has one, and else the rows of the whole family.
 C10_EXPORT std::vector<const AtenRow*> rows_named(const AtenName& name);
 
 // Throws std::invalid_argument if the argument is unchecked.
 C10_EXPORT Dtypes supported_by_aten(std::string_view op, std::string_view argument,
                                     Product product);
 
-// Whether the device runs it on the host.
+// Whether the device runs this operator on the host.
 C10_EXPORT bool falls_back(const AtenName& name);
 
 // Whether the device has a kernel of its own for this composite, though it may have no row.
 bool is_judged_whole(const AtenName& name);
 
-// Whether it only moves or selects data. Any other call computes, which some products cannot do in
-// bfloat16, whatever its row says.
+// Whether the operator only moves or selects data. Any other operator computes, which some products
+// cannot do in bfloat16, whatever its row says.
 bool only_moves_data(const AtenName& name);
 
-// Whether it only copies, which any card does for any dtype.
+// Whether the operator only copies, which any card does for any dtype.
 C10_EXPORT bool needs_no_rule(const AtenName& name);
 
 // A row that only refuses bfloat16, on the products that have none.

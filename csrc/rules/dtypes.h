@@ -24,7 +24,7 @@ inline constexpr Dtype kInt4 = Dtype::QUInt4x2;
 inline constexpr Dtype kHiFloat8 = Dtype::Bits8;
 inline constexpr Dtype kFloat4E1M2 = Dtype::Bits4x2;
 
-// What rules are written in.
+// The sets of dtypes that rules are written with.
 inline constexpr Dtypes kNone{kOmitted};
 inline constexpr Dtypes kF32{Dtype::Float};
 inline constexpr Dtypes kF16{Dtype::Half};

@@ -32,7 +32,7 @@ std::string declared_advice(const Rules& rules, size_t index, Product product, D
   return {};
 }
 
-// One of the same kind, integer or not, is nearer than a wide one.
+// Prefers a dtype of the same kind as `given`, integer or not, and then float32 or int32.
 Dtype nearest_dtype(Dtype given, const std::vector<Dtype>& supported) {
   const auto rank = [&](Dtype dtype) {
     const auto is_whole = [](Dtype one) { return c10::isIntegralType(one, /*includeBool=*/true); };
@@ -79,7 +79,7 @@ Reason completed(Reason reason, const std::string& elsewhere) {
   return reason;
 }
 
-// `condition` names the other arguments, if the dtype is refused only beside them.
+// `condition` names the other arguments, if the dtype is refused only in combination with them.
 Reason dtype_reason(const Rules& rules, size_t index, Product product, Dtype given,
                     Dtypes supported, const std::string& condition, const std::string& elsewhere) {
   const std::string refused = refused_dtype(rules.arguments[index], given, supported);
@@ -164,7 +164,7 @@ Reason wrong_dtypes(const Rules& rules, Product product, c10::ArrayRef<Dtype> gi
                         accepted_elsewhere(product, takers, torch_name(given[i]) + " here"));
   }
 
-  // Each dtype is legal alone. Later arguments are the lesser ones, so ask to change the last.
+  // Each dtype is legal alone. Later arguments matter less, so ask to change the last one.
   for (size_t i = given.size(); i-- > 0;) {
     const Dtypes alternatives = closest_alternatives(rules, product, given, i);
     if (alternatives.empty()) continue;

@@ -1,4 +1,4 @@
-// The wording of refusals: what the device logs, and then what it never tells.
+// The wording of refusals: first what a card logs, and then what we add, such as advice.
 #pragma once
 
 #include <string>
@@ -12,10 +12,10 @@ namespace npu_emu {
 // For printf: the call, the code and the reason.
 inline constexpr const char* kDeviceError = "call %s failed, error code is %d (EZ1001): %s.";
 
-// A limit that is ours or torch's, which has no error code.
+// The message for a limit of npu_emu or of torch. It has no error code.
 std::string own_limit(const Rules& rules, const std::string& reason);
 
-// The device's own sentence, if the operator is the device's.
+// The message as a card words it. If the operator has no device call, this is `own_limit`.
 std::string invalid_parameter(const Rules& rules, const std::string& reason,
                               int code = kInvalidParameter);
 

@@ -13,7 +13,7 @@ namespace {
 struct Setting {
   std::string_view name;
   std::atomic<Products> enabled;
-  Products able = kEveryProduct;  // to turn it on
+  Products able = kEveryProduct;  // the products on which it can be turned on
 };
 
 // In the order of Option.

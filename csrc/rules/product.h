@@ -25,11 +25,11 @@ enum class Capability : uint8_t {
   kExpertRanges,         // without it, npu_moe_init_routing_v2 is an older operator
   kJitRoute,             // an older route for ATen's operators, which is then the default
   kInternalFormatsByDefault,
-  kMatmulAllReduce,       // as one operator
-  kAllToAllMatmul,        // likewise
+  kMatmulAllReduce,       // a matmul and an all-reduce, as one operator
+  kAllToAllMatmul,        // an all-to-all and a grouped matmul, as one operator
   kDividingDynamicQuant,  // without it, npu_dynamic_quant multiplies by the scale's reciprocal
   kMultiplyingDropout,    // torch's dropout multiplies by the mask's bits, so a dropped NaN stays
-  kExactGelu,             // without it, gelu takes the tanh formula unasked
+  kExactGelu,             // without it, gelu uses the tanh formula by default
   kUnpaddedBlocks,        // without it, the allocator adds 32 bytes to each request
   kFixedOptions,          // jit_compile and allow_internal_format cannot be turned on
   kFractalNzOnRequest,    // a cast gives FRACTAL_NZ even without allow_internal_format
@@ -63,7 +63,7 @@ inline constexpr Architecture kLike910{
     {Capability::kDropout, Capability::kExpertRanges, Capability::kJitRoute,
      Capability::kInternalFormatsByDefault}};
 
-// Nominal figures, which only get_device_properties tells.
+// Nominal figures. Only get_device_properties uses them.
 struct Cores {
   int cube;
   int vector;

@@ -15,7 +15,8 @@ namespace npu_emu {
 inline constexpr int kInvalidParameter = 161002;
 inline constexpr int kTilingError = 561002;  // what some operators give for a wrong shape
 
-// What a row takes for an argument: some dtypes, and perhaps whichever an earlier argument has.
+// The dtypes that a row accepts for an argument: `dtypes`, and also the dtype of the earlier
+// argument `twin`, if one is named.
 struct Takes {
   Takes(Dtypes dtypes, std::string_view twin = {}) : dtypes(dtypes), twin(twin) {}
   Takes operator|(Dtypes more) const { return {dtypes | more, twin}; }
@@ -47,7 +48,7 @@ struct Advice {
   std::string_view argument;
   Products products;
   std::string_view text;
-  Dtypes given = Dtypes::all();  // the dtypes that it speaks of
+  Dtypes given = Dtypes::all();  // the refused dtypes that the advice is for
   Dtypes offered = {};           // it applies only where the product takes these
 };
 
@@ -61,7 +62,7 @@ inline Advice use_float16(std::string_view argument) {
 // A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.
 // `given` is always one dtype for each of `arguments`.
 struct C10_EXPORT Rules {
-  // An argument that only other rows name must be left out in this one.
+  // Adds a row. In this row, an argument that only other rows name must be left out.
   void accept(Products products, c10::ArrayRef<ArgumentRule> by_name);
 
   // These products no longer take these dtypes, for any argument.

@@ -17,7 +17,7 @@ struct C10_EXPORT RefusalError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Why a product does not accept a call, or may not.
+// Why a product does not accept a call, or why that is in doubt.
 struct Objection {
   // Throws a RefusalError, or for kNotEmulated a c10::NotImplementedError.
   [[noreturn]] void raise() const;

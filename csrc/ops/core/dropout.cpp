@@ -26,7 +26,8 @@ c10::SymInt check_generation(Call& call, c10::SymIntArrayRef shape, double prob)
   return mask_bytes(elements.value_or(0));
 }
 
-// The first word that is dropped: its uniform number is not below the keep probability.
+// The smallest random 32-bit word that drops its element. As a uniform number in [0, 1), that word
+// is not below the keep probability.
 uint32_t threshold(double prob) {
   const auto keep = static_cast<float>(1 - prob);
   uint32_t low = 0;
@@ -64,7 +65,8 @@ Tensor dropout_gen_mask(Call& call, c10::SymIntArrayRef shape, double prob, cons
   return mask;
 }
 
-// A compiled graph merges equal calls even of a random operator. A seed tensor makes them differ.
+// A compiled graph merges equal calls, even those of a random operator. Taking the seed as a tensor
+// makes the calls differ.
 Tensor dropout_gen_mask_from(Call& call, c10::SymIntArrayRef shape, double prob,
                              const Tensor& seed) {
   TORCH_CHECK(seed.dim() == 0 && seed.scalar_type() == at::kLong,
@@ -124,8 +126,8 @@ void dropout_do_mask_into(Call& call, const Tensor& self, const Tensor& mask, do
   if (call.computes(out)) apply_mask(self, mask, prob, out);
 }
 
-// The forward pass of torch's dropout. The device's dropout has been judged when it calls this, so
-// `call` does not know the product.
+// The forward pass of torch's dropout. The device has already judged its dropout when it calls
+// this, so the product comes from the scope and not from `call`.
 Tensor apply_dropout(Call& call, const Tensor& x, const Tensor& mask, double prob) {
   if (!has(current_scope().running(), Capability::kMultiplyingDropout))
     return dropout_do_mask(call, x, mask, prob);

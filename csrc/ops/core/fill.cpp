@@ -56,7 +56,7 @@ void launch_fill(const Tensor& self, Tensor value) {
 
 const Operator kFillWithTensor("_fill_with_tensor");
 
-// As Tensor.fill_ converts a number. Undefined if it overflows.
+// Converts a number as Tensor.fill_ does. Returns an undefined tensor if the number overflows.
 Tensor to_element(const at::Scalar& value, Dtype dtype) {
   Tensor element = allocate({}, dtype, at::kCPU);
   try {
@@ -80,7 +80,8 @@ Tensor filled_element(const Operator& fill, const Tensor& self, const Value& val
   return element.squeeze();
 }
 
-// Tracing misreads torch's own write to an expanded view, and ours to one with an offset.
+// While tracing, torch's own fill_ makes the write, except to an expanded view. Tracing misreads
+// torch's write to an expanded view, and our write to a view that has a storage offset.
 bool is_filled_by_torch(const Tensor& self) {
   if (!is_traced(self)) return false;
   for (int64_t dim = 0; dim < self.dim(); ++dim) {
@@ -117,7 +118,7 @@ void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value) {
   if (call.computes(self)) launch_fill(self, std::move(element));
 }
 
-// Where autograd has to record the write, torch's own fill_ makes it. See also Note [Traced
+// Where autograd has to record the write, torch's own fill_ does the writing. See also Note [Traced
 // writes].
 Tensor route_fill_tensor(const Tensor& self, const Tensor& value) {
   const bool passes_gradient =

@@ -19,8 +19,8 @@ TORCH_LIBRARY(npu_emu, m) {
   define(
       m,
       declare<quantize>(
-          "quantize(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
-          "axis=1) -> Tensor")
+          "quantize(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, "
+          "int axis=1) -> Tensor")
           .device_call("aclnnQuantize")
           .accepts(kA2, {{"x", kFloats},
                          {"scales", kF32 | kF16},
@@ -46,8 +46,9 @@ TORCH_LIBRARY(npu_emu, m) {
 
   // torch's observers give float64 scales and int64 zero points, so judge them as float32 and
   // int32.
-  define(m, declare<quantize_per_channel>("quantize_per_channel(Tensor x, Tensor scales, Tensor? "
-                                          "zero_points, int axis, ScalarType dtype) -> Tensor")
+  define(m, declare<quantize_per_channel>(
+                "quantize_per_channel(Tensor x, Tensor scales, Tensor? zero_points, int axis, "
+                "ScalarType dtype) -> Tensor")
                 .follows("quantize")
                 .reads("scales", Alias{at::kDouble, at::kFloat})
                 .reads("zero_points", Alias{at::kLong, at::kInt})

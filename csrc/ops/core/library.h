@@ -25,8 +25,8 @@ void fill_with_scalar(Call& call, const Tensor& self, const at::Scalar& value);
 Tensor route_fill_tensor(const Tensor& self, const Tensor& value);
 Tensor route_fill_scalar(const Tensor& self, const at::Scalar& value);
 
-// The other operators of those files: the out= forms, dequantize, fake_quantize and
-// dropout_gen_mask.
+// These register the other operators of quantize.cpp and dropout.cpp: the out= forms, dequantize,
+// fake_quantize and dropout_gen_mask.
 void define_rest_of_quantize(torch::Library& m);
 void define_rest_of_dropout(torch::Library& m);
 

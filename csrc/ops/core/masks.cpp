@@ -1,4 +1,4 @@
-// Between bool tensors and packed masks.
+// Conversions between bool tensors and packed masks.
 #include "ops/support/masks.h"
 
 #include <ATen/ops/arange.h>

@@ -1,5 +1,5 @@
-// aclnnQuantize, and our own dequantize and fake_quantize, which show training its codes.
-// A schema spells a default dtype by its number: 1 is int8, and 6 is float32.
+// aclnnQuantize, and our own dequantize and fake_quantize, which let training see its rounding. A
+// schema spells a default dtype by its number: 1 is int8, and 6 is float32.
 #include "kernels/quantize.h"
 
 #include <cstring>
@@ -126,12 +126,11 @@ void define_rest_of_quantize(torch::Library& m) {
                 .reported_as("quantize")
                 .gradient(Gradient::kNone));
 
-  define(
-      m,
-      declare<quantize_out>(
-          "quantize.out(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, int "
-          "axis=1, *, Tensor(a!) out) -> Tensor(a!)")
-          .composite());
+  define(m,
+         declare<quantize_out>(
+             "quantize.out(Tensor x, Tensor scales, Tensor? zero_points=None, ScalarType dtype=1, "
+             "int axis=1, *, Tensor(a!) out) -> Tensor(a!)")
+             .composite());
 
   // npu_quantize reaches hifloat8 through this, since no torch.dtype names it.
   define(m, declare<quantize>("_quantize_to_numbered(Tensor x, Tensor scales, Tensor? zero_points, "
@@ -149,19 +148,20 @@ void define_rest_of_quantize(torch::Library& m) {
                                          {"dtype", kFloats}})
                 .gradient(Gradient::kRefused));
 
-  define(m, declare<round_trip<true>>("_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? "
-                                      "zero_points, ScalarType dtype, "
-                                      "int axis) -> (Tensor, Tensor)")
+  define(m, declare<round_trip<true>>(
+                "_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? zero_points, "
+                "ScalarType dtype, int axis) -> (Tensor, Tensor)")
                 .follows("quantize")
                 .does_not_emulate(k950, {{"dtype", kFloat8 | kHif8}})
                 .reported_as("fake_quantize")
                 .gradient(Gradient::kNone));
 
-  define(m, declare<fake_quantize>("fake_quantize(Tensor x, Tensor scales, Tensor? "
-                                   "zero_points=None, ScalarType dtype=1, int axis=1) -> Tensor")
-                .follows("quantize")
-                .does_not_emulate(k950, {{"dtype", kFloat8 | kHif8}})
-                .differentiated_by<straight_through>());
+  define(m,
+         declare<fake_quantize>("fake_quantize(Tensor x, Tensor scales, Tensor? zero_points=None, "
+                                "ScalarType dtype=1, int axis=1) -> Tensor")
+             .follows("quantize")
+             .does_not_emulate(k950, {{"dtype", kFloat8 | kHif8}})
+             .differentiated_by<straight_through>());
 
   define(m, declare<keep_where>("_keep_where(Tensor gradient, Tensor mask) -> Tensor")
                 .gradient(Gradient::kSameOperator));

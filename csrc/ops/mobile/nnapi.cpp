@@ -25,7 +25,8 @@ void check_operand(const char* name, const Tensor& tensor, const Tensor& scales,
                     ", the size of ", name, " along channel_dim");
 }
 
-// A float32 copy. As an operator, the test of the values can sit in a compiled graph.
+// Returns a float32 copy of the scales. This is an operator so that a compiled graph can check
+// their values.
 Tensor checked_scales(const Tensor& scales, int64_t channel_dim) {
   TORCH_CHECK_VALUE(channel_dim >= 0, "channel_dim is ", channel_dim, ", expected at least 0");
   TORCH_CHECK_VALUE(
@@ -38,7 +39,7 @@ Tensor checked_scales(const Tensor& scales, int64_t channel_dim) {
   return held;
 }
 
-// As TFLite's converter chooses them.
+// Chooses the scales as TFLite's converter does.
 Tensor scales_of_weights(const Tensor& w, int64_t channel_dim) {
   check_weights(w);
   check_channel_dim("w", w, channel_dim);

@@ -1,7 +1,7 @@
 // Samsung ONE's quantize and requantize. No Atlas product restricts them.
 //
-// ONE's aarch64 build does whole NEON vectors by one rule, and what is left by the scalar rule that
-// its x86 build uses throughout.
+// ONE's aarch64 build rounds whole NEON vectors by one rule, and the remaining elements by a scalar
+// rule. Its x86 build uses the scalar rule for all elements.
 #include <algorithm>
 #include <cmath>
 
@@ -105,15 +105,14 @@ Tensor requantize(Call& call, const Tensor& q, double in_scale, int64_t in_zero_
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<onert_quantize>(
-                "_onert_quantize(Tensor x, float scale, int zero_point, ScalarType "
-                "dtype, str arch) -> Tensor")
+                "_onert_quantize(Tensor x, float scale, int zero_point, ScalarType dtype, "
+                "str arch) -> Tensor")
                 .gradient(Gradient::kNone));
 
-  define(m,
-         declare<requantize>(
-             "_onert_requantize(Tensor q, float in_scale, int in_zero_point, float out_scale, int "
-             "out_zero_point, ScalarType dtype, str arch) -> Tensor")
-             .gradient(Gradient::kNone));
+  define(m, declare<requantize>(
+                "_onert_requantize(Tensor q, float in_scale, int in_zero_point, float out_scale, "
+                "int out_zero_point, ScalarType dtype, str arch) -> Tensor")
+                .gradient(Gradient::kNone));
 }
 
 }  // namespace npu_emu

@@ -21,7 +21,7 @@ inline constexpr int kMaxShift = 23;
 
 enum class Ties : uint8_t { kAwayFromZero, kUp };
 
-// Rounds twice, as ONE does. `ties` is for the second time.
+// Rounds twice, as ONE does. `ties` applies to the second rounding.
 int64_t multiply(int64_t value, FixedPoint factor, Ties ties);
 
 }  // namespace npu_emu

@@ -55,7 +55,7 @@ Tensor elementwise(Call& call, const Tensor& self,
   return out;
 }
 
-// Spelled out, since torch's gelu is always the tanh one on the device.
+// The formula is written out, since on the device torch's gelu may use the tanh form instead.
 Tensor gelu_formula(const Tensor& self, std::string_view approximate) {
   constexpr double kCubic = 0.044715;
   const Tensor x = f32(self);
@@ -131,8 +131,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .bfloat16_only_on_cards_that_have_it()
                 .in_torch_npu("Return the gradient of :func:`npu_swiglu`."));
 
-  define(m, declare<geglu>("npu_geglu(Tensor self, int dim=-1, int approximate=1, bool "
-                           "activate_left=False) -> (Tensor, Tensor)")
+  define(m, declare<geglu>("npu_geglu(Tensor self, int dim=-1, int approximate=1, "
+                           "bool activate_left=False) -> (Tensor, Tensor)")
                 .device_call("aclnnGeGluV3")
                 .accepts(kEveryProduct, {{"self", kFloats}})
                 .bfloat16_only_on_cards_that_have_it()

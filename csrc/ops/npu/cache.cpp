@@ -125,7 +125,7 @@ void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tens
 
 namespace {
 
-// Ties a written copy of a cache to what it came from, so that backward raises.
+// Links the written copy of a cache to its inputs in autograd's graph, so that backward raises.
 Tensor written_cache(const Tensor& written, const Tensor& /*cache*/, const Tensor& /*tokens*/) {
   return written.clone();
 }
@@ -199,9 +199,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 "_written_cache(Tensor written, Tensor cache, Tensor tokens) -> Tensor")
                 .reported_as("a cache writer"));
 
-  define(m, declare<scatter>(
-                "_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-                "value_cache, Tensor slot_mapping, str cache_mode) -> ()")
+  define(m, declare<scatter>("_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, "
+                             "Tensor(b!) value_cache, Tensor slot_mapping, str cache_mode) -> ()")
                 .device_call("aclnnScatterPaKvCache")
                 .accepts(kA2, {{"key", kFloats | kI8},
                                {"value", same_as("key")},
@@ -215,32 +214,34 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<scatter_pa_kv_cache>(
-          "npu_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-          "value_cache, Tensor slot_mapping, *, Tensor? compress_lens=None, Tensor? "
-          "compress_seq_offsets=None, Tensor? seq_lens=None, str? cache_mode='PA_NZ') -> ()")
+          "npu_scatter_pa_kv_cache(Tensor key, Tensor value, Tensor(a!) key_cache, "
+          "Tensor(b!) value_cache, Tensor slot_mapping, *, Tensor? compress_lens=None, "
+          "Tensor? compress_seq_offsets=None, Tensor? seq_lens=None, "
+          "str? cache_mode='PA_NZ') -> ()")
           .does_not_emulate({"compress_lens", "compress_seq_offsets", "seq_lens"})
           .composite()
           .in_torch_npu(
               "Copy each token to its slot, unless that is negative. The caches are tiled, unless "
               "``cache_mode`` is 'Norm'."));
 
-  define(m, declare<write_either>("_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) "
-                                  "key_cache, Tensor(b!) value_cache, Tensor slot_indices) -> ()")
-                .device_call("ReshapeCacheOperation")
-                .accepts(kA2 | k310P, {{"key", kFloats | kI8},
-                                       {"value", same_as("key")},
-                                       {"key_cache", same_as("key")},
-                                       {"value_cache", same_as("key")},
-                                       {"slot_indices", kI32}})
-                .advises_if_lacking(kWriteByIndex)
-                .bfloat16_only_on_cards_that_have_it()
-                .reported_as("_npu_reshape_and_cache")
-                .gradient(Gradient::kNone));
+  define(m,
+         declare<write_either>("_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) key_cache, "
+                               "Tensor(b!) value_cache, Tensor slot_indices) -> ()")
+             .device_call("ReshapeCacheOperation")
+             .accepts(kA2 | k310P, {{"key", kFloats | kI8},
+                                    {"value", same_as("key")},
+                                    {"key_cache", same_as("key")},
+                                    {"value_cache", same_as("key")},
+                                    {"slot_indices", kI32}})
+             .advises_if_lacking(kWriteByIndex)
+             .bfloat16_only_on_cards_that_have_it()
+             .reported_as("_npu_reshape_and_cache")
+             .gradient(Gradient::kNone));
 
   define(m,
          declare<reshape_and_cache>(
-             "_npu_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) key_cache, Tensor(b!) "
-             "value_cache, Tensor slot_indices) -> ()")
+             "_npu_reshape_and_cache(Tensor key, Tensor value, Tensor(a!) key_cache, "
+             "Tensor(b!) value_cache, Tensor slot_indices) -> ()")
              .composite()
              .in_atb()
              .in_torch_npu(

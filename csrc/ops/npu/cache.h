@@ -15,13 +15,13 @@ struct TokenShape {
 enum class CacheLayout : uint8_t {
   kPlain,   // [blocks, block_size, Nkv, D]
   kTiled,   // [blocks, Nkv * D / c, block_size, c], perhaps with Nkv split off
-  kEither,  // told apart by shape, and else by format
+  kEither,  // the shape decides, or the format if the shape fits both
 };
 
 Tensor checked_rows(Call& call, const char* name, const Tensor& cache, CacheLayout layout,
                     const TokenShape& token);
 
-// For a cache of rank 4 or more whose last axis but one runs through a block.
+// The rows of a cache of rank 4 or more, whose axis -2 is block_size.
 inline Tensor rows_of_tiled(const Tensor& cache) {
   return cache.movedim(-2, 1);
 }
@@ -35,7 +35,8 @@ void check_block_table(Call& call, const Tensor& table, const Tensor& rows,
 // The first `length` tokens in these blocks, as [length, Nkv * D].
 Tensor gather_tokens(const Tensor& rows, const Tensor& blocks, int64_t length);
 
-// Ends a body. Each token of [T, Nkv, D] goes to its slot of both caches, in order.
+// Writes each token of [T, Nkv, D] to its slot in both caches, in order. It calls `call.computes`,
+// so a body must make all of its own checks first.
 void write_tokens(Call& call, const Tensor& key, const Tensor& value, const Tensor& key_cache,
                   const Tensor& value_cache, const Tensor& slots, CacheLayout layout);
 

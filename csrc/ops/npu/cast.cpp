@@ -30,7 +30,7 @@ Tensor npu_dtype_cast(Call& call, const Tensor& self, Dtype dtype,
     call.conclude();
     return cast.call(self, number_of(dtype), number_of(input_dtype));
   }
-  // On the device, the cast below is judged.
+  // A tensor on the device passes here, since the device judges `self.to` below.
   call.require_on(products_without(Capability::kBFloat16),
                   self.is_privateuseone() || (held == at::kBFloat16) == (dtype == at::kBFloat16),
                   "self or dtype is bfloat16, expected another dtype", Fix{"Use float16."});

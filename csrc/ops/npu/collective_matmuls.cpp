@@ -1,5 +1,6 @@
 // The matmuls that are fused with an all-gather, a reduce-scatter or an all-reduce. Each is a
-// composite. Its first part judges the call, and returns what this rank sends.
+// composite. It first calls a private operator, which judges the call and returns what this rank
+// sends.
 #include "ops/npu/fused.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
@@ -9,7 +10,7 @@
 namespace npu_emu {
 namespace {
 
-// What the all-gather and the reduce-scatter take.
+// The checks that the all-gather and the reduce-scatter share.
 void check_sharded(Call& call, const NamedArguments& given) {
   const Tensor& x = given.tensor("self");
   const Tensor& weight = given.tensor("x2");
@@ -43,7 +44,7 @@ Dtype dtype_of_product(const Tensor& x, std::optional<Dtype> asked) {
   return x.is_floating_point() ? x.scalar_type() : asked.value_or(at::kBFloat16);
 }
 
-// In float32. A product of int8 is first rounded as npu_quant_matmul rounds it.
+// This rank's matmul, in float32. With int8 operands, it is first rounded as in npu_quant_matmul.
 Tensor local_product(Call& call, const Tensor& x, const Tensor& weight,
                      const OptionalTensor& row_scales, const OptionalTensor& column_scales,
                      std::optional<Dtype> asked) {
@@ -217,9 +218,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "Tensor? x3=None, Tensor? dequant_scale=None, Tensor? pertoken_scale=None, "
           "Tensor? comm_quant_scale_1=None, Tensor? comm_quant_scale_2=None, "
           "int antiquant_group_size=0, int comm_turn=0, int[]? group_sizes=None, "
-          "int? y_dtype=None, int? x1_dtype=None, int? x2_dtype=None, int? "
-          "dequant_scale_dtype=None, "
-          "int? pertoken_scale_dtype=None, int comm_quant_mode=0, str? comm_mode=None) -> Tensor")
+          "int? y_dtype=None, int? x1_dtype=None, int? x2_dtype=None, "
+          "int? dequant_scale_dtype=None, int? pertoken_scale_dtype=None, int comm_quant_mode=0, "
+          "str? comm_mode=None) -> Tensor")
           .does_not_emulate({"reduce_op", "antiquant_scale", "antiquant_offset", "dequant_scale",
                              "pertoken_scale", "comm_quant_scale_1", "comm_quant_scale_2",
                              "antiquant_group_size", "group_sizes", "y_dtype", "x1_dtype",

@@ -29,8 +29,8 @@ TensorPair npu_dropout(const Tensor& self, double p) {
   return {apply.call(self, mask, p), mask};
 }
 
-// As F.dropout, which lets an empty tensor through. A size that depends on data may turn out to be
-// 0, so such a tensor gains an element. That changes no other element's mask.
+// Like F.dropout, this accepts an empty tensor. A size that depends on data may turn out to be 0,
+// so such a tensor is padded with one element. The padding changes no other element's mask.
 Tensor dropout(const Tensor& x, double p) {
   const c10::SymInt count = x.sym_numel();
   if (TORCH_GUARD_OR_FALSE(count.sym_eq(0))) return x.clone();
@@ -43,8 +43,8 @@ Tensor dropout(const Tensor& x, double p) {
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<npu_dropout_gen_mask>(
-                "npu_dropout_gen_mask(SymInt[] size, float p, *, ScalarType? dtype=None, Layout? "
-                "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor")
+                "npu_dropout_gen_mask(SymInt[] size, float p, *, ScalarType? dtype=None, "
+                "Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor")
                 .composite()
                 .in_torch_npu("Return a packed uint8 mask, seeded from torch's generator.\n\n"
                               "``dtype``, ``layout`` and ``pin_memory`` do not change the mask."));

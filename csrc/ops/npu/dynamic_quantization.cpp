@@ -11,10 +11,10 @@
 namespace npu_emu {
 namespace {
 
-// 310P and 910 share one kernel.
+// 310P and 910 share one kernel, which computes in float16.
 constexpr Products kInFloat16 = products_without(Capability::kFloat32DynamicQuant);
 
-// The value that a peak becomes.
+// The code that the largest magnitude is mapped to.
 float value_of_peak(Dtype codes, double dst_type_max) {
   return codes == kHiFloat8 && dst_type_max != 0 ? static_cast<float>(dst_type_max)
                                                  : kernels::format_of(codes).largest;

@@ -7,7 +7,7 @@ namespace {
 
 using Order = std::vector<int64_t>;
 
-// An order that is left out is `usual`.
+// The permutation in the argument `name`. It must be `usual`, which is the default, or `other`.
 Order checked_order(Call& call, const NamedArguments& given, const char* name, const Order& usual,
                     const Order& other) {
   Order order = given.optional<Order>(name).value_or(usual);

@@ -64,7 +64,7 @@ Tensor npu_format_cast(Call& call, const Tensor& input, int64_t acl_format) {
 constexpr const char* kInPlaceDoc =
     "Give the storage of ``self`` a format, or that of another tensor, and return ``self``.";
 
-// A row of a FRACTAL_NZ matrix has that format too, and so must its deep copy.
+// A row of a FRACTAL_NZ matrix has that format although it is 1-D, and its deep copy must keep it.
 Tensor cast_like_in_place(const Tensor& self, const Tensor& src) {
   return src.dim() < 2 && is_on_device(src) ? keeping_format(self, src)
                                             : marked(self, marked_format(src));
@@ -75,9 +75,9 @@ Tensor cast_in_place(Call& call, const Tensor& self, int64_t acl_format) {
   return marked(self, acl_format);
 }
 
-// The storage always takes the mark, but it shows only where internal formats are allowed.
+// A cast always marks the storage, but an internal format shows only if the product allows it.
 int64_t get_npu_format(const Tensor& self) {
-  // A compiler that may break its graph goes on from here, so this is no finding.
+  // This is a plain error and not a finding, since a compiler may break its graph here and go on.
   TORCH_CHECK_NOT_IMPLEMENTED(
       !is_wrapper(self) || !self.device().is_privateuseone(),
       "get_npu_format cannot be traced, since a compiler's tensor has no format");
@@ -99,18 +99,18 @@ Tensor empty_with_format(Call& call, c10::SymIntArrayRef size, std::optional<Dty
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  // It stands first, or torch would read a tensor of one element as a format's number.
+  // This overload comes first, or torch would read a tensor of one element as a format's number.
   define(m, declare<cast_like>(
-                "npu_format_cast.Tensor(Tensor self, Tensor dst, int? customize_dtype=None, int? "
-                "input_dtype=None) -> Tensor")
+                "npu_format_cast.Tensor(Tensor self, Tensor dst, int? customize_dtype=None, "
+                "int? input_dtype=None) -> Tensor")
                 .accepts(kEveryProduct)
                 .does_not_emulate({"customize_dtype", "input_dtype"})
                 .composite()
                 .in_torch_npu(kDoc));
 
   define(m, declare<npu_format_cast>(
-                "npu_format_cast(Tensor input, int acl_format, int? customize_dtype=None, int? "
-                "input_dtype=None) -> Tensor")
+                "npu_format_cast(Tensor input, int acl_format, int? customize_dtype=None, "
+                "int? input_dtype=None) -> Tensor")
                 .accepts(kEveryProduct)
                 .does_not_emulate({"customize_dtype", "input_dtype"})
                 .also_takes_self()
@@ -133,8 +133,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
 
   define(m, declare<empty_with_format>(
                 "empty_with_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
-                "Device? "
-                "device=None, bool? pin_memory=None, int acl_format=2) -> Tensor")
+                "Device? device=None, bool? pin_memory=None, int acl_format=2) -> Tensor")
                 .composite()
                 .in_torch_npu("Return an uninitialized tensor whose storage has this format."));
 }

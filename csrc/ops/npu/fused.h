@@ -10,7 +10,7 @@
 
 namespace npu_emu {
 
-// It may be the tensor itself, so it must not be written to.
+// The result may be `tensor` itself, so do not write to it.
 inline Tensor f32(const Tensor& tensor) {
   return tensor.to(at::kFloat);
 }
@@ -29,7 +29,7 @@ Tensor allocate_zeros(c10::SymIntArrayRef shape, Dtype dtype, at::Device device)
 // The shape of a gate's result: that of `x`, with half of the even size along `dim`.
 c10::SymDimVector halved_shape(Call& call, const char* name, const Tensor& x, int64_t dim);
 
-// For a composite, whose tensors may be a compiler's.
+// Whether the values can be read. A composite must ask, since its tensors may be a compiler's.
 inline bool has_values(const Tensor& tensor) {
   return !tensor.is_meta() && !is_wrapper(tensor);
 }
@@ -37,18 +37,19 @@ inline bool has_values(const Tensor& tensor) {
 // The values of an integer tensor, in row-major order. A meta tensor has none.
 std::vector<int64_t> to_integers(const Tensor& tensor);
 
-// The other way: these values as a 1-D int64 tensor.
+// The values as a 1-D int64 tensor.
 Tensor index_tensor(const std::vector<int64_t>& values);
 
-// Whole numbers, rounded to nearest even and saturated. NaN gives 0.
+// Rounds to nearest even and clamps to the range of int8, but keeps the dtype. NaN gives 0.
 Tensor int8_values(const Tensor& values);
 
-// npu_dynamic_quant of float32 rows, by default A2's to int8. `codes` and `scales` may be slices.
+// Quantizes each row as npu_dynamic_quant does, by default to int8 as on A2. `codes` and `scales`
+// may be slices.
 void quantize_rows(
     const Tensor& rows, const Tensor& codes, const Tensor& scales, Dtype dtype = at::kChar,
     kernels::DynamicQuantize::Method method = kernels::DynamicQuantize::Method::kMultiply);
 
-// A stretch of one dimension. It leaves a tensor alone that broadcasts there.
+// A range of one dimension. A tensor that broadcasts along that dimension is returned whole.
 struct Slice {
   Tensor operator()(const Tensor& tensor) const {
     return dim < 0 || tensor.size(dim) == 1 ? tensor : tensor.slice(dim, start, end);
@@ -59,7 +60,8 @@ struct Slice {
   int64_t end;
 };
 
-// Cuts the longest of these sizes, so that the float32 temporaries of a slice stay in the cache.
+// Cuts the longest of the first `leading_dims` dimensions into slices, so that the float32
+// temporaries of a slice stay in the CPU's cache.
 void for_each_slice(const Tensor& tensor, int64_t leading_dims,
                     c10::function_ref<void(Slice)> visit);
 

@@ -9,7 +9,7 @@ namespace npu_emu {
 // The int8 values of a packed tensor.
 Tensor unpack_int4(const Tensor& words);
 
-// What the kernels find in a tensor of such codes.
+// The dtype of the codes in a tensor. An int32 tensor holds packed int4.
 inline Dtype code_type(const Tensor& codes) {
   return codes.scalar_type() == at::kInt ? kInt4 : codes.scalar_type();
 }
@@ -25,7 +25,7 @@ class Weight {
   Weight of_expert(int64_t expert) const;  // along the first of three dimensions
   Tensor unpacked() const;                 // int4 becomes int8, and any other weight stays as it is
 
-  // The kernel reads a matrix where it lies, if its packed words follow one another.
+  // The kernel needs the packed words to be adjacent. This copies the weight if they are not.
   Weight with_consecutive_words() const;
   kernels::FewRowsMatmul::Weight for_kernel() const;
 

@@ -36,7 +36,8 @@ std::vector<Int8Matmul::Offsets> batch_offsets(const Tensor& left, const Tensor&
   return offsets;
 }
 
-// With VNNI, torch's product is oneDNN's. That saturates if it is told to use older instructions.
+// With VNNI, torch's int8 matmul uses oneDNN. oneDNN saturates if it is told to use older
+// instructions, so this tests once that its sums are exact.
 bool has_vnni_library() {
   static const bool is_exact = at::cpu::is_avx512_vnni_supported() && [] {
     const Tensor largest = allocate({64, 64}, at::kChar, at::kCPU).fill_(127);
@@ -45,7 +46,7 @@ bool has_vnni_library() {
   return is_exact;
 }
 
-// oneDNN repacks the weight at every call, which only many rows repay.
+// oneDNN repacks the weight at every call, so our own loops are faster unless there are many rows.
 bool suits_vnni_loops(const ByteMatrix& left, const ByteMatrix& right) {
   constexpr int64_t kMostRows = 64;
   constexpr int64_t kSmallestWeight = 4096;
@@ -70,7 +71,7 @@ Tensor matrix_in(const Tensor& operand, const ByteMatrix& matrix, int64_t offset
                             operand.storage_offset() + offset);
 }
 
-// The sums of a few hundred rows at a time, so that their memory does not grow with the rows.
+// Multiplies a few hundred rows at a time, so that the memory for the int32 sums stays small.
 void multiply_in_library(const Tensor& left, const Tensor& right, int64_t first_row,
                          const kernels::Rescaling& rescaling) {
   constexpr int64_t kRows = 512;

@@ -25,7 +25,7 @@ inline void check_stored_extent(Call& call, const char* name, const Tensor& matr
                matrix.sym_size(is_transposed(matrix) ? -2 : -1));
 }
 
-// The batches broadcast.
+// The shape of x1 @ x2. The batch dimensions broadcast.
 inline c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tensor& x2,
                                        const c10::SymInt& columns) {
   c10::SymDimVector shape{x1.sym_size(-2), columns};

@@ -21,7 +21,7 @@ Tensor empty_with_swapped_memory(c10::SymIntArrayRef size, std::optional<Dtype> 
   const Unjudged part;
   const Scratch uncharged(nullptr, /*has_own_figure=*/true);
   Tensor tensor = at::empty_symint(size, dtype, std::nullopt, device, std::nullopt, std::nullopt);
-  // A compiler that may break its graph goes on from here, so this is no finding.
+  // This is a plain error and not a finding, since a compiler may break its graph here and go on.
   TORCH_CHECK_NOT_IMPLEMENTED(!is_wrapper(tensor) || !tensor.device().is_privateuseone(),
                               "empty_with_swapped_memory cannot be traced, since a compiler's "
                               "tensor would take the card's memory");
@@ -40,8 +40,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .in_torch_npu("Check the arguments, and do nothing."));
 
   define(m, declare<empty_with_swapped_memory>(
-                "empty_with_swapped_memory(SymInt[] size, *, ScalarType? dtype=None, Device? "
-                "device=None) -> Tensor")
+                "empty_with_swapped_memory(SymInt[] size, *, ScalarType? dtype=None, "
+                "Device? device=None) -> Tensor")
                 .accepts(kA2)
                 .advises_if_lacking("Keep the tensor on the CPU, and copy the parts that you need")
                 .composite()

@@ -43,7 +43,7 @@ void write_by_sequence(Call& call, const TensorPair& tokens, const TensorPair& c
                CacheLayout::kPlain);
 }
 
-// In 'PA_NZ' the elements of each block, in order, are those of a tiled one.
+// In 'PA_NZ' a cache has the plain shape, but each block holds its elements in the tiled order.
 void write_as_tiles(Call& call, const TensorPair& tokens, const TensorPair& caches,
                     const Tensor& index) {
   constexpr int64_t kTile = 16;
@@ -107,8 +107,9 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> kv_rmsnorm_rope_cache(Call& call,
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   constexpr std::string_view kByParts =
       "Call npu_rms_norm and npu_rotary_mul, and write the caches by index";
-  define(m, declare<rope_and_latent>("_kv_rmsnorm_rope(Tensor kv, Tensor gamma, Tensor cos, Tensor "
-                                     "sin, float epsilon) -> (Tensor, Tensor)")
+  define(m, declare<rope_and_latent>(
+                "_kv_rmsnorm_rope(Tensor kv, Tensor gamma, Tensor cos, Tensor sin, "
+                "float epsilon) -> (Tensor, Tensor)")
                 .device_call("aclnnKvRmsNormRopeCache", kTilingError)
                 .accepts(kA2, {{"kv", kF16 | kBF16},
                                {"gamma", same_as("kv")},
@@ -134,12 +135,11 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<kv_rmsnorm_rope_cache>(
-          "npu_kv_rmsnorm_rope_cache(Tensor kv, Tensor gamma, Tensor cos, Tensor sin, Tensor "
-          "index, "
-          "Tensor(a!) k_cache, Tensor(b!) ckv_cache, *, Tensor? k_rope_scale=None, "
+          "npu_kv_rmsnorm_rope_cache(Tensor kv, Tensor gamma, Tensor cos, Tensor sin, "
+          "Tensor index, Tensor(a!) k_cache, Tensor(b!) ckv_cache, *, Tensor? k_rope_scale=None, "
           "Tensor? c_kv_scale=None, Tensor? k_rope_offset=None, Tensor? c_kv_offset=None, "
-          "Tensor? v=None, float epsilon=1e-05, str cache_mode='Norm', bool is_output_kv=False) -> "
-          "(Tensor(a!), Tensor(b!), Tensor, Tensor)")
+          "Tensor? v=None, float epsilon=1e-05, str cache_mode='Norm', "
+          "bool is_output_kv=False) -> (Tensor(a!), Tensor(b!), Tensor, Tensor)")
           .does_not_emulate({"k_rope_scale", "c_kv_scale", "k_rope_offset", "c_kv_offset", "v"})
           .composite()
           .in_torch_npu(

@@ -10,7 +10,7 @@ namespace npu_emu {
 inline constexpr int64_t kMxGroup = 32;
 
 struct MxQuantizer {
-  // Of the scales, for values of this shape.
+  // `values` is the shape of the tensor that is quantized.
   c10::SymDimVector shape_of_scales(c10::SymIntArrayRef values) const;
 
   // `codes` and `scales` are contiguous tensors of bytes, and the scales hold zeros.

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kScaledBlock = 128;
 
-// The scales as the unit that takes packed ones holds them, with 10 mantissa bits.
+// The scales cut to 10 mantissa bits, as the card holds them once they are packed.
 Tensor as_if_packed(const Tensor& scale) {
   const Tensor given = row_major(scale);
   Tensor kept = allocate_like(given, at::kFloat);
@@ -29,7 +29,8 @@ Tensor block_scale_of_each(const Tensor& scales, at::IntArrayRef shape) {
   return rows.narrow(0, 0, shape[0]).repeat_interleave(kScaledBlock, 1).narrow(1, 0, shape[1]);
 }
 
-// The scales change along K, so they go into the operands. Only float64 has the range for that.
+// The scales change along K, so the operands are scaled before the matmul. Only float64 has the
+// range for that.
 Tensor product_of_scaled_operands(const ScaledMatrix& x, const ScaledMatrix& weight,
                                   Sharing sharing) {
   const Tensor left = x.values().to(at::kDouble);
@@ -44,7 +45,8 @@ Tensor product_of_scaled_operands(const ScaledMatrix& x, const ScaledMatrix& wei
   return left.mm(right);
 }
 
-// A matrix that is expanded, empty, or one row or column, counts as both.
+// The codes and their scale must both be transposed, or neither. A matrix that is expanded, empty,
+// or a single row or column fits either way.
 void check_transposed_alike(Call& call, const ScaledMatrix& operand) {
   const Tensor& scale = operand.scale.value();
   for (const Tensor& matrix : {operand.codes, scale}) {

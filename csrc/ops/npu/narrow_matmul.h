@@ -16,7 +16,7 @@ struct ScaledMatrix {
   c10::SymInt rows() const;
   c10::SymInt columns() const;
 
-  // In float32, and not scaled.
+  // The codes as float32, without the scale.
   Tensor values() const;
 
   ScaledMatrix rows_of(const moe::Group& group) const;
@@ -31,21 +31,23 @@ struct ScaledMatrix {
 
 Sharing sharing_of(const ScaledMatrix& x, const ScaledMatrix& weight);
 
-// Both operands have the same K.
+// Checks that both operands have the same K.
 void check_depths(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight);
 
-// Per block and in MX. `x` has a row of scales for every `rows_together` of its rows.
+// Checks the shapes of scales that are per block or in MX. `x` has a row of scales for every
+// `rows_together` of its rows.
 void check_scales_along_depth(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight,
                               int64_t rows_together = 1);
 
-// The same for [M, K] by the [E, K, N] of all experts, where x's scales may also be per token.
+// Checks an [M, K] `x`, the [E, K, N] weight of all experts, and their scales. The scales of `x`
+// may be per block, in MX or per token.
 void check_expert_operands(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight);
 
-// In float32 or float64, for the caller to round once.
+// Returns float32 or float64, so that the caller rounds only once.
 Tensor scaled_product(const ScaledMatrix& x, const ScaledMatrix& weight,
                       const OptionalTensor& bias);
 
-// The checks of shapes and the arithmetic of npu_quant_matmul, for such operands.
+// The shape checks and the arithmetic of npu_quant_matmul, for floats of 8 and 4 bits.
 Tensor narrow_quant_matmul(Call& call, const ScaledMatrix& x1, const ScaledMatrix& x2,
                            const OptionalTensor& bias, at::IntArrayRef group_sizes, Dtype dtype);
 

@@ -263,8 +263,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .accepts(k310P | k910, {{"self", kFloats}, {"gamma", same_as("self")}})
                 .bfloat16_only_on_cards_that_have_it()
                 .differentiable<rms_norm_formula>()
-                .in_torch_npu("Normalize over the axes of ``gamma``. Return ``self * rstd * "
-                              "gamma``, and ``rstd``."));
+                .in_torch_npu(
+                    "Normalize over the axes of ``gamma``. Return ``self * rstd * gamma``, and "
+                    "``rstd``."));
 
   define(
       m,
@@ -275,24 +276,22 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .advises_if_lacking("Call npu_rms_norm(x, 1 + gamma)")
           .in_torch_npu("Return ``self * rstd * (1 + gamma)``, and ``rstd``."));
 
-  define(
-      m,
-      declare<add_rms_norm>(
-          "npu_add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, float epsilon=1e-06) -> (Tensor, "
-          "Tensor, Tensor)")
-          .device_call("aclnnAddRmsNorm")
-          .accepts(kA2 | k310P, {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
-          .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma)")
-          .bfloat16_only_on_cards_that_have_it()
-          .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum."));
+  define(m, declare<add_rms_norm>("npu_add_rms_norm(Tensor x1, Tensor x2, Tensor gamma, "
+                                  "float epsilon=1e-06) -> (Tensor, Tensor, Tensor)")
+                .device_call("aclnnAddRmsNorm")
+                .accepts(kA2 | k310P,
+                         {{"x1", kFloats}, {"x2", same_as("x1")}, {"gamma", same_as("x1")}})
+                .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma)")
+                .bfloat16_only_on_cards_that_have_it()
+                .in_torch_npu("Return the RMS norm of ``x1 + x2``, its ``rstd``, and that sum."));
 
   define(
       m,
       declare<add_rms_norm_quant>(
-          "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, Tensor? "
-          "zero_points1, Tensor? beta=None, Tensor? scales2=None, Tensor? zero_points2=None, *, "
-          "int axis=-1, float epsilon=1e-06, bool div_mode=True, ScalarType? dst_type=None) -> "
-          "(Tensor, Tensor, Tensor)")
+          "npu_add_rms_norm_quant(Tensor x1, Tensor x2, Tensor gamma, Tensor scales1, "
+          "Tensor? zero_points1, Tensor? beta=None, Tensor? scales2=None, "
+          "Tensor? zero_points2=None, *, int axis=-1, float epsilon=1e-06, bool div_mode=True, "
+          "ScalarType? dst_type=None) -> (Tensor, Tensor, Tensor)")
           .device_call("aclnnAddRmsNormQuantV2")
           .accepts(kA2 | k310P, {{"x1", kF16 | kBF16},
                                  {"x2", same_as("x1")},
@@ -307,24 +306,21 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .in_torch_npu("Quantize the RMS norm of ``x1 + x2`` by each pair of parameters. "
                         "Return both, and the sum."));
 
-  define(
-      m,
-      declare<add_rms_norm_dynamic_quant>(
-          "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, Tensor? "
-          "smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, float epsilon=1e-06, "
-          "bool[2]? output_mask=None, ScalarType? y_dtype=None) -> "
-          "(Tensor, Tensor, Tensor, Tensor, Tensor)")
-          .device_call("aclnnAddRmsNormDynamicQuantV2")
-          .accepts(kA2, {{"x1", kF16 | kBF16},
-                         {"x2", same_as("x1")},
-                         {"gamma", same_as("x1")},
-                         {"smooth_scale1", same_as("x1") | kNone},
-                         {"smooth_scale2", same_as("x1") | kNone},
-                         {"beta", same_as("x1") | kNone}})
-          .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma), and then npu_dynamic_quant")
-          .in_torch_npu(
-              "Quantize each row of the RMS norm of ``x1 + x2``. Return ``y1, y2, x, scale1, "
-              "scale2``."));
+  define(m, declare<add_rms_norm_dynamic_quant>(
+                "npu_add_rms_norm_dynamic_quant(Tensor x1, Tensor x2, Tensor gamma, *, "
+                "Tensor? smooth_scale1=None, Tensor? smooth_scale2=None, Tensor? beta=None, "
+                "float epsilon=1e-06, bool[2]? output_mask=None, "
+                "ScalarType? y_dtype=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
+                .device_call("aclnnAddRmsNormDynamicQuantV2")
+                .accepts(kA2, {{"x1", kF16 | kBF16},
+                               {"x2", same_as("x1")},
+                               {"gamma", same_as("x1")},
+                               {"smooth_scale1", same_as("x1") | kNone},
+                               {"smooth_scale2", same_as("x1") | kNone},
+                               {"beta", same_as("x1") | kNone}})
+                .advises_if_lacking("Call npu_rms_norm(x1 + x2, gamma), and then npu_dynamic_quant")
+                .in_torch_npu("Quantize each row of the RMS norm of ``x1 + x2``. Return "
+                              "``y1, y2, x, scale1, scale2``."));
 }
 
 }  // namespace npu_emu

@@ -1,4 +1,4 @@
-// The two Adams. They read and update the tensors of `out`.
+// npu_apply_adam and npu_apply_adam_w. They read and update the tensors of `out`.
 #include <cmath>
 
 #include "ops/npu/fused.h"
@@ -49,7 +49,7 @@ bool is_set(const NamedArguments& given, std::string_view name) {
   return given.optional<bool>(name).value_or(false);
 }
 
-// The powers are those of the step before.
+// beta1_power and beta2_power are those of the previous step.
 TensorTriple adam_w_step(Call& call, const NamedArguments& given) {
   call.emulate_only_if(kEveryProduct, !is_set(given, "amsgrad"), "amsgrad is not emulated");
   const AdamStep step(call, given);
@@ -65,7 +65,7 @@ TensorTriple adam_w_step(Call& call, const NamedArguments& given) {
       f32(given.tensor("var")).mul(1 - rate * step.number("weight_decay")).sub_(change), m, v);
 }
 
-// The powers are those of this step.
+// beta1_power and beta2_power are those of this step.
 TensorTriple adam_step(Call& call, const NamedArguments& given) {
   const AdamStep step(call, given);
   if (!call.computes(given.tensor("grad"))) return step.results;

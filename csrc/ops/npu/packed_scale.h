@@ -2,7 +2,7 @@
 //
 //   bits 13-31  the top 19 bits of the float32 scale
 //   bits 37-45  the offset, in two's complement
-//   bit 46      set, though checkpoints leave it out
+//   bit 46      always set here, but not in checkpoints
 #pragma once
 
 #include <c10/util/bit_cast.h>

@@ -23,7 +23,7 @@ void check_operand(Call& call, const char* name, const Tensor& x, int64_t axis_o
   check_stored_extent(call, name, x);
 }
 
-// The vectors of kernels::Rescaling. Each absent one is the identity of its operation.
+// Owns the vectors of kernels::Rescaling. An absent scale is 1, and an absent bias is 0.
 class Scaling {
  public:
   Scaling(const Tensor& scale, const OptionalTensor& offset, const OptionalTensor& pertoken_scale,
@@ -53,7 +53,7 @@ class Scaling {
   }
 
  private:
-  // These outputs come from the unit that takes packed scales, so they lose mantissa bits.
+  // For these outputs the card packs the scales, so they lose mantissa bits. See packed_scale.h.
   void pass_through_packing(const Tensor& scale, const std::vector<float>& offsets) {
     const int64_t* words =
         scale.scalar_type() == at::kLong ? scale.const_data_ptr<int64_t>() : nullptr;
@@ -158,8 +158,8 @@ void multiply_and_scale(const Tensor& x1, const Tensor& x2, const Tensor& scale,
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m,
          declare<npu_quant_matmul>(
-             "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, Tensor? "
-             "pertoken_scale=None, Tensor? bias=None, ScalarType? output_dtype=None, "
+             "npu_quant_matmul(Tensor x1, Tensor x2, Tensor scale, *, Tensor? offset=None, "
+             "Tensor? pertoken_scale=None, Tensor? bias=None, ScalarType? output_dtype=None, "
              "ScalarType? x1_dtype=None, ScalarType? x2_dtype=None, "
              "ScalarType? pertoken_scale_dtype=None, ScalarType? scale_dtype=None, "
              "int[]? group_sizes=None, Tensor? y_scale=None) -> Tensor")

@@ -48,7 +48,8 @@ Tensor multiply_and_round(Call& call, const Tensor& input, const Tensor& scales,
 
 const Operator kMultiplyAndRound("_npu_quantize");
 
-// Two calls of the device. They get plain dtypes, since torch.export cannot save quantized ones.
+// div_mode chooses between two operators of the device. Both get plain dtypes, since torch.export
+// cannot save quantized dtypes.
 Tensor npu_quantize(const Tensor& input, const Tensor& scales, const OptionalTensor& zero_points,
                     Dtype dtype, int64_t axis, bool div_mode) {
   static const Operator quantize("quantize");
@@ -122,8 +123,9 @@ Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTens
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m,
-         declare<multiply_and_round>("_npu_quantize(Tensor input, Tensor scales, Tensor? "
-                                     "zero_points, ScalarType dtype, int axis) -> Tensor")
+         declare<multiply_and_round>(
+             "_npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, "
+             "int axis) -> Tensor")
              .device_call("aclnnAscendQuantV3")
              .accepts(kA2, {{"input", kFloats},
                             {"scales", same_as("input")},
@@ -157,8 +159,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<npu_quantize>(
-          "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, int "
-          "axis=1, bool div_mode=True) -> Tensor")
+          "npu_quantize(Tensor input, Tensor scales, Tensor? zero_points, ScalarType dtype, "
+          "int axis=1, bool div_mode=True) -> Tensor")
           .also_takes_self()
           .takes_narrow_floats()
           .composite()
@@ -167,29 +169,29 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
               "``div_mode=False`` gives ``saturate(round(input * scales + zero_points))``. There, "
               "every axis from -1 up means the last one, and int32 or quint4x2 mean packed int4."));
 
-  define(m,
-         declare<npu_anti_quant>(
-             "npu_anti_quant(Tensor x, Tensor scale, *, Tensor? offset=None, ScalarType? "
-             "dst_dtype=None, ScalarType? src_dtype=None) -> Tensor")
-             .device_call("aclnnAscendAntiQuant")
-             .accepts(kA2, {{"x", kI8 | kI32},
-                            {"scale", kF32 | kBF16},
-                            {"offset", same_as("scale") | kNone},
-                            {"dst_dtype", kF16 | kBF16}})
-             .accepts(k310P,
-                      {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
-             .accepts(k950, {{"x", kFloat8 | kU8},
-                             {"scale", kF32},
-                             {"offset", kF32 | kNone},
-                             {"dst_dtype", kF16 | kBF16}})
-             .takes_narrow_floats()
-             .lists_every_dtype()
-             .advises_if_lacking("Compute (x.half() + offset) * scale")
-             .reads("dst_dtype", Alias{kOmitted, at::kHalf})
-             .gradient(Gradient::kMissing)
-             .in_torch_npu(
-                 "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
-                 "int4, and a uint8 one is hifloat8."));
+  define(
+      m,
+      declare<npu_anti_quant>("npu_anti_quant(Tensor x, Tensor scale, *, Tensor? offset=None, "
+                              "ScalarType? dst_dtype=None, ScalarType? src_dtype=None) -> Tensor")
+          .device_call("aclnnAscendAntiQuant")
+          .accepts(kA2, {{"x", kI8 | kI32},
+                         {"scale", kF32 | kBF16},
+                         {"offset", same_as("scale") | kNone},
+                         {"dst_dtype", kF16 | kBF16}})
+          .accepts(k310P,
+                   {{"x", kI8}, {"scale", kF32}, {"offset", kF32 | kNone}, {"dst_dtype", kF16}})
+          .accepts(k950, {{"x", kFloat8 | kU8},
+                          {"scale", kF32},
+                          {"offset", kF32 | kNone},
+                          {"dst_dtype", kF16 | kBF16}})
+          .takes_narrow_floats()
+          .lists_every_dtype()
+          .advises_if_lacking("Compute (x.half() + offset) * scale")
+          .reads("dst_dtype", Alias{kOmitted, at::kHalf})
+          .gradient(Gradient::kMissing)
+          .in_torch_npu(
+              "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
+              "int4, and a uint8 one is hifloat8."));
 
   define(
       m,

@@ -39,7 +39,7 @@ Tensor rotary_mul_formula(const Tensor& self, const Tensor& cos, const Tensor& s
   return x.mul(rounded_to(dtype, cos)).addcmul(turned(x, mode), rounded_to(dtype, sin));
 }
 
-// Of the dimensions before the head, which are two or three.
+// The sizes or strides of the two or three dimensions before the head, padded in front to three.
 kernels::Rotate::Dimensions leading(at::IntArrayRef values, int64_t padding) {
   kernels::Rotate::Dimensions padded{padding, padding, padding};
   std::copy_backward(values.begin(), values.end() - 1, padded.end());
@@ -132,7 +132,8 @@ void check_positions(Call& call, const Tensor& positions, const Tensor& table) {
   }
 }
 
-// `angles` has each token's cosines and then its sines. Only as many elements of a head turn.
+// `angles` has each token's cosines and then its sines. Only the first angles.size(1) elements of
+// each head are rotated.
 void rotate_tokens(const Tensor& out, const Tensor& x, int64_t head_size, const Tensor& angles,
                    std::string_view mode) {
   if (x.numel() == 0) return;
@@ -277,23 +278,23 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .in_torch_npu(
               "Move the even elements of each head to its first half, and rotate the halves."));
 
-  define(m, declare<mrope>(
-                "npu_mrope(Tensor positions, Tensor query, Tensor key, Tensor cos_sin_cache, "
-                "int head_size, *, int[]? mrope_section=None, str? rotary_mode='half', "
-                "str? cache_mode='default') -> (Tensor, Tensor)")
-                .device_call("aclnnRopeWithSinCosCacheV2")
-                .accepts(kA2, {{"query", kFloats},
-                               {"key", same_as("query")},
-                               {"cos_sin_cache", same_as("query")},
-                               {"positions", kI32 | kI64}})
-                .advises_if_lacking(kRotateEach)
-                .in_torch_npu("Return the rotated ``query`` and ``key``. With ``mrope_section``, "
-                              "each frequency takes "
-                              "its position from one row of ``positions``."));
+  define(
+      m,
+      declare<mrope>("npu_mrope(Tensor positions, Tensor query, Tensor key, Tensor cos_sin_cache, "
+                     "int head_size, *, int[]? mrope_section=None, str? rotary_mode='half', "
+                     "str? cache_mode='default') -> (Tensor, Tensor)")
+          .device_call("aclnnRopeWithSinCosCacheV2")
+          .accepts(kA2, {{"query", kFloats},
+                         {"key", same_as("query")},
+                         {"cos_sin_cache", same_as("query")},
+                         {"positions", kI32 | kI64}})
+          .advises_if_lacking(kRotateEach)
+          .in_torch_npu("Return the rotated ``query`` and ``key``. With ``mrope_section``, each "
+                        "frequency takes its position from one row of ``positions``."));
 
   define(m, declare<rotary_mul>(
-                "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', Tensor? "
-                "rotate=None) -> Tensor")
+                "npu_rotary_mul(Tensor self, Tensor r1, Tensor r2, str rotary_mode='half', "
+                "Tensor? rotate=None) -> Tensor")
                 .device_call("aclnnRotaryPositionEmbedding")
                 .accepts(kEveryProduct, {{"self", kFloats}, {"r1", kFloats}, {"r2", kFloats}})
                 .bfloat16_only_on_cards_that_have_it()
@@ -312,32 +313,30 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                 .bfloat16_only_on_cards_that_have_it()
                 .reported_as("npu_apply_rotary_pos_emb"));
 
-  define(
-      m,
-      declare<apply_rotary_pos_emb>(
-          "npu_apply_rotary_pos_emb(Tensor(a!) query, Tensor(b!) key, Tensor cos, Tensor sin, str "
-          "layout='BSND', str rotary_mode='half') -> (Tensor(a!), Tensor(b!))")
-          .composite()
-          .in_torch_npu("Rotate ``query`` and ``key`` in place, and return them."));
-
   define(m,
-         declare<rotate_by_table>(
-             "_rotary_embedding(Tensor positions, Tensor query, Tensor key, int head_size, Tensor "
-             "cos_sin_cache, bool is_neox_style) -> (Tensor, Tensor)")
-             .device_call("RopeOperation")
-             .accepts(kA2 | k310P, {{"query", kFloats},
-                                    {"key", same_as("query")},
-                                    {"cos_sin_cache", same_as("query") | kF32},
-                                    {"positions", kI32 | kI64}})
-             .advises_if_lacking(kRotateEach)
-             .bfloat16_only_on_cards_that_have_it()
-             .reported_as("_npu_rotary_embedding"));
+         declare<apply_rotary_pos_emb>(
+             "npu_apply_rotary_pos_emb(Tensor(a!) query, Tensor(b!) key, Tensor cos, Tensor sin, "
+             "str layout='BSND', str rotary_mode='half') -> (Tensor(a!), Tensor(b!))")
+             .composite()
+             .in_torch_npu("Rotate ``query`` and ``key`` in place, and return them."));
+
+  define(m, declare<rotate_by_table>(
+                "_rotary_embedding(Tensor positions, Tensor query, Tensor key, int head_size, "
+                "Tensor cos_sin_cache, bool is_neox_style) -> (Tensor, Tensor)")
+                .device_call("RopeOperation")
+                .accepts(kA2 | k310P, {{"query", kFloats},
+                                       {"key", same_as("query")},
+                                       {"cos_sin_cache", same_as("query") | kF32},
+                                       {"positions", kI32 | kI64}})
+                .advises_if_lacking(kRotateEach)
+                .bfloat16_only_on_cards_that_have_it()
+                .reported_as("_npu_rotary_embedding"));
 
   define(
       m,
-      declare<rotary_embedding>("_npu_rotary_embedding(Tensor positions, Tensor(a!) query, "
-                                "Tensor(b!) key, int head_size, "
-                                "Tensor cos_sin_cache, bool is_neox_style) -> ()")
+      declare<rotary_embedding>(
+          "_npu_rotary_embedding(Tensor positions, Tensor(a!) query, Tensor(b!) key, "
+          "int head_size, Tensor cos_sin_cache, bool is_neox_style) -> ()")
           .composite()
           .in_atb()
           .in_torch_npu(

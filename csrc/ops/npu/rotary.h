@@ -7,7 +7,7 @@ namespace npu_emu {
 
 inline constexpr int64_t kInterleavedHeadSize = 64;
 
-// The tables of npu_interleave_rope, for an x of rank 4.
+// Checks cos and sin as npu_interleave_rope does, for an x of rank 4.
 void check_interleave_tables(Call& call, const Tensor& x, const Tensor& cos, const Tensor& sin);
 
 // Moves the even elements of each head to its first half, and rotates the halves.

@@ -132,9 +132,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
       declare<scatter_nd_update_>(
           "npu_scatter_nd_update_(Tensor(a!) self, Tensor indices, Tensor updates) -> Tensor(a!)")
           .composite()
-          .in_torch_npu("Give each place that a row of ``indices`` names its slice of ``updates``. "
-                        "A row with "
-                        "a negative index is skipped."));
+          .in_torch_npu(
+              "Give each place that a row of ``indices`` names its slice of ``updates``. A "
+              "row with a negative index is skipped."));
 }
 
 }  // namespace npu_emu

@@ -35,7 +35,7 @@ void check_scale(Call& call, const Tensor& scale, const c10::SymInt& depth,
   check_shape(call, "antiquant_scale", scale, {(depth + group_size - 1) / group_size, columns});
 }
 
-// As the device rounds it in `dtype`, then widened to float32.
+// Dequantizes with the device's rounding in `dtype`, and returns float32.
 Tensor dequantize(const Tensor& slab, const Tensor& scale, const OptionalTensor& offset,
                   Dtype dtype) {
   const bool transposed = is_transposed(slab);
@@ -143,10 +143,10 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<npu_weight_quant_batchmatmul>(
-          "npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, Tensor? "
-          "antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None, Tensor? "
-          "bias=None, int antiquant_group_size=0, int inner_precise=0, int? weight_dtype=None) -> "
-          "Tensor")
+          "npu_weight_quant_batchmatmul(Tensor x, Tensor weight, Tensor antiquant_scale, "
+          "Tensor? antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None, "
+          "Tensor? bias=None, int antiquant_group_size=0, int inner_precise=0, "
+          "int? weight_dtype=None) -> Tensor")
           .device_call("aclnnWeightQuantBatchMatmulV2")
           .accepts(kA2 | k310P, {{"x", kF16},
                                  {"weight", kI8},

@@ -23,7 +23,8 @@ Tensor channel_peaks(const Tensor& x, std::optional<int64_t> axis);
 
 // The parameters as float32. One scale serves the whole tensor, whatever `axis` is.
 struct ChannelParameters {
-  // Only an `absent` zero point of -0 can be added to any zero without changing its sign.
+  // `absent` is the zero point if none is given. Pass -0 to keep the sign of zeros: adding +0 would
+  // turn -0 into +0.
   ChannelParameters(const Tensor& scales, const OptionalTensor& zero_points, int64_t axis,
                     float absent = 0);
   ChannelParameters(float scale, float zero_point)
@@ -31,7 +32,8 @@ struct ChannelParameters {
 
   ChannelParameters with_reciprocal_scales() const;
 
-  // Offsets are added where zero points are subtracted. Negating them changes no rounding.
+  // The kernel subtracts zero points, so offsets, which are added, must be negated. That changes no
+  // rounding.
   ChannelParameters with_negated_zero_points() const;
 
   // For a row-major tensor of this shape that is not empty.

@@ -24,7 +24,7 @@ bool mark_offsets(const Tensor& tensor, int64_t dimension, int64_t offset,
   return true;
 }
 
-// Exact, where at::has_internal_overlap sees only zero strides.
+// This test is exact, while at::has_internal_overlap sees only zero strides.
 bool overlaps_itself(const Tensor& tensor) {
   if (tensor.numel() == 0) return false;
   int64_t extent = 1;

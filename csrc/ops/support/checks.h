@@ -12,7 +12,8 @@ inline bool is_kernel_float(Dtype dtype) {
   return dtype == at::kFloat || dtype == at::kHalf || dtype == at::kBFloat16;
 }
 
-// A size that depends on data is unknown while tracing. It passes, and is checked when it runs.
+// A size that depends on data is unknown while tracing. A condition on it passes then, and is
+// checked when the graph runs.
 inline bool may_hold(const c10::SymBool& condition) {
   return TORCH_GUARD_OR_TRUE(condition);
 }
@@ -45,7 +46,7 @@ void check_not_empty(Call& call, const char* name, const Tensor& tensor,
 // The tensor is 1-D, with one value or `length` of them.
 void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length);
 
-// No two of its elements share memory.
+// Checks that no two elements of the tensor share memory.
 void check_writable(Call& call, const char* name, const Tensor& tensor);
 
 // `out` has this shape, and no two of its elements share memory.

@@ -1,5 +1,5 @@
-// Tensors of codes, also for the types that torch lacks. Those travel in integer tensors, and the
-// types of 4 bits are packed along the last axis, the first value in the lowest bits.
+// Tensors of codes, also for the types that torch lacks. An integer tensor, the carrier, holds such
+// codes. The types of 4 bits are packed along the last axis, the first value in the lowest bits.
 #pragma once
 
 #include "ops/support/checks.h"
@@ -28,7 +28,7 @@ inline c10::SymInt count_of_blocks(const c10::SymInt& size, int64_t block) {
   return (size + (block - 1)) / block;
 }
 
-// Where the codes of `input` go.
+// Allocates the tensor for the codes of `input`, and checks that they can be packed.
 Tensor allocate_codes(Call& call, const char* name, const Tensor& input, Dtype codes);
 
 // The number of codes in so many elements. The call is refused if that overflows.

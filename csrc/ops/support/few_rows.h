@@ -6,13 +6,13 @@
 
 namespace npu_emu {
 
-// Whether these are such operands: two matrices, or two batches of them, that can be multiplied.
+// Whether multiply_few_rows takes these operands: two matrices, or two batches of matrices.
 bool has_few_rows(const at::Tensor& x, const at::Tensor& weight);
 
-// It sums in float32. `dtype` is that of the operands, or float32.
+// Sums in float32. The result has `dtype`, which is the operands' dtype or float32.
 at::Tensor multiply_few_rows(const at::Tensor& x, const at::Tensor& weight, at::ScalarType dtype);
 
-// Of any two float matrices, or batches of them, that can be multiplied.
+// Multiplies any two float matrices, or batches of them, whose shapes fit.
 inline at::Tensor product_in_float32(const at::Tensor& x, const at::Tensor& weight) {
   return has_few_rows(x, weight) ? multiply_few_rows(x, weight, at::kFloat)
                                  : x.to(at::kFloat).matmul(weight.to(at::kFloat));

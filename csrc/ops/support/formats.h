@@ -13,7 +13,7 @@ inline constexpr int64_t kNchw = 0;
 inline constexpr int64_t kNd = 2;
 inline constexpr int64_t kFractalNz = 29;
 inline constexpr int64_t kNcdhw = 30;
-// Those that only the device's own operators can read.
+// The formats that only the device's own operators can read.
 inline constexpr std::array<int64_t, 6> kInternalFormats{3, 4, 12, kFractalNz, 32, 33};
 
 inline int64_t format_of_new_tensor(int64_t rank) {
@@ -40,12 +40,13 @@ struct Mark {
   bool is_uncomputed = false;  // see device/shapes/uncomputed.h
 };
 
-// Also true of the alias that a body sees.
+// Also true of the CPU alias of an npu tensor, which is what an operator's body gets.
 inline bool is_on_device(const at::Tensor& tensor) {
   return Mark::of(tensor) != nullptr;
 }
 
-// The meta tensors of a call that --shapes-only skips have real sizes. A compiler's may not.
+// A compiler's meta tensors may have symbolic sizes. The meta tensors of a call that --shapes-only
+// skips have real sizes.
 inline bool may_be_symbolic(const at::Tensor& tensor) {
   return tensor.is_meta() && !is_on_device(tensor);
 }
@@ -56,7 +57,7 @@ inline at::Tensor keeping_format(const at::Tensor& copy, const at::Tensor& origi
   return copy;
 }
 
-// It counts only on the products that allow internal formats.
+// The answer matters only on the products that allow internal formats.
 inline bool has_internal_format(const at::Tensor& tensor) {
   const Mark* mark = Mark::of(tensor);
   return mark != nullptr && contains(kInternalFormats, mark->format);

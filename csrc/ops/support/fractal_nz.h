@@ -10,11 +10,11 @@ inline bool holds_fractal_nz(const c10::IValue& weight) {
   return is_fractal_nz(weight.toTensor());
 }
 
-// Those of these products on which a cast really gives that format. If the running one is among
-// the others, this warns once that it would refuse for this reason.
+// Returns the members of `products` on which a cast really gives FRACTAL_NZ. If the running product
+// would be one with allow_internal_format, this warns once that it would then refuse the call.
 Products refusing_fractal_nz(Products products, std::string_view reason);
 
-// For a weight that is known to be in that format.
+// Requires `holds` on those products, for a weight that is marked as FRACTAL_NZ.
 inline void require_of_fractal_nz(Call& call, Products products, bool holds, const char* reason) {
   if (!holds) call.require_on(refusing_fractal_nz(products, reason), false, reason);
 }

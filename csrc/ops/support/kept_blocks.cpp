@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostKeptBytes = 256 << 20;
 
-// It stands before each block, and keeps the block aligned.
+// This header lies just before each block. Its alignment keeps the block aligned.
 struct alignas(64) BlockHeader {
   size_t bytes;
 };
@@ -23,7 +23,8 @@ struct KeptBlocks {
     return kept;
   }
 
-  // Null if there is none. Then as many kept bytes are freed, to make up for the new block.
+  // Returns a kept block of exactly this size, or null. If there is no such block, this frees as
+  // many kept bytes, to make up for the block that the caller allocates.
   BlockHeader* take(size_t wanted) {
     const std::unique_lock lock(mutex, std::try_to_lock);
     if (!lock) return nullptr;

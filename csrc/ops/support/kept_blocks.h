@@ -9,7 +9,7 @@ namespace npu_emu {
 // takes longer than most of our kernels.
 inline constexpr size_t kMappedByMalloc = 32 << 20;
 
-// Uninitialized. A few such blocks are kept when they are freed, and handed out again.
+// Returns uninitialized memory. A few such blocks are kept when they are freed, and used again.
 c10::DataPtr large_block(size_t bytes);
 
 void free_kept_blocks();

@@ -15,11 +15,11 @@ struct Split {
   int64_t grain;
 };
 
-// Fewer elements than this are done sooner than a second thread wakes.
+// With fewer elements than this, one thread is done before a second one wakes.
 inline constexpr int64_t kElementsPerThread = 32768;
 inline constexpr Split kByElements{kernels::kRangeAlignment, kElementsPerThread};
 
-// The same for the multiplications of a matmul.
+// The least number of a matmul's multiplications that is worth another thread.
 inline constexpr int64_t kMultipliesPerThread = 1 << 18;
 
 constexpr Split by_rows_of(int64_t elements) {

@@ -19,7 +19,7 @@ inline c10::SymInt mask_bytes(const c10::SymInt& elements) {
 inline constexpr const char* kCountableShapes =
     ", expected no negative size, and at most 2^63 - 128 elements";
 
-// Nothing, for a shape that can have no mask.
+// Returns nullopt if a size is negative, or if there are too many elements for a mask.
 inline std::optional<c10::SymInt> count_elements(c10::SymIntArrayRef shape) {
   c10::SymInt elements = 1;
   for (const c10::SymInt& size : shape) {

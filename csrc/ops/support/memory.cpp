@@ -14,8 +14,8 @@
 namespace npu_emu {
 namespace {
 
-// A large fresh result otherwise spends most of its time in page faults. It is only advice, so a
-// kernel that declines it does no harm.
+// Without huge pages, writing a large new result spends most of its time in page faults. This is
+// only advice, so the operating system may ignore it.
 void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{2} << 20;

@@ -17,7 +17,7 @@ at::Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device 
 // The tensor's values in row-major order: itself, or a copy if it is strided or lazily negated.
 at::Tensor row_major(const at::Tensor& tensor);
 
-// The same values as float32.
+// The tensor's values in row-major order, as float32.
 std::vector<float> to_floats(const at::Tensor& tensor);
 
 // `count` floats: the tensor's own, its one value repeated, or `absent` repeated.

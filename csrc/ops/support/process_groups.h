@@ -19,7 +19,7 @@ class Ranks {
  private:
   Tensor run(const char* op, Stack arguments) const;
 
-  std::string name_;  // torch's
+  std::string name_;  // the group's name in torch
   int64_t size_ = 0;
 };
 

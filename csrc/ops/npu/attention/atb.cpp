@@ -1,4 +1,4 @@
-// The attentions of Huawei's ATB library. They take plain lengths, and fill `out`.
+// The attentions of Huawei's ATB library. They take lengths, not running totals, and fill `out`.
 #include <numeric>
 
 #include "ops/npu/attention/serving.h"
@@ -7,7 +7,7 @@
 namespace npu_emu::attention {
 namespace {
 
-// `out` tells it, by its number of elements.
+// The head size of the values, which follows from the number of elements of `out`.
 c10::SymInt value_size(Call& call, const Tensor& query, const Tensor& out) {
   check_rank(call, "query", query, 3, 3);
   check_writable(call, "out", out);
@@ -22,7 +22,7 @@ Tensor run_like(const Tensor& out, Call& call, const Request& request) {
   return std::get<0>(Inference(call, request).run(call)).view_symint(out.sym_sizes());
 }
 
-// What the paged functions share. The last argument is the size of a head of `values`.
+// The request that all the paged functions start from. `width` is the head size of `values`.
 Request paged_request(Call& call, const NamedArguments& given, const Tensor& values,
                       const c10::SymInt& width) {
   const Tensor& query = given.tensor("query");
@@ -52,7 +52,7 @@ Request for_decoding(Call& call, const NamedArguments& given, Request request) {
   return request;
 }
 
-// From the plain lengths of sequences that lie end to end.
+// The running totals of the lengths of sequences that lie end to end.
 std::vector<int64_t> running_totals(Call& call, const Tensor& lengths, const Tensor& query) {
   check_rank(call, "seq_len", lengths, 1, 1);
   std::vector<int64_t> totals = to_integers(lengths);
@@ -76,7 +76,7 @@ Tensor paged(Call& call, const NamedArguments& given) {
                   for_decoding(call, given, request_for_out(call, given)));
 }
 
-// The whole keys serve as the values, and the result is then cut.
+// The keys also serve as the values. The result is then cut to mla_vheadsize columns.
 Tensor paged_mla(Call& call, const NamedArguments& given) {
   const Tensor& query = given.tensor("query");
   const Tensor& out = given.tensor("out");
@@ -121,7 +121,8 @@ Tensor qlens(Call& call, const NamedArguments& given) {
   return run_like(given.tensor("out"), call, request);
 }
 
-// The public form of a private operator that has the same arguments, and returns what `out` gets.
+// The body of a public function. It calls the private operator `Compute` with the same arguments,
+// and stores the result in `out`.
 template <const Operator& Compute>
 void filling_out(Call& call, const NamedArguments& given) {
   call.conclude();
@@ -135,8 +136,8 @@ const Operator kSplitfuse("_paged_attention_splitfuse");
 const Operator kQlens("_flash_attention_qlens");
 
 const std::string kPagedArguments =
-    "Tensor query, Tensor key_cache, Tensor value_cache, int num_kv_heads, int num_heads, float "
-    "scale_value, Tensor block_table, Tensor context_lens";
+    "Tensor query, Tensor key_cache, Tensor value_cache, int num_kv_heads, int num_heads, "
+    "float scale_value, Tensor block_table, Tensor context_lens";
 
 const Operator kPaged("_paged_attention");
 
@@ -147,7 +148,7 @@ void paged_attention(const Tensor& query, const Tensor& key_cache, const Tensor&
                             out));
 }
 
-// As [B or 1, 1, S, S].
+// Returns the mask as [B or 1, 1, S, S].
 Tensor untiled(Call& call, const Tensor& mask) {
   check_rank(call, "mask", mask, 2, 4);
   if (mask.dim() == 4) return rows_of_tiled(mask).flatten(2).unsqueeze(1);
@@ -310,9 +311,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .reported_as("_npu_flash_attention"));
 
   define(m, declare<flash_attention>(
-                "_npu_flash_attention(Tensor query, Tensor key, Tensor value, Tensor mask, Tensor "
-                "seq_len, "
-                "float scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
+                "_npu_flash_attention(Tensor query, Tensor key, Tensor value, Tensor mask, "
+                "Tensor seq_len, float scale_value, int num_heads, int num_kv_heads, "
+                "Tensor(a!) out) -> ()")
                 .on_host({"seq_len"})
                 .composite()
                 .in_atb()
@@ -321,9 +322,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                     "bfloat16 one, 1 hides."));
 
   define(m, declare<flash_attention_unpad>(
-                "_npu_flash_attention_unpad(Tensor query, Tensor key, Tensor value, Tensor "
-                "seq_len, float "
-                "scale_value, int num_heads, int num_kv_heads, Tensor(a!) out) -> ()")
+                "_npu_flash_attention_unpad(Tensor query, Tensor key, Tensor value, "
+                "Tensor seq_len, float scale_value, int num_heads, int num_kv_heads, "
+                "Tensor(a!) out) -> ()")
                 .on_host({"seq_len"})
                 .composite()
                 .in_atb()

@@ -23,7 +23,7 @@ bool flash_can_express(const Sequence& sequence) {
          sequence.value.size(2) == query.size(2) && sequence.scale > 0;
 }
 
-// A batch of one. In 16 bits, flash would round the weights.
+// A float32 batch of one sequence. In 16 bits, flash would round the attention weights.
 Tensor as_flash_operand(const Tensor& tensor) {
   return row_major(f32(tensor)).unsqueeze(0);
 }
@@ -36,8 +36,8 @@ OptionalTensor try_flash(const Sequence& sequence, const Tensor& out) {
       as_flash_operand(sequence.query), as_flash_operand(sequence.key),
       as_flash_operand(sequence.value),
       /*dropout_p=*/0, is_causal(sequence), /*attn_mask=*/std::nullopt, sequence.scale);
-  // Flash has its own answers for scores that are not finite. It may return 0 as the log of such a
-  // row.
+  // Flash treats scores that are not finite in its own way, and may give such a row a log-sum-exp
+  // of 0. So a result with a 0, an infinity or a NaN there is not used.
   const std::vector<float> values = to_floats(logs);
   if (!std::all_of(values.begin(), values.end(), [](float log) { return std::isnormal(log); }))
     return std::nullopt;
@@ -48,7 +48,7 @@ OptionalTensor try_flash(const Sequence& sequence, const Tensor& out) {
 bool try_flash_gradient(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                         const Tensor& incoming, const Gradients& gradients) {
   if (!flash_can_express(sequence)) return false;
-  // Below this, float32 holds the log of a sum to within 2e-6, and so each weight.
+  // Below this limit, float32 holds a log-sum-exp to within 2e-6, so the weights are as accurate.
   constexpr double kLargestLog = 64;
   const Tensor logs = statistics.sum.log().add_(statistics.max).squeeze(2).unsqueeze(0);
   if (!logs.abs().lt(kLargestLog).all().item<bool>()) return false;

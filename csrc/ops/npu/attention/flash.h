@@ -1,15 +1,17 @@
-// torch's flash attention, for the sequences that it can express. Of each row it knows only the log
-// of the sum, and not the largest score, which the forward of training must return.
+// torch's flash attention, for the sequences that it can express. It gives only each row's
+// log-sum-exp. The forward pass of training cannot use it, since that must return each row's
+// largest score.
 #pragma once
 
 #include "ops/npu/attention/softmax.h"
 
 namespace npu_emu::attention {
 
-// As `attend`, but it returns the logs, [N, Sq, 1]. Where flash will not do, it writes nothing.
+// Like `attend`, but returns each row's log-sum-exp, [N, Sq, 1]. If flash cannot be used, it writes
+// nothing and returns nullopt.
 OptionalTensor try_flash(const Sequence& sequence, const Tensor& out);
 
-// As `differentiate`. Where flash will not do, it writes nothing and returns false.
+// Like `differentiate`. If flash cannot be used, it writes nothing and returns false.
 bool try_flash_gradient(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                         const Tensor& incoming, const Gradients& gradients);
 

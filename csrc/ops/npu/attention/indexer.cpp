@@ -76,7 +76,7 @@ TensorPair choose_keys(Call& call, const NamedArguments& given) {
     const Tensor all = step.activations.mul_(step.weights).sum(1);
     const Tensor hidden = all.new_ones(all.sizes(), at::kBool)
                               .triu_(step.first + layout.farthest_key(step.sequence) + 1);
-    // The hidden keys come last before the sort, and so they do after it.
+    // The hidden keys are the last ones. The sort is stable, so they stay last.
     const auto [sorted, order] =
         all.masked_fill_(hidden, -INFINITY).sort(/*stable=*/true, 1, /*descending=*/true);
     const int64_t count = std::min(indices.size(-1), all.size(1));

@@ -46,8 +46,8 @@ Tensor rows_of(Call& call, const char* name, const Tensor& cache, int64_t key_he
   call.require(may_equal(rows.sym_size(1), block_size) &&
                    (cache.dim() == 3 || may_equal(cache.sym_size(1), key_heads)),
                name, " has shape ", cache.sym_sizes(),
-               ", expected [blocks, block_size, Nkv * D], [blocks, Nkv, block_size, D] or [blocks, "
-               "Nkv, D / c, block_size, c], for Nkv = ",
+               ", expected [blocks, block_size, Nkv * D], [blocks, Nkv, block_size, D] or "
+               "[blocks, Nkv, D / c, block_size, c], for Nkv = ",
                key_heads, " and block_size = ", block_size);
   return rows;
 }
@@ -81,7 +81,7 @@ Inference checked(Call& call, const Request& request) {
   return inference;
 }
 
-// With one query in each sequence, a mask that is not the compressed one decides alone.
+// If each sequence has one query, a full mask alone decides what is hidden, as in sparse_mode 1.
 void let_full_mask_decide(Request& request) {
   const auto tokens =
       static_cast<int64_t>(request.layout.substr(0, request.layout.find('_')).find('S'));
@@ -92,7 +92,7 @@ void let_full_mask_decide(Request& request) {
     visibility.mode = 1;
 }
 
-// What both versions take, under the names of the first.
+// The arguments that both versions take, under their names in the first version.
 Request fused_request(Call& call, const NamedArguments& given) {
   const std::string_view layout = given.text("input_layout");
   call.emulate_only_if(kEveryProduct, layout != "NSD", "input_layout NSD is not emulated");
@@ -159,18 +159,20 @@ TensorPair fused_infer_v2(Call& call, const NamedArguments& given) {
 
 const std::string kArguments =
     "Tensor query, Tensor key, Tensor value, *, Tensor? pse_shift=None, Tensor? atten_mask=None, "
-    "SymInt[]? actual_seq_lengths=None, SymInt[]? actual_seq_lengths_kv=None, Tensor? "
-    "dequant_scale1=None, Tensor? quant_scale1=None, Tensor? dequant_scale2=None, Tensor? "
-    "quant_scale2=None, Tensor? quant_offset2=None, Tensor? antiquant_scale=None, Tensor? "
-    "antiquant_offset=None, Tensor? key_antiquant_scale=None, Tensor? key_antiquant_offset=None, "
-    "Tensor? value_antiquant_scale=None, Tensor? value_antiquant_offset=None, Tensor? "
-    "block_table=None, Tensor? query_padding_size=None, Tensor? kv_padding_size=None, Tensor? "
-    "key_shared_prefix=None, Tensor? value_shared_prefix=None, SymInt[]? "
-    "actual_shared_prefix_len=None, Tensor? query_rope=None, Tensor? key_rope=None, Tensor? "
-    "key_rope_antiquant_scale=None, int num_heads=1, float scale=1.0, int pre_tokens=2147483647, "
-    "int next_tokens=2147483647, str input_layout='BSH', int num_key_value_heads=0, int "
-    "sparse_mode=0, int inner_precise=0, int block_size=0, int antiquant_mode=0, int "
-    "key_antiquant_mode=0, int value_antiquant_mode=0, bool softmax_lse_flag=False";
+    "SymInt[]? actual_seq_lengths=None, SymInt[]? actual_seq_lengths_kv=None, "
+    "Tensor? dequant_scale1=None, Tensor? quant_scale1=None, Tensor? dequant_scale2=None, "
+    "Tensor? quant_scale2=None, Tensor? quant_offset2=None, Tensor? antiquant_scale=None, "
+    "Tensor? antiquant_offset=None, Tensor? key_antiquant_scale=None, "
+    "Tensor? key_antiquant_offset=None, Tensor? value_antiquant_scale=None, "
+    "Tensor? value_antiquant_offset=None, Tensor? block_table=None, "
+    "Tensor? query_padding_size=None, Tensor? kv_padding_size=None, "
+    "Tensor? key_shared_prefix=None, Tensor? value_shared_prefix=None, "
+    "SymInt[]? actual_shared_prefix_len=None, Tensor? query_rope=None, Tensor? key_rope=None, "
+    "Tensor? key_rope_antiquant_scale=None, int num_heads=1, float scale=1.0, "
+    "int pre_tokens=2147483647, int next_tokens=2147483647, str input_layout='BSH', "
+    "int num_key_value_heads=0, int sparse_mode=0, int inner_precise=0, int block_size=0, "
+    "int antiquant_mode=0, int key_antiquant_mode=0, int value_antiquant_mode=0, "
+    "bool softmax_lse_flag=False";
 
 const std::string kArgumentsOfV2 =
     "Tensor query, Tensor key, Tensor value, *, Tensor? query_rope=None, Tensor? key_rope=None, "
@@ -362,14 +364,13 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<prompt>(
-          "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
-          "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, int[]? "
-          "actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, Tensor? "
-          "deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, "
+          "npu_prompt_flash_attention(Tensor query, Tensor key, Tensor value, *, "
+          "Tensor? padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, "
+          "int[]? actual_seq_lengths=None, Tensor? deq_scale1=None, Tensor? quant_scale1=None, "
+          "Tensor? deq_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, "
           "int num_heads=1, float scale_value=1.0, int pre_tokens=2147483647, int next_tokens=0, "
-          "str "
-          "input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, int "
-          "sparse_mode=0) -> Tensor")
+          "str input_layout='BSH', int num_key_value_heads=0, int[]? actual_seq_lengths_kv=None, "
+          "int sparse_mode=0) -> Tensor")
           .device_call("aclnnPromptFlashAttentionV3", kTilingError)
           .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
                                  {"key", same_as("query")},
@@ -390,14 +391,14 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<incre>(
-          "npu_incre_flash_attention(Tensor query, Tensor key, Tensor value, *, Tensor? "
-          "padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, SymInt[]? "
-          "actual_seq_lengths=None, Tensor? antiquant_scale=None, Tensor? antiquant_offset=None, "
-          "Tensor? block_table=None, Tensor? dequant_scale1=None, Tensor? quant_scale1=None, "
-          "Tensor? dequant_scale2=None, Tensor? quant_scale2=None, Tensor? quant_offset2=None, "
-          "Tensor? "
-          "kv_padding_size=None, int num_heads=1, float scale_value=1.0, str input_layout='BSH', "
-          "int num_key_value_heads=0, int block_size=0, int inner_precise=1) -> Tensor")
+          "npu_incre_flash_attention(Tensor query, Tensor key, Tensor value, *, "
+          "Tensor? padding_mask=None, Tensor? atten_mask=None, Tensor? pse_shift=None, "
+          "SymInt[]? actual_seq_lengths=None, Tensor? antiquant_scale=None, "
+          "Tensor? antiquant_offset=None, Tensor? block_table=None, Tensor? dequant_scale1=None, "
+          "Tensor? quant_scale1=None, Tensor? dequant_scale2=None, Tensor? quant_scale2=None, "
+          "Tensor? quant_offset2=None, Tensor? kv_padding_size=None, int num_heads=1, "
+          "float scale_value=1.0, str input_layout='BSH', int num_key_value_heads=0, "
+          "int block_size=0, int inner_precise=1) -> Tensor")
           .device_call("aclnnIncreFlashAttentionV4", kTilingError)
           .accepts(kA2 | k310P, {{"query", kF16 | kBF16},
                                  {"key", same_as("query")},

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::string_view kViewed = "BNSD";
 
-// In mode 0 the device may skip whatever lies outside the band.
+// In sparse_mode 0, the caller promises that the mask hides all keys outside the band. The device
+// may skip those keys.
 void warn_if_promise_is_broken(const Tensor& hidden, Band promised) {
   if (promised.lowest <= -hidden.size(1) && promised.highest >= hidden.size(2)) return;
   const Tensor visible = (hidden.stride(0) == 0 ? hidden.slice(0, 0, 1) : hidden).logical_not();

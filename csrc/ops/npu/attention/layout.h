@@ -1,4 +1,4 @@
-// The pieces in front of the computation: layouts, lengths and masks.
+// What an attention works out before it computes: layouts, lengths and masks.
 #pragma once
 
 #include <string>
@@ -20,10 +20,10 @@ class Layout {
   Tensor checked_view(Call& call, const char* name, const Tensor& tensor,
                       const c10::SymInt& heads) const;
 
-  // The same for a tensor that is known to fit.
+  // Like `checked_view`, for a tensor that is known to fit the layout.
   Tensor view(const Tensor& tensor, const c10::SymInt& heads) const;
 
-  // The shape of a tensor whose view has this one.
+  // The inverse of `view`: the shape in this layout, given the shape as [B, N, S, D].
   c10::SymDimVector shape_of(c10::SymIntArrayRef viewed) const;
 
  private:
@@ -57,10 +57,10 @@ using Extents = std::vector<Extent>;
 
 Extents from_totals(Call& call, const char* name, at::IntArrayRef totals, const Tensor& view);
 
-// For a packed view, once the call has passed its checks.
+// Warns if a packed view has tokens after its last sequence. Call it after all the checks.
 void warn_of_spare_tokens(const Extents& queries, const Tensor& view);
 
-// One length for all, or one for each batch; with none, every batch is full.
+// `lengths` has one length for all batches, or one for each. If it is empty, every batch is full.
 Extents from_lengths(Call& call, const char* name, at::IntArrayRef lengths, int64_t batches,
                      int64_t longest);
 
@@ -78,7 +78,7 @@ struct Visibility {
   // Checks that a compressed mask is what the device expects.
   void check_compressed(Call& call) const;
 
-  // A full mask must have been given four dimensions.
+  // Sets the sequence's band or hidden keys. A mask that is not compressed must have rank 4 by now.
   void apply(Sequence& sequence, int64_t batch) const;
 
   OptionalTensor mask;

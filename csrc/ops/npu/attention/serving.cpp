@@ -25,7 +25,7 @@ Tensor dequantized(const Tensor& codes, const Antiquant& antiquant, Dtype dtype)
   return values.mul_(per_channel(antiquant.scale.value())).to(dtype);
 }
 
-// Writes `out`, and returns the log of each row's sum. That of a row that sees nothing is infinite.
+// Writes `out`, and returns each row's log-sum-exp. A row that sees no key gets infinity.
 Tensor attend_with_logs(const Sequence& sequence, const Tensor& out, int64_t inner_precise) {
   if (OptionalTensor logs = try_flash(sequence, out)) return *std::move(logs);
   const Statistics statistics = attend(sequence, out);
@@ -54,7 +54,7 @@ Inference::Inference(Call& call, Request request)
   check_corner(call, "pse_shift", *request_.bias);
 }
 
-// For a cache: a view with its heads and no tokens.
+// Checks a paged cache, and returns an empty [B, Nkv, 0, D] that stands for it in the shape checks.
 Tensor Inference::stand_in_for(Call& call, const char* name, const Tensor& rows) const {
   const c10::SymInt width = c10::multiply_integers(rows.sym_sizes().slice(2));
   const Tensor& keys = request_.pages.value().keys;
@@ -152,7 +152,7 @@ void Inference::check_bias_of_tokens(Call& call, const Tensor& bias) const {
                "]");
 }
 
-// It has four dimensions, and may be too large.
+// `tensor` has rank 4. It may be larger than needed, since only its top left corner is read.
 void Inference::check_corner(Call& call, const char* name, const Tensor& tensor) const {
   if (tensor.is_meta()) return;
   const auto count = static_cast<int64_t>(queries_.size());

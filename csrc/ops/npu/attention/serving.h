@@ -1,11 +1,12 @@
-// Attention for inference, as its most general function takes it. The others are cases of it.
+// Attention for inference. A Request has the arguments of the most general function, and the other
+// functions are special cases of it.
 #pragma once
 
 #include "ops/npu/attention/layout.h"
 
 namespace npu_emu::attention {
 
-// What an int8 cache stands for.
+// How to dequantize an int8 cache: (codes + offset) * scale.
 struct Antiquant {
   OptionalTensor scale;
   OptionalTensor offset;
@@ -23,7 +24,7 @@ struct Request {
   Tensor query;
   Tensor key;  // with `value`, unused if there are pages
   Tensor value;
-  std::string_view layout;  // of the inputs, and after an underscore of the result
+  std::string_view layout;  // the inputs' layout, then perhaps "_" and the result's layout
   int64_t heads;
   int64_t key_heads;  // 0 means `heads`
   double scale;
@@ -45,12 +46,13 @@ struct Request {
   const char* key_lengths_name = "actual_seq_lengths_kv";
 };
 
-// Checks what all the functions check. Their own checks go between this and `run`.
+// The constructor makes the checks that all the functions share. A function makes its own checks
+// after that, and before `run`.
 class Inference {
  public:
   Inference(Call& call, Request request);
 
-  // As [B, N, Sq, D].
+  // The query, viewed as [B, N, Sq, D].
   const Tensor& query() const { return heads_.query; }
   int64_t key_heads() const { return request_.key_heads; }
   bool is_packed() const { return layout_.is_packed(); }

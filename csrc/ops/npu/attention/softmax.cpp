@@ -12,7 +12,7 @@ namespace npu_emu::attention {
 namespace {
 
 constexpr int64_t kRows = 256;
-constexpr int64_t kScores = 1 << 19;  // about as many as the cache holds
+constexpr int64_t kScores = 1 << 19;  // about as many scores as the CPU's cache holds
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 struct Span {
@@ -20,9 +20,10 @@ struct Span {
   int64_t end;
 };
 
-// Some rows of the query heads that share some key heads, and the keys that they may see.
+// One piece of the work: a range of key heads, a range of rows of their query heads, and a range of
+// the keys that those rows may see.
 struct Block {
-  // Of a tensor that is [N, Sq, ...].
+  // This block's part of a tensor that is [N, Sq, ...].
   Tensor of_rows(const Tensor& tensor) const {
     return tensor.slice(0, heads.begin * group, heads.end * group).slice(1, rows.begin, rows.end);
   }
@@ -33,7 +34,7 @@ struct Block {
     return tensor.slice(0, heads.begin, heads.end).slice(1, keys.begin, keys.end);
   }
 
-  // The query heads of one key head are just more rows of its products.
+  // Stacks the rows of the query heads that share a key head, so that one matmul serves them all.
   Tensor grouped(const Tensor& by_head) const {
     return by_head.reshape({heads.end - heads.begin, group * by_head.size(1), by_head.size(2)});
   }
@@ -88,7 +89,7 @@ void hide_outside(Band band, const Block& block, const Tensor& scores) {
   }
 }
 
-// In float32, with the scale in the query.
+// The sequence in float32, with its query multiplied by the scale.
 Sequence widened(Sequence sequence) {
   sequence.query = f32(sequence.query).mul(sequence.scale);
   sequence.key = f32(sequence.key).contiguous();
@@ -116,7 +117,7 @@ Tensor reciprocal_or_zero(const Tensor& sums) {
   return sums.reciprocal().masked_fill_(sums.eq(0), 0);
 }
 
-// Before it is divided by the row's sum.
+// The softmax weight of the sink, before it is divided by the row's sum.
 Tensor weight_of_sink(const Sequence& sequence, const Statistics& statistics) {
   return f32(sequence.sink).reshape({-1, 1, 1}).sub(statistics.max).exp_();
 }
@@ -163,7 +164,7 @@ void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
       "hidden");
 }
 
-// Dividing `incoming` by the sums spares dividing the weights.
+// `incoming` is divided by the row sums, so the many weights need not be.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients) {
   const Sequence wide = widened(sequence);

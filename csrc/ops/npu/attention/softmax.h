@@ -32,7 +32,8 @@ struct Sequence {
   Tensor sink = {};  // [N]: one more score in each row of its head, unscaled and with a value of 0
 };
 
-// Of the scaled scores of each row, [N, Sq, 1]. With nothing visible, the sum is 0.
+// For each row, as [N, Sq, 1]: the largest scaled score, and the sum of exp(score - max). The sum
+// is 0 if the row sees no key.
 struct Statistics {
   Tensor max;
   Tensor sum;
@@ -41,13 +42,13 @@ struct Statistics {
 // Writes `out`, which is [N, Sq, Dv] and holds zeros.
 Statistics attend(const Sequence& sequence, const Tensor& out);
 
-// The values of inner_precise from which the device handles a row that sees no key.
+// From this value of inner_precise up, the device handles a row that sees no key.
 inline constexpr int64_t kHandlesBlindRows = 2;
 
 void warn_of_blind_rows(const Sequence& sequence, const Statistics& statistics,
                         int64_t inner_precise);
 
-// Shaped as the sequence's own. That of the bias may be undefined, and is otherwise float32.
+// Each gradient has the shape of its tensor in the Sequence. `bias` is float32, or undefined.
 struct Gradients {
   Tensor query;
   Tensor key;
@@ -55,12 +56,12 @@ struct Gradients {
   Tensor bias = {};
 };
 
-// The statistics and `out` may be those of more keys than the sequence has. The gradients hold
-// zeros.
+// `statistics` and `out` may come from an attention over more keys than the sequence has.
+// `gradients` must hold zeros at first.
 void differentiate(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                    const Tensor& incoming, const Gradients& gradients);
 
-// float32 [N].
+// Returns a float32 tensor of shape [N].
 Tensor gradient_of_sink(const Sequence& sequence, const Statistics& statistics, const Tensor& out,
                         const Tensor& incoming);
 

@@ -49,7 +49,7 @@ class SparseAttention {
                          "return_softmax_lse with PA_BSND is not emulated");
   }
 
-  // As [N, Sq, ...].
+  // One sequence's part of `tensor`, as [N, Sq, ...].
   Tensor by_head(const Tensor& tensor, size_t index) const {
     return layout.rows(tensor, index).transpose(0, 1);
   }
@@ -71,7 +71,7 @@ class SparseAttention {
   SparseLayout layout;
 
  private:
-  // An entry that names no block of this sequence goes to one more block, which is cut off.
+  // An index that names no block of this sequence is sent to an extra block, which is then cut off.
   Tensor hidden_keys(const Tensor& indices, int64_t keys) const {
     const int64_t blocks = kernels::divide_rounding_up(keys, block_);
     const Tensor shown =
@@ -105,7 +105,7 @@ TensorTriple sparse_forward(Call& call, const NamedArguments& given) {
   return {out, max, sum};
 }
 
-// Of the query, the key, the value and the two ropes.
+// Returns the gradients of the query, the key, the value and the two ropes.
 auto sparse_backward(Call& call, const NamedArguments& given) {
   constexpr int64_t kHeadSize = SparseAttention::kHeadSize;
   constexpr std::array<std::string_view, 5> kNames{"query", "key", "value", "query_rope",

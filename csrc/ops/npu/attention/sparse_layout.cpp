@@ -8,7 +8,7 @@
 namespace npu_emu::attention {
 namespace {
 
-// TND is one batch.
+// Gives a TND tensor a batch dimension of size 1.
 Tensor with_batches(const Tensor& tensor, bool is_packed) {
   return is_packed ? tensor.unsqueeze(0) : tensor;
 }
@@ -96,7 +96,7 @@ Tensor SparseLayout::rows(const Tensor& tensor, size_t index) const {
                                                                       extent.length);
 }
 
-// Along the first two dimensions of the key, once it has four.
+// The indices of a sequence's keys in the first two dimensions of the key, viewed with rank 4.
 c10::List<OptionalTensor> SparseLayout::places_of_keys(size_t index) const {
   const Extent& extent = keys_[index];
   const Tensor tokens = at::arange(extent.start, extent.start + extent.length, at::kLong);

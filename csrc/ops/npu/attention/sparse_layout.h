@@ -7,22 +7,22 @@ namespace npu_emu::attention {
 
 class SparseLayout {
  public:
-  // It reads the arguments under the names of npu_sparse_flash_attention.
+  // Reads the arguments under the names that npu_sparse_flash_attention gives them.
   SparseLayout(Call& call, const NamedArguments& given);
 
   bool is_paged() const { return is_paged_; }
 
-  // The tensor has the query's tokens, and then these sizes.
+  // The query's shape, with `last` in place of its heads and head size.
   c10::SymDimVector shape_of_queries(c10::SymIntArrayRef last) const;
   void check_like_key(Call& call, const char* name, const Tensor& tensor, int64_t head_size) const;
 
   // A meta call has no sequences.
   size_t sequences() const { return queries_.size(); }
 
-  // One sequence's part of a tensor with the query's tokens, which becomes its first dimension.
+  // One sequence's rows of a tensor that is laid out like the query, as [Sq, ...].
   Tensor rows(const Tensor& tensor, size_t index) const;
 
-  // One sequence's [Skv, D], as a copy, of a tensor that is laid out like the key.
+  // A copy of one sequence's [Skv, D], from a tensor that is laid out like the key.
   Tensor keys(const Tensor& tensor, size_t index) const;
   void add_to_keys(const Tensor& tensor, size_t index, const Tensor& addends) const;
 

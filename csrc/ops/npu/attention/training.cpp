@@ -13,13 +13,13 @@
 namespace npu_emu::attention {
 namespace {
 
-// The private operators start with these.
+// The first arguments of every private operator in this file.
 const std::string kSettings =
-    "Tensor query, Tensor key, Tensor value, int head_num, str input_layout, Tensor? pse, Tensor? "
-    "atten_mask, float scale, float keep_prob, int pre, int next, int[]? qlen, int[]? kvlen, int "
-    "sparse_mode, str softmax_layout, Tensor? seed";
+    "Tensor query, Tensor key, Tensor value, int head_num, str input_layout, Tensor? pse, "
+    "Tensor? atten_mask, float scale, float keep_prob, int pre, int next, int[]? qlen, "
+    "int[]? kvlen, int sparse_mode, str softmax_layout, Tensor? seed";
 
-// And they end with these.
+// The last arguments of those operators.
 const std::string kLaterSettings = ", Tensor? sink=None, int pse_type=1, int rope_size=0";
 
 TensorTriple fusion_forward(Call& call, const NamedArguments& given) {
@@ -140,7 +140,8 @@ const std::string kGradientArguments =
 
 const Operator kBackward("_npu_fusion_attention_grad");
 
-// A tracer makes a symbol of it. On the device it is read in place, since the host drew it.
+// The seed as a number, or as a symbol while tracing. A seed on the device is read straight from
+// memory: the host drew it, so reading it is no synchronization.
 c10::SymInt value_of(const OptionalTensor& seed) {
   if (!seed || (seed->is_meta() && !is_wrapper(*seed))) return 0;
   const bool is_recorded =
@@ -149,7 +150,7 @@ c10::SymInt value_of(const OptionalTensor& seed) {
   return *static_cast<const int64_t*>(seed->const_data_ptr());
 }
 
-// The call has passed its checks.
+// The number of attention scores, for a call that has passed its checks.
 c10::SymInt count_scores(const NamedArguments& given, const Tensor& max) {
   if (max.dim() == 4) {
     const auto tokens = static_cast<int64_t>(given.text("input_layout").find_first_of("Ss"));
@@ -183,7 +184,7 @@ Stack settings_of(const NamedArguments& given, std::string_view scale, const Opt
           seed};
 }
 
-// `query` and `key` stand in for the given ones.
+// `query` and `key` replace the tensors of those names in `given`.
 auto run_forward(const Operator& forward, const NamedArguments& given, const Tensor& query,
                  const Tensor& key, int64_t pse_type, int64_t rope_size) {
   OptionalTensor seed;
@@ -218,7 +219,8 @@ void check_rope(Call& call, const char* name, const Tensor& rope, const Tensor& 
                main.sym_sizes(), ", and one head size for both ropes");
 }
 
-// The ropes' product joins that of the query and the key, as if the heads were that much longer.
+// The ropes are appended to the heads of the query and the key, which adds their product to the
+// scores.
 auto fusion_attention_v2(Call& call, const NamedArguments& given) {
   static const Operator forward("_npu_fusion_attention_v2");
   static constexpr auto kSpelling = std::to_array<NamedArguments::Renaming>(
@@ -321,14 +323,14 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<fusion_attention_v2>(
                 "npu_fusion_attention_v2(Tensor query, Tensor key, Tensor value, int head_num, "
                 "str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, "
-                "Tensor? atten_mask=None, Tensor? query_rope=None, Tensor? key_rope=None, float "
-                "scale=1., float keep_prob=1., "
-                "int pre_tokens=2147483647, int next_tokens=2147483647, int inner_precise=0, "
-                "int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, "
-                "int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, int pse_type=1, "
+                "Tensor? atten_mask=None, Tensor? query_rope=None, Tensor? key_rope=None, "
+                "float scale=1., float keep_prob=1., int pre_tokens=2147483647, "
+                "int next_tokens=2147483647, int inner_precise=0, int[]? prefix=None, "
+                "int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, int sparse_mode=0, "
+                "bool gen_mask_parallel=True, bool sync=False, int pse_type=1, "
                 "int[]? q_start_idx=None, int[]? kv_start_idx=None, str softmax_layout='', "
-                "Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int offset=0) -> "
-                "(Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+                "Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, "
+                "int offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
                 .device_call("aclnnFlashAttentionScoreV2")
                 .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScoreV2")
                 .ignores({"padding_mask", "gen_mask_parallel", "sync"})
@@ -341,14 +343,14 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<fusion_attention>(
-          "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str "
-          "input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, "
+          "npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, "
+          "str input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, "
           "float scale=1., float keep_prob=1., int pre_tockens=2147483647, "
-          "int next_tockens=2147483647, int inner_precise=0, int[]? prefix=None, int[]? "
-          "actual_seq_qlen=None, int[]? "
-          "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
-          "str softmax_layout='', Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int "
-          "offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
+          "int next_tockens=2147483647, int inner_precise=0, int[]? prefix=None, "
+          "int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, int sparse_mode=0, "
+          "bool gen_mask_parallel=True, bool sync=False, str softmax_layout='', Tensor? sink=None, "
+          "Tensor? dropout_mask=None, int seed=0, "
+          "int offset=0) -> (Tensor, Tensor, Tensor, Tensor, SymInt, int, SymInt)")
           .ignores({"padding_mask", "gen_mask_parallel", "sync"})
           .does_not_emulate({"prefix", "dropout_mask", "seed", "offset"})
           .composite()
@@ -360,16 +362,15 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<fusion_attention_grad>(
-          "npu_fusion_attention_grad(Tensor query, Tensor key, Tensor value, Tensor dy, int "
-          "head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, Tensor? "
-          "atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, Tensor? "
-          "softmax_in=None, Tensor? attention_in=None, float scale_value=1., float keep_prob=1., "
-          "int "
-          "pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, SymInt "
-          "seed=0, "
-          "int offset=0, SymInt numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
-          "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, "
-          "str softmax_layout='', Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
+          "npu_fusion_attention_grad(Tensor query, Tensor key, Tensor value, Tensor dy, "
+          "int head_num, str input_layout, *, Tensor? pse=None, Tensor? padding_mask=None, "
+          "Tensor? atten_mask=None, Tensor? softmax_max=None, Tensor? softmax_sum=None, "
+          "Tensor? softmax_in=None, Tensor? attention_in=None, float scale_value=1., "
+          "float keep_prob=1., int pre_tockens=2147483647, int next_tockens=2147483647, "
+          "int inner_precise=0, SymInt seed=0, int offset=0, SymInt numels=0, int[]? prefix=None, "
+          "int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, int sparse_mode=0, "
+          "bool gen_mask_parallel=True, bool sync=False, str softmax_layout='', "
+          "Tensor? sink=None) -> (Tensor, Tensor, Tensor, Tensor, Tensor)")
           .ignores({"padding_mask", "softmax_in", "inner_precise", "numels", "gen_mask_parallel",
                     "sync"})
           .does_not_emulate({"prefix", "sink"})

@@ -30,11 +30,11 @@ struct TrainingSettings {
   OptionalTensor seed;
   OptionalTensor sink;
   int64_t pse_type;   // 1 adds pse before scaling, and 0 after
-  int64_t rope_size;  // the last columns of a head of the query and the key
+  int64_t rope_size;  // how many columns at the end of each query and key head are the rope
   int64_t offset;
 };
 
-// Trailing zeros are padding.
+// The number of sequences. Zeros at the end of both lists are padding, and do not count.
 size_t sequences_in(at::IntArrayRef query_totals, at::IntArrayRef key_totals);
 
 // A call that has passed the checks that forward and backward share.
@@ -49,7 +49,7 @@ class TrainingProblem {
   Tensor rows(const Tensor& tensor, size_t index) const;
   Tensor keys(const Tensor& tensor, size_t index) const;
 
-  // As [N, Sq, 8], of a contiguous tensor.
+  // One sequence's part of a contiguous softmax_max or softmax_sum, as [N, Sq, 8].
   Tensor statistic(const Tensor& tensor, size_t index) const;
 
   // One sequence's part of the statistics that a forward returned.

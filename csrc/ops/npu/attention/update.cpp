@@ -62,8 +62,8 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .advises_if_lacking("Weigh each part by the softmax of the stacked lse, and add them up")
           .reported_as("npu_attention_update"));
 
-  define(m, declare<attention_update>("npu_attention_update(Tensor[] lse, Tensor[] local_out, int "
-                                      "update_type) -> (Tensor, Tensor)")
+  define(m, declare<attention_update>("npu_attention_update(Tensor[] lse, Tensor[] local_out, "
+                                      "int update_type) -> (Tensor, Tensor)")
                 .device_call("aclnnAttentionUpdate")
                 .composite()
                 .in_torch_npu(

@@ -1,5 +1,5 @@
-// The grouped matmuls that are fused with an all-to-all. Each is a composite. Its first part judges
-// the call, and returns what this rank sends.
+// The grouped matmuls that are fused with an all-to-all. Each is a composite. It first calls a
+// private operator, which judges the call and returns what this rank sends.
 #include <c10/util/accumulate.h>
 
 #include <numeric>
@@ -11,7 +11,7 @@
 namespace npu_emu::moe {
 namespace {
 
-// Sizes, at peer * experts + expert.
+// Numbers of rows. The count for one expert of one peer is at index peer * experts + expert.
 using Counts = std::vector<int64_t>;
 
 Tensor as_multiplied(const Tensor& weight, bool is_transposed) {
@@ -57,7 +57,7 @@ Counts rows_of_each_peer(const Counts& counts, int64_t ranks) {
   return rows;
 }
 
-// The rows that the peers hold one after another, sorted by expert and then by peer.
+// Reorders rows that are grouped by peer, so that they are sorted by expert and then by peer.
 struct ByExpert {
   ByExpert(const Counts& counts, int64_t experts) {
     Counts starts(counts.size());
@@ -83,7 +83,7 @@ struct ByExpert {
   }
 
   std::vector<Group> groups;
-  Tensor places;  // of the sorted rows, among the peers' rows
+  Tensor places;  // for each sorted row, its index among the rows grouped by peer
 };
 
 Tensor rows_to_dispatch(Call& call, const NamedArguments& given) {
@@ -128,7 +128,7 @@ Tensor exchange(Call& call, const Operator& judged, const NamedArguments& given)
                           rows_of_each_peer(given["recv_counts"].toIntVector(), size));
 }
 
-// Undefined without mm_x.
+// Returns an undefined tensor if mm_x is None.
 Tensor product_of_shared_expert(const NamedArguments& given) {
   static const Operator multiply("_local_product");
   if (given["mm_x"].isNone()) return {};

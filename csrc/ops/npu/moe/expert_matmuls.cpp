@@ -1,4 +1,5 @@
-// The private operator behind npu_grouped_matmul: the groups of one x, by one weight tensor.
+// The private operator behind npu_grouped_matmul. It multiplies the groups of one x by one weight
+// tensor.
 #include "ops/npu/int4.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
@@ -10,7 +11,7 @@
 namespace npu_emu::moe {
 namespace {
 
-// What goes with a weight: for one expert, or for all of them along a first axis.
+// The bias and scales of a weight: for one expert, or for all experts along a first axis.
 struct Companions {
   Companions of(int64_t expert) const {
     const auto row = [&](const OptionalTensor& all) { return all ? (*all)[expert] : all; };
@@ -23,7 +24,7 @@ struct Companions {
   OptionalTensor antiquant_offset;
 };
 
-// Of integer x and an int4 weight. Each int64 of the scale has a float32 in its low half.
+// Multiplies an integer x by an int4 weight. Each int64 of the scale has a float32 in its low half.
 Tensor int4_product(const Tensor& x, const Tensor& codes, const Companions& with,
                     const OptionalTensor& per_token) {
   constexpr int kShiftOfInt8 = 8;
@@ -36,13 +37,13 @@ Tensor int4_product(const Tensor& x, const Tensor& codes, const Companions& with
   return per_token ? product.mul_(per_token->reshape({-1, 1})) : product;
 }
 
-// Nothing here is empty, and `out` is contiguous.
+// No operand is empty, and `out` is contiguous.
 void multiply(const Tensor& x, const Weight& weight, const Companions& with,
               const OptionalTensor& per_token, const Tensor& out) {
   if (weight.is_int4() && !x.is_floating_point()) {
     out.copy_(int4_product(x, weight.unpacked(), with, per_token));
   } else if (x.scalar_type() == at::kChar) {
-    // With per-token scales, a float32 scale keeps all of its bits.
+    // Always pass per-token scales: only then does a float32 scale keep all of its bits.
     const Tensor one = x.new_ones({1}, at::kFloat);
     multiply_and_scale(x, weight.unpacked(), with.scale.value_or(one), std::nullopt,
                        per_token.value_or(one), with.bias, out);
@@ -142,7 +143,7 @@ Tensor narrow_products(Call& call, const ScaledMatrix& x, const ScaledMatrix& we
   return out;
 }
 
-// With no list, all the rows meet one weight.
+// Without a group list, all the rows are multiplied by one weight.
 Tensor products(Call& call, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
                 const OptionalTensor& scale, const OptionalTensor& antiquant_scale,
                 const OptionalTensor& antiquant_offset, const OptionalTensor& per_token,
@@ -227,9 +228,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<products>(
-          "_grouped_matmul(Tensor x, Tensor weight, Tensor? bias, Tensor? scale, Tensor? "
-          "antiquant_scale, Tensor? antiquant_offset, Tensor? per_token_scale, Tensor? group_list, "
-          "int group_type, int group_list_type, ScalarType output_dtype, "
+          "_grouped_matmul(Tensor x, Tensor weight, Tensor? bias, Tensor? scale, "
+          "Tensor? antiquant_scale, Tensor? antiquant_offset, Tensor? per_token_scale, "
+          "Tensor? group_list, int group_type, int group_list_type, ScalarType output_dtype, "
           "ScalarType? x_dtype=None, ScalarType? weight_dtype=None, ScalarType? scale_dtype=None, "
           "ScalarType? per_token_scale_dtype=None) -> Tensor")
           .device_call("aclnnGroupedMatmulV5")
@@ -333,22 +334,22 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .does_not_emulate(kA2, {{"x", kI8}, {"weight", kI32}, {"per_token_scale", kNone}})
           .reported_as("npu_grouped_matmul"));
 
-  define(
-      m,
-      declare<quantized_products>(
-          "npu_quant_grouped_matmul_dequant(Tensor x, Tensor quantized_weight, Tensor "
-          "weight_scale, "
-          "Tensor group_list, *, Tensor? bias=None, Tensor? x_scale=None, Tensor? x_offset=None, "
-          "Tensor? smooth_scale=None, str? quant_mode='pertoken') -> Tensor")
-          .device_call("aclnnQuantGroupedMatmulDequant")
-          .accepts(k310P, {{"x", kF16},
-                           {"quantized_weight", kI8},
-                           {"weight_scale", kF32},
-                           {"group_list", kI64}})
-          .advises_if_lacking("Call npu_dynamic_quant, and then npu_grouped_matmul")
-          .does_not_emulate({"bias", "x_scale", "x_offset", "smooth_scale"})
-          .in_torch_npu("Quantize each row of ``x``, and multiply each group by its int8 ``[N, "
-                        "K]`` weight."));
+  define(m,
+         declare<quantized_products>(
+             "npu_quant_grouped_matmul_dequant(Tensor x, Tensor quantized_weight, "
+             "Tensor weight_scale, Tensor group_list, *, Tensor? bias=None, Tensor? x_scale=None, "
+             "Tensor? x_offset=None, Tensor? smooth_scale=None, "
+             "str? quant_mode='pertoken') -> Tensor")
+             .device_call("aclnnQuantGroupedMatmulDequant")
+             .accepts(k310P, {{"x", kF16},
+                              {"quantized_weight", kI8},
+                              {"weight_scale", kF32},
+                              {"group_list", kI64}})
+             .advises_if_lacking("Call npu_dynamic_quant, and then npu_grouped_matmul")
+             .does_not_emulate({"bias", "x_scale", "x_offset", "smooth_scale"})
+             .in_torch_npu(
+                 "Quantize each row of ``x``, and multiply each group by its int8 ``[N, K]`` "
+                 "weight."));
 }
 
 }  // namespace npu_emu::moe

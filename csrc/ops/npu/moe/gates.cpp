@@ -94,9 +94,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
       m,
       declare<top_k>(
           "npu_moe_gating_top_k(Tensor x, int k, *, Tensor? bias=None, Tensor? input_ids=None, "
-          "Tensor? tid2eid=None, int k_group=1, int group_count=1, int group_select_mode=0, int "
-          "renorm=0, int norm_type=0, bool out_flag=False, float routed_scaling_factor=1.0, float "
-          "eps=1e-20) -> (Tensor, Tensor, Tensor)")
+          "Tensor? tid2eid=None, int k_group=1, int group_count=1, int group_select_mode=0, "
+          "int renorm=0, int norm_type=0, bool out_flag=False, float routed_scaling_factor=1.0, "
+          "float eps=1e-20) -> (Tensor, Tensor, Tensor)")
           .device_call("aclnnMoeGatingTopK")
           .accepts(kA2, {{"x", kFloats}, {"bias", same_as("x") | kNone}})
           .advises_if_lacking("Score with softmax or sigmoid, and choose with topk")

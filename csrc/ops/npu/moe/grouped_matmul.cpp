@@ -1,4 +1,5 @@
-// npu_grouped_matmul's lists. Every form comes down to calls of expert_matmuls.cpp's operator.
+// npu_grouped_matmul, which takes lists of tensors. Each form of it becomes calls of the private
+// operator in expert_matmuls.cpp.
 #include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
@@ -13,7 +14,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using OptionalTensors = std::optional<Tensors>;
 
-// The arguments of both overloads, but for the groups.
+// The arguments of both overloads, except group_list and group_list_type.
 struct Lists {
   Lists(const NamedArguments& given, int64_t group_type)
       : x(given["x"].toTensorVector()),
@@ -27,7 +28,7 @@ struct Lists {
         group_type(group_type),
         dtype(given.optional<Dtype>("output_dtype")) {}
 
-  // With the i-th member of each list.
+  // Calls the private operator with the i-th member of each list.
   Tensor call(const Tensor& rows, size_t i, const OptionalTensor& per_token,
               const OptionalTensor& list = {}, int64_t list_type = 0) const {
     const auto member = [&](const OptionalTensors& all) {
@@ -55,8 +56,8 @@ struct Lists {
   int64_t split_item;
   int64_t group_type;
   std::optional<Dtype> dtype;
-  std::array<std::optional<int64_t>, 4> carried;  // by x, weight, scale and per_token_scale
-  bool has_fixed_groups = false;                  // they were given as numbers
+  std::array<std::optional<int64_t>, 4> carried;  // the dtypes of x, weight and the two scales
+  bool has_fixed_groups = false;                  // group_list was not a tensor
 };
 
 void check_lists(Call& call, const Lists& lists) {
@@ -109,7 +110,7 @@ std::vector<Group> groups_on_host(Call& call, const Tensor& list, int64_t list_t
                         static_cast<int64_t>(experts), rows);
 }
 
-// The tensors of x are the groups, so a list can only repeat their sizes.
+// Each tensor of x is one group, so group_list must agree with their sizes.
 void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int64_t list_type) {
   if (!has_values(list) || (is_on_device(list) && Mark::of(list)->is_uncomputed)) return;
   for (const Group& group : groups_on_host(call, list, list_type, x.size(), INT32_MAX)) {
@@ -119,7 +120,8 @@ void check_groups_of_list(Call& call, const Tensors& x, const Tensor& list, int6
   }
 }
 
-// A replay must read the groups again, so one call gets them, with all the weights as one tensor.
+// A replay must read group_list again. So the weights are stacked into one tensor, and a single
+// call gets the whole group_list.
 Tensor over_stacked_weights(Call& call, Lists lists, const Tensor& list, int64_t list_type) {
   call.require_on(k310P, false, "weight is a list, expected one tensor of rank 3");
   call.conclude();
@@ -226,9 +228,9 @@ Tensors grouped_matmul(Call& call, const NamedArguments& given) {
 }
 
 const std::string kBefore =
-    "(Tensor[] x, Tensor[] weight, *, Tensor[]? bias=None, Tensor[]? scale=None, Tensor[]? "
-    "offset=None, Tensor[]? antiquant_scale=None, Tensor[]? antiquant_offset=None, Tensor[]? "
-    "per_token_scale=None, ";
+    "(Tensor[] x, Tensor[] weight, *, Tensor[]? bias=None, Tensor[]? scale=None, "
+    "Tensor[]? offset=None, Tensor[]? antiquant_scale=None, Tensor[]? antiquant_offset=None, "
+    "Tensor[]? per_token_scale=None, ";
 const std::string kAfter =
     " group_list=None, Tensor[]? activation_input=None, Tensor[]? activation_quant_scale=None, "
     "Tensor[]? activation_quant_offset=None, int? split_item=0, int? group_type=None, int? "
@@ -255,7 +257,7 @@ Tensors with_python_list(Call& call, const NamedArguments& given) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  // It stands first, or torch would read a tensor of groups as a Python list.
+  // This overload comes first, or torch would read a group_list tensor as a Python list.
   define(m,
          declare<grouped_matmul>(
              "npu_grouped_matmul" + kBefore + "Tensor?" + kAfter +

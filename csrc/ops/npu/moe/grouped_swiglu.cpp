@@ -108,9 +108,9 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<grouped_swiglu_quant>(
-          "npu_grouped_matmul_swiglu_quant(Tensor x, Tensor weight, Tensor group_list, Tensor "
-          "weight_scale, Tensor x_scale, *, Tensor? bias=None, Tensor? offset=None) -> (Tensor, "
-          "Tensor, Tensor)")
+          "npu_grouped_matmul_swiglu_quant(Tensor x, Tensor weight, Tensor group_list, "
+          "Tensor weight_scale, Tensor x_scale, *, Tensor? bias=None, "
+          "Tensor? offset=None) -> (Tensor, Tensor, Tensor)")
           .device_call("aclnnGroupedMatmulSwigluQuantWeightNZ")
           .accepts(kA2AndA3, {{"x", kI8},
                               {"weight", kI8},

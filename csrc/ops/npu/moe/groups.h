@@ -26,7 +26,7 @@ enum class Listing : uint8_t { kTotals, kSizes, kExpertsAndSizes };
 std::vector<Group> checked_groups(Call& call, const char* name, const Tensor& list, Listing listing,
                                   const c10::SymInt& experts, const c10::SymInt& rows);
 
-// Once the call has passed its checks.
+// Warns if `result` has rows after the last group. Call it after all the checks.
 void warn_of_spare_rows(const std::vector<Group>& groups, const Tensor& result);
 
 }  // namespace npu_emu::moe

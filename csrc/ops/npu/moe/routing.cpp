@@ -130,8 +130,8 @@ TensorPair permute(Call& call, const Tensor& tokens, const Tensor& experts,
   return {rows.copy_(permuted(tokens, experts, kept)), index};
 }
 
-// A row whose probability is 0 may hold anything. A finite one stays, for the probability's
-// gradient.
+// A row whose probability is 0 may hold NaN or infinity, so those values become 0. Its finite
+// values stay, since the probability's gradient needs them.
 Tensor unpermuted(const Tensor& rows, const Tensor& index, const OptionalTensor& probs) {
   if (!probs) return gathered(rows, index);
   const Tensor places = index.reshape_symint(probs->sym_sizes());
@@ -174,34 +174,31 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   constexpr std::string_view kSumByToken =
       "Restore the order with index_select, and sum each token's weighted rows";
   define(m,
-         declare<init_routing>(
-             "npu_moe_init_routing(Tensor x, Tensor row_idx, Tensor expert_idx, int active_num) -> "
-             "(Tensor, Tensor, Tensor)")
+         declare<init_routing>("npu_moe_init_routing(Tensor x, Tensor row_idx, Tensor expert_idx, "
+                               "int active_num) -> (Tensor, Tensor, Tensor)")
              .device_call("aclnnMoeInitRouting")
              .accepts(kA2, {{"x", kFloats}, {"row_idx", kI32}, {"expert_idx", kI32}})
              .advises_if_lacking(kSortByExpert)
              .advises(kA2, "expert_idx", kUseInt32)
-             .in_torch_npu("Return the rows sorted by expert, the position of each number of "
-                           "``row_idx``, and the "
-                           "sorted experts."));
+             .in_torch_npu(
+                 "Return the rows sorted by expert, the position of each number of ``row_idx``, "
+                 "and the sorted experts."));
 
-  define(
-      m,
-      declare<compute_expert_tokens>(
-          "npu_moe_compute_expert_tokens(Tensor sorted_expert_for_source_row, int num_expert) -> "
-          "Tensor")
-          .device_call("aclnnMoeComputeExpertTokens")
-          .accepts(kA2, {{"sorted_expert_for_source_row", kI32}})
-          .advises_if_lacking("Count each expert's rows with bincount, and take the cumsum")
-          .gradient(Gradient::kNone)
-          .in_torch_npu("Return the running totals of the sorted experts."));
+  define(m, declare<compute_expert_tokens>(
+                "npu_moe_compute_expert_tokens(Tensor sorted_expert_for_source_row, "
+                "int num_expert) -> Tensor")
+                .device_call("aclnnMoeComputeExpertTokens")
+                .accepts(kA2, {{"sorted_expert_for_source_row", kI32}})
+                .advises_if_lacking("Count each expert's rows with bincount, and take the cumsum")
+                .gradient(Gradient::kNone)
+                .in_torch_npu("Return the running totals of the sorted experts."));
 
   define(
       m,
       declare<finalize_routing>(
           "npu_moe_finalize_routing(Tensor expanded_permuted_rows, Tensor? skip1, Tensor? skip2, "
-          "Tensor? bias, Tensor? scales, Tensor expanded_src_to_dst_row, Tensor? "
-          "export_for_source_row, int? drop_pad_mode=0, int? k=1) -> Tensor")
+          "Tensor? bias, Tensor? scales, Tensor expanded_src_to_dst_row, "
+          "Tensor? export_for_source_row, int? drop_pad_mode=0, int? k=1) -> Tensor")
           .device_call("aclnnMoeFinalizeRoutingV2")
           .accepts(kA2, {{"expanded_permuted_rows", kFloats},
                          {"skip1", same_as("expanded_permuted_rows") | kNone},
@@ -215,21 +212,20 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .in_torch_npu("Sum each token's weighted rows. The index is by column, or in modes 2 and "
                         "3 by row."));
 
-  define(m,
-         declare<permute>(
-             "npu_moe_token_permute(Tensor tokens, Tensor indices, int? num_out_tokens=None, bool "
-             "padded_mode=False) -> (Tensor, Tensor)")
-             .device_call("aclnnMoeTokenPermute")
-             .accepts(kA2, {{"tokens", kFloats | kI8}, {"indices", kI32 | kI64}})
-             .advises_if_lacking(kSortByExpert)
-             .differentiable<permute_formula>()
-             .in_torch_npu(
-                 "Return the rows sorted by expert, and the position of each choice by row."));
+  define(m, declare<permute>(
+                "npu_moe_token_permute(Tensor tokens, Tensor indices, int? num_out_tokens=None, "
+                "bool padded_mode=False) -> (Tensor, Tensor)")
+                .device_call("aclnnMoeTokenPermute")
+                .accepts(kA2, {{"tokens", kFloats | kI8}, {"indices", kI32 | kI64}})
+                .advises_if_lacking(kSortByExpert)
+                .differentiable<permute_formula>()
+                .in_torch_npu(
+                    "Return the rows sorted by expert, and the position of each choice by row."));
 
   define(m,
          declare<unpermute>(
-             "npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices, Tensor? "
-             "probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor")
+             "npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices, "
+             "Tensor? probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor")
              .device_call("aclnnMoeTokenUnpermute")
              .accepts(kA2 | k310P, {{"permuted_tokens", kFloats},
                                     {"sorted_indices", kI32},

@@ -1,6 +1,7 @@
 // What the routers share.
 //
-// Choice k of token t is numbered t * K + k by row, and k * T + t by column.
+// Each of T tokens chooses K experts. Choice k of token t has the number t * K + k "by row", and k
+// * T + t "by column".
 #pragma once
 
 #include <ATen/ops/arange.h>
@@ -10,14 +11,14 @@
 
 namespace npu_emu::moe {
 
-// The cards publish no such limit, but each expert costs memory.
+// This limit is ours. Huawei publishes none, but each expert costs memory.
 inline constexpr int64_t kMostExperts = 1 << 20;
 
 inline constexpr std::string_view kSortByExpert =
     "Order the rows by expert with argsort and index_select";
 inline constexpr const char* kUseInt32 = "Pass it as .int(): torch.topk gives int64";
 
-// For each sorted position, the choice's number by row.
+// Sorts the choices by expert, and returns their numbers by row.
 inline Tensor sorted_choices(const Tensor& experts) {
   return experts.flatten().argsort(/*stable=*/true);
 }
@@ -27,7 +28,7 @@ inline void invert_into(const Tensor& index, const Tensor& numbers) {
   index.index_put_({numbers}, at::arange(numbers.numel(), index.options()));
 }
 
-// The row of each of these choices.
+// For each choice, which is numbered by row, its token's row of `x`.
 inline Tensor rows_of(const Tensor& x, const Tensor& choices, const c10::SymInt& per_token) {
   return x.index_select(0, choices.floor_divide(per_token));
 }

@@ -66,7 +66,7 @@ class Payload {
     }
   }
 
-  // Bytes stand for the narrow floats until `finished`, since torch's operators lack those.
+  // Narrow floats are held as bytes until `finished`, since torch's operators do not take them.
   TensorPair allocate(const c10::SymInt& rows) const {
     const Dtype codes = mode_ == kInt8PerToken ? at::kChar : mx_codes_.value_or(held_);
     const c10::SymInt width = x_.sym_size(1) / (mx_codes_ ? codes_per_element(codes) : 1);
@@ -75,7 +75,7 @@ class Payload {
                            x_.device())};
   }
 
-  // `experts` counts from the first active one.
+  // `experts` are numbered from the first active expert.
   void write(const Tensor& tokens, const Tensor& experts, const Tensor& rows,
              const OptionalTensor& scales) const {
     const auto of_tokens = [&](const Tensor& all, const Tensor& like) {
@@ -139,7 +139,7 @@ Routed route_in_form(Call& call, const NamedArguments& given) {
   payload.check_scale(call, range.size());
   call.conclude();
 
-  // In the older operator, every choice takes part.
+  // The older operator routes every choice, whatever the range of active experts is.
   const bool is_older = !call.card_has(Capability::kExpertRanges);
   if (is_older) {
     range = {0, range.size()};
@@ -178,7 +178,8 @@ Routed route_in_form(Call& call, const NamedArguments& given) {
 
 const Operator kRouteInForm("_moe_init_routing_v2");
 
-// Its results' shapes and dtypes depend on the product, so a graph keeps the one it was traced for.
+// The results' shapes and dtypes depend on the product, so a graph records the form that it was
+// traced for.
 Routed init_routing_v2(Call& call, const NamedArguments& given) {
   const auto x_dtype = given.optional<Dtype>("x_dtype");
   call.emulate_only_if(kEveryProduct, !x_dtype || given.integer("quant_mode") == kUnquantized,
@@ -200,10 +201,10 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<route_in_form>(
-          "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, int "
-          "expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, int "
-          "row_idx_type, bool for_310p, ScalarType? x_dtype=None) -> (Tensor, Tensor, Tensor, "
-          "Tensor)")
+          "_moe_init_routing_v2(Tensor x, Tensor expert_idx, Tensor? scale, int active_num, "
+          "int expert_num, int expert_tokens_num_type, int quant_mode, int[] active_expert_range, "
+          "int row_idx_type, bool for_310p, "
+          "ScalarType? x_dtype=None) -> (Tensor, Tensor, Tensor, Tensor)")
           .device_call("aclnnMoeInitRoutingV3")
           .device_call_if(
               "for_310p", [](const c10::IValue& flag) { return flag.toBool(); },
@@ -222,12 +223,11 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<init_routing_v2>(
-          "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, Tensor? "
-          "offset=None, int active_num=-1, int expert_capacity=-1, int expert_num=-1, int "
-          "drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, int "
-          "quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, ScalarType? "
-          "x_dtype=None) -> "
-          "(Tensor, Tensor, Tensor, Tensor)")
+          "npu_moe_init_routing_v2(Tensor x, Tensor expert_idx, *, Tensor? scale=None, "
+          "Tensor? offset=None, int active_num=-1, int expert_capacity=-1, int expert_num=-1, "
+          "int drop_pad_mode=0, int expert_tokens_num_type=0, bool expert_tokens_num_flag=False, "
+          "int quant_mode=-1, int[2] active_expert_range=[], int row_idx_type=0, "
+          "ScalarType? x_dtype=None) -> (Tensor, Tensor, Tensor, Tensor)")
           .ignores({"offset", "expert_capacity"})
           .does_not_emulate({"drop_pad_mode"})
           .takes_narrow_floats()

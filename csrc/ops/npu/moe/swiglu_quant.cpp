@@ -7,7 +7,8 @@
 namespace npu_emu::moe {
 namespace {
 
-// A parameter as [groups, columns or 1], where it was given as that, or without its first axis.
+// Returns a parameter as [groups, columns], or as [groups, 1] if `may_be_single`. A 1-D parameter
+// is one group's row, or has one value for each of several groups.
 OptionalTensor by_group(Call& call, const char* name, const OptionalTensor& given,
                         const c10::SymInt& groups, const c10::SymInt& columns, bool may_be_single) {
   if (!given) return given;
@@ -125,12 +126,12 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
       declare<dequant_swiglu_quant>(
-          "npu_dequant_swiglu_quant(Tensor x, *, Tensor? weight_scale=None, Tensor? "
-          "activation_scale=None, Tensor? bias=None, Tensor? quant_scale=None, Tensor? "
-          "quant_offset=None, Tensor? group_index=None, bool activate_left=False, int "
-          "quant_mode=0, "
-          "int? dst_type=None, int? round_mode=None, int? activate_dim=None, int swiglu_mode=0, "
-          "float clamp_limit=7.0, float glu_alpha=1.702, float glu_bias=1.0) -> (Tensor, Tensor)")
+          "npu_dequant_swiglu_quant(Tensor x, *, Tensor? weight_scale=None, "
+          "Tensor? activation_scale=None, Tensor? bias=None, Tensor? quant_scale=None, "
+          "Tensor? quant_offset=None, Tensor? group_index=None, bool activate_left=False, "
+          "int quant_mode=0, int? dst_type=None, int? round_mode=None, int? activate_dim=None, "
+          "int swiglu_mode=0, float clamp_limit=7.0, float glu_alpha=1.702, "
+          "float glu_bias=1.0) -> (Tensor, Tensor)")
           .device_call("aclnnDequantSwigluQuantV2")
           .accepts(kA2, {{"x", kI32},
                          {"weight_scale", kF32},
