@@ -40,69 +40,85 @@ void store_rounded(Floats values, MxQuantize::Rounding rounding, Code* codes, Bl
   store(values, codes, block);
 }
 
-// One group of each column: some rows of `inner` elements.
-struct Group {
-  Range rows;
-  uint8_t* scales;  // the first column's. Each further one is two bytes on.
+// The groups of one index of `outer`.
+struct Line {
+  int64_t first_row;
+  Range rows;  // those that this thread quantizes
+  uint8_t* scales;
 };
 
 template <typename Visit>
-void for_each_group(const MxQuantize& job, Range groups, Visit visit) {
+void for_each_line(const MxQuantize& job, Range groups, Visit visit) {
   const int64_t count = divide_rounding_up(job.length, job.group_size);
-  const int64_t pairs = divide_rounding_up(count, 2);
   for (int64_t outer = groups.begin / count; outer * count < groups.end; ++outer) {
-    const int64_t first = outer * job.length;
-    const int64_t end = std::min(groups.end - outer * count, count);
-    for (int64_t j = std::max<int64_t>(groups.begin - outer * count, 0); j < end; ++j) {
-      const int64_t start = j * job.group_size;
-      visit(Group{{first + start, first + std::min(start + job.group_size, job.length)},
-                  job.scales + (outer * pairs + (j >> 1)) * job.inner * 2 + (j & 1)});
-    }
+    const auto row_of = [&](int64_t group) {
+      return outer * job.length + std::clamp<int64_t>((group - outer * count) * job.group_size, 0, job.length);
+    };
+    visit(Line{outer * job.length, {row_of(groups.begin), row_of(groups.end)},
+               job.scales + outer * divide_rounding_up(count, 2) * 2 * job.inner});
   }
 }
 
-// A group's elements follow one another. Each step of its scale waits for the step before, so the
-// scales of several groups come first, and the processor works on them side by side.
+// The usual case: along the last axis, each block is a group. Each step of a scale waits for the
+// step before. So the scales of several groups come first, and the processor overlaps their steps.
 template <typename In, typename Code>
-[[gnu::flatten]] void quantize_last_axis(const MxQuantize job, const In* x, Code* codes,
-                                         Range groups) {
-  constexpr int64_t kGroupsAtOnce = 16;
-  for (int64_t first = groups.begin; first < groups.end; first += kGroupsAtOnce) {
-    const Range some{first, std::min(first + kGroupsAtOnce, groups.end)};
-    for_each_group(job, some, [&](Group group) {
+void quantize_blocks(const MxQuantize job, const In* x, Code* codes, const Line line) {
+  constexpr int64_t kElementsAtOnce = 32 * kBlock;
+  const auto scale_of = [line](Block block) { return line.scales + static_cast<uint64_t>(block.start - line.first_row) / kBlock; };
+  for (int64_t start = line.rows.begin; start < line.rows.end; start += kElementsAtOnce) {
+    const Range some{start, std::min(start + kElementsAtOnce, line.rows.end)};
+    for_each_block(some, [=](Block block) {
       Peak peak;
-      for_each_block(group.rows,
-                     [&peak, x](Block block) { peak.take(load_and_prefetch(x, block)); });
-      *group.scales = shared_scale<Code>(peak.bits(), job.clips);
+      peak.take(load_and_prefetch(x, block));
+      *scale_of(block) = shared_scale<Code>(peak.bits(), job.clips);
     });
-    for_each_group(job, some, [&](Group group) {
-      const Floats factor(kReciprocalScales[*group.scales]);
-      for_each_block(group.rows, [=](Block block) {
-        store_rounded(load(x, block) * factor, job.rounding, codes, block);
-      });
+    for_each_block(some, [=](Block block) {
+      store_rounded(load(x, block) * Floats(kReciprocalScales[*scale_of(block)]), job.rounding, codes, block);
     });
   }
 }
 
-// Each lane has a group of its own.
+// A longer group along the last axis.
 template <typename In, typename Code>
-void quantize_columns(const MxQuantize& job, const In* x, Code* codes, Group group, Block columns) {
-  const auto in_row = [&](int64_t row) {
-    return Block{row * job.inner + columns.start, columns.size};
-  };
-  Floats peaks(0);
-  for (int64_t row = group.rows.begin; row < group.rows.end; ++row)
-    peaks = maximum(peaks, load(x, in_row(row)).abs());
-  std::array<float, kBlock> lanes;
-  with_canonical_nan(peaks).store(lanes.data());
-  for (int64_t i = 0; i < columns.size; ++i) {
-    const int scale = shared_scale<Code>(std::bit_cast<int32_t>(lanes[i]), job.clips);
-    group.scales[(columns.start + i) * 2] = scale;
-    lanes[i] = kReciprocalScales[scale];
+void quantize_group(const MxQuantize& job, const In* x, Code* codes, Range elements, uint8_t* scale) {
+  Peak peak;
+  for_each_block(elements, [&peak, x](Block block) { peak.take(load_and_prefetch(x, block)); });
+  *scale = shared_scale<Code>(peak.bits(), job.clips);
+  for_each_block(elements, [=, factor = kReciprocalScales[*scale]](Block block) {
+    store_rounded(load(x, block) * Floats(factor), job.rounding, codes, block);
+  });
+}
+
+// Along another axis, each lane has a group of its own.
+template <typename In, typename Code>
+void quantize_columns(const MxQuantize& job, const In* x, Code* codes, Range rows, uint8_t* scales) {
+  for (int64_t column = 0; column < job.inner; column += kBlock) {
+    const int64_t width = std::min<int64_t>(kBlock, job.inner - column);
+    const auto in_row = [&](int64_t row) { return Block{row * job.inner + column, width}; };
+    Floats peaks(0);
+    for (int64_t row = rows.begin; row < rows.end; ++row) peaks = maximum(peaks, load(x, in_row(row)).abs());
+    std::array<float, kBlock> lanes;
+    with_canonical_nan(peaks).store(lanes.data());
+    for (int64_t i = 0; i < width; ++i) {
+      const int scale = shared_scale<Code>(std::bit_cast<int32_t>(lanes[i]), job.clips);
+      scales[(column + i) * 2] = scale;
+      lanes[i] = kReciprocalScales[scale];
+    }
+    const Floats factors = Floats::loadu(lanes.data());
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      store_rounded(load(x, in_row(row)) * factors, job.rounding, codes, in_row(row));
   }
-  const Floats factors = Floats::loadu(lanes.data());
-  for (int64_t row = group.rows.begin; row < group.rows.end; ++row)
-    store_rounded(load(x, in_row(row)) * factors, job.rounding, codes, in_row(row));
+}
+
+template <typename In, typename Code>
+void quantize_line(const MxQuantize& job, const In* x, Code* codes, Line line) {
+  if (job.inner == 1 && job.group_size == kBlock) return quantize_blocks(job, x, codes, line);
+  for (int64_t start = line.rows.begin; start < line.rows.end; start += job.group_size) {
+    const Range rows{start, std::min(start + job.group_size, line.rows.end)};
+    const int64_t group = (start - line.first_row) / job.group_size;
+    uint8_t* scales = line.scales + group / 2 * 2 * job.inner + group % 2;
+    job.inner == 1 ? quantize_group(job, x, codes, rows, scales) : quantize_columns(job, x, codes, rows, scales);
+  }
 }
 
 }  // namespace
@@ -111,12 +127,7 @@ template <Isa>
 void MxQuantize::run(Range groups) const {
   with_float_type(x, [&](auto* input) {
     with_type<E4M3, E5M2, E2M1Pair, E1M2Pair>(codes, [&](auto* output) {
-      if (inner == 1) return quantize_last_axis(*this, input, output, groups);
-      for_each_group(*this, groups, [&](Group group) {
-        for (int64_t start = 0; start < inner; start += kBlock)
-          quantize_columns(*this, input, output, group,
-                           {start, std::min<int64_t>(kBlock, inner - start)});
-      });
+      for_each_line(*this, groups, [&](Line line) { quantize_line(*this, input, output, line); });
     });
   });
 }

@@ -161,6 +161,7 @@ void store_with_signs(const Floats& codes, const Floats& signs, T* array, Block 
     std::array<uint16_t, kBlock / 2> pairs;
     std::array<uint8_t, kBlock / 2> packed;
     std::memcpy(pairs.data(), bytes.data(), kBlock);
+#pragma GCC unroll 1  // g++ vectorizes the loop, but not its unrolled copies
     for (int i = 0; i < kBlock / 2; ++i) {
       const uint16_t nibbles = (pairs[i] & 0x0707) | (pairs[i] >> 4 & 0x0808);
       packed[i] = nibbles | nibbles >> 4;

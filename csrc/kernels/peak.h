@@ -19,14 +19,7 @@ class Peak {
       lanes_ = maximum(lanes_, at::vec::cast<int32_t>(magnitudes[i]));
   }
 
-  int32_t bits() const {
-    std::array<int32_t, Ints::size()> lanes;
-    lanes_.store(lanes.data());
-    int32_t highest = 0;
-#pragma omp simd reduction(max : highest)
-    for (size_t i = 0; i < lanes.size(); ++i) highest = std::max(highest, lanes[i]);
-    return highest;
-  }
+  int32_t bits() const { return largest_lane(lanes_); }
 
   float value() const {
     const auto peak = std::bit_cast<float>(bits());

@@ -224,6 +224,10 @@ inline int32_t sum_lanes(const Ints& values) {
   return _mm512_reduce_add_epi32(values);
 }
 
+inline int32_t largest_lane(const Ints& values) {
+  return _mm512_reduce_max_epi32(values);
+}
+
 inline void stream(const Bytes& bytes, uint8_t* target) {
   _mm512_stream_si512(reinterpret_cast<__m512i*>(target), bytes);
 }

@@ -194,6 +194,12 @@ inline int32_t sum_lanes(const Ints& values) {
   return std::accumulate(lanes.begin(), lanes.end(), 0);
 }
 
+inline int32_t largest_lane(const Ints& values) {
+  std::array<int32_t, Ints::size()> lanes;
+  values.store(lanes.data());
+  return std::ranges::max(lanes);
+}
+
 inline void transpose_patch(const int8_t* source, int64_t source_stride, int8_t* target,
                             int64_t target_stride) {
   for (int column = 0; column < kPatchColumns; ++column) {
