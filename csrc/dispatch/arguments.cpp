@@ -131,7 +131,7 @@ void Arguments::require_device(c10::IValue* values) const {
     TORCH_CHECK(tensor.defined(), "npu::", schema_.name(), ": ", name,
                 " is None, expected a tensor");
     if (tensor.is_privateuseone() || tensor.is_meta()) return;
-    raise_everywhere(
+    raise_on_every_product(
         schema_.name(),
         Reason::plain(c10::str("npu::", schema_.name(), " runs only on the device, but ", name,
                                " is on ", tensor.device(), ". Move it there with .npu()"),

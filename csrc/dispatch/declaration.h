@@ -31,8 +31,8 @@ namespace npu_emu {
 enum class Gradient : uint8_t {
   kNone,          // the results never require a gradient
   kDetached,      // as kNone, for floating-point results; a forward-mode tangent is refused
-  kMissing,       // an inference operator: arguments may require grad; backward warns
-  kRefused,       // no argument may require a gradient
+  kWarns,         // an inference operator: arguments may require grad; backward warns
+  kForbidden,     // no argument may require a gradient
   kSameOperator,  // the first argument's gradient is this operator on the incoming gradient
   kRaises,        // arguments may require a gradient, and backward raises. The default
   kOfFormula,     // see differentiable

@@ -1,10 +1,7 @@
 #include "dispatch/gradients.h"
 
-#include <ATen/MemoryOverlap.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/VariableHooksInterface.h>
-#include <c10/core/impl/TorchDispatchModeTLS.h>
-#include <torch/csrc/autograd/VariableTypeUtils.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -69,12 +66,6 @@ Tensor no_gradient(Call& call, const Tensor& incoming, std::string_view op, bool
 
 const Operator kNoGradient("_no_gradient");
 
-Tensor contiguous_copy(const Tensor& tensor) {
-  return tensor.clone(at::MemoryFormat::Contiguous);
-}
-
-const Operator kOpaqueCopy("_opaque_copy");
-
 // `wanted` has the positions of the arguments that need a gradient.
 variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArrayRef wanted,
                                    const Tensor& incoming) {
@@ -82,7 +73,7 @@ variable_list gradients_of_formula(const Entry& entry, Stack stack, c10::IntArra
   const c10::AutoGradMode recording(true);
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const Unjudged parts;
-  const OneKernel kernel(/*has_own_figure=*/true);
+  const OneKernel kernel(/*is_already_charged=*/true);
   variable_list inputs;
   for (const int64_t position : wanted) {
     const Tensor& given = stack[position].toTensor();
@@ -176,22 +167,6 @@ bool needs_gradient(const Tensor& tensor) {
   return tensor.requires_grad() && c10::GradMode::is_enabled();
 }
 
-// torch has one functionalization in C++ and one in Python.
-bool is_traced(const Tensor& tensor) {
-  return tensor.key_set().has(c10::DispatchKey::Functionalize) ||
-         c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FUNCTIONAL);
-}
-
-Tensor opaque_copy(const Tensor& tensor) {
-  return kOpaqueCopy.call(tensor);
-}
-
-void check_may_store(const Tensor& argument, const Tensor& result) {
-  check_may_update(argument);
-  at::assert_no_internal_overlap(argument);
-  torch::autograd::check_inplace(argument, argument.requires_grad() || result.requires_grad());
-}
-
 Tensor with_gradient(const Tensor& input, const Tensor& result, const std::string& op,
                      c10::ArrayRef<c10::IValue> arguments) {
   return OperatorGradient::apply(input, OperatorGradient::Recorded{result, op, arguments});
@@ -203,13 +178,13 @@ void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::Dispat
   const c10::ArrayRef<c10::IValue> arguments =
       torch::jit::last(stack, entry.schema.arguments().size());
   const bool takes_any =
-      kind != Gradient::kRefused && kind != Gradient::kSameOperator && kind != Gradient::kOwn;
+      kind != Gradient::kForbidden && kind != Gradient::kSameOperator && kind != Gradient::kOwn;
   std::vector<int64_t> wanted;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].isTensor() || !needs_gradient(arguments[i].toTensor())) continue;
     const std::string& name = entry.schema.arguments()[i].name();
-    TORCH_CHECK(takes_any || (i == 0 && kind != Gradient::kRefused), entry.traits.rules.name, ": ",
-                name, " gets no gradient, but requires one; pass ", name, ".detach()");
+    TORCH_CHECK(takes_any || (i == 0 && kind != Gradient::kForbidden), entry.traits.rules.name,
+                ": ", name, " gets no gradient, but requires one; pass ", name, ".detach()");
     wanted.push_back(static_cast<int64_t>(i));
   }
 
@@ -219,7 +194,7 @@ void run_autograd(const Entry& entry, const c10::OperatorHandle& op, c10::Dispat
   };
   if (wanted.empty() || kind == Gradient::kDetached) {
     run_below_autograd();
-  } else if (kind == Gradient::kMissing) {
+  } else if (kind == Gradient::kWarns) {
     at::impl::GetVariableHooks()->basic_autograd_not_implemented_fallback(op, keys, &stack);
   } else if (kind == Gradient::kOwn) {
     const Rules none;
@@ -248,10 +223,6 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(m, declare<no_gradient>(
                 "_no_gradient(Tensor incoming, str op, bool is_our_gap=False) -> Tensor")
                 .gradient(Gradient::kNone));
-
-  define(
-      m,
-      declare<contiguous_copy>("_opaque_copy(Tensor x) -> Tensor").gradient(Gradient::kDetached));
 }
 
 }  // namespace npu_emu

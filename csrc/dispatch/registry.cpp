@@ -175,7 +175,7 @@ void Entry::run(Stack& stack) const {
   arguments.judge(call, values);
   std::optional<OneKernel> kernel;
   if (traits.is_composite && !traits.torch_npu_doc.empty())
-    kernel.emplace(/*has_own_figure=*/schema.is_mutable());
+    kernel.emplace(/*is_already_charged=*/schema.is_mutable());
   if (traits.body.run_by_name != nullptr) {
     const Stack given = torch::jit::pop(stack, schema.arguments().size());
     traits.body.run_by_name(call, {schema, given}, stack);

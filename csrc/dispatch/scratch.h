@@ -12,9 +12,9 @@ namespace npu_emu {
 // card. They belong to the CPU's way of computing the call, and a card would not hold them.
 class Scratch {
  public:
-  explicit Scratch(std::shared_ptr<void> kept = nullptr, bool has_own_figure = false)
+  explicit Scratch(std::shared_ptr<void> kept = nullptr, bool is_already_charged = false)
       : kept(std::move(kept)),
-        has_own_figure(has_own_figure),
+        is_already_charged(is_already_charged),
         outer_(std::exchange(current(), this)) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
@@ -27,7 +27,7 @@ class Scratch {
   }
 
   std::shared_ptr<void> kept;  // each of those tensors keeps this alive
-  bool has_own_figure;         // the call was charged already, so a part may be of any size
+  bool is_already_charged;     // the call was charged already, so a part may be of any size
   bool covers_judged_parts = false;
 
  private:
@@ -38,9 +38,9 @@ class Scratch {
 // the tensors that are given to `keep`. Inside another call's Scratch this does nothing.
 class OneKernel {
  public:
-  explicit OneKernel(bool has_own_figure) {
+  explicit OneKernel(bool is_already_charged) {
     if (charge == nullptr || Scratch::current() != nullptr) return;
-    scratch_.emplace(nullptr, has_own_figure).covers_judged_parts = true;
+    scratch_.emplace(nullptr, is_already_charged).covers_judged_parts = true;
   }
 
   void keep(const at::Tensor& result) const {

@@ -38,7 +38,7 @@ class ActiveRecorders {
 
 // For a refusal that no run can go past.
 template <typename Error = c10::Error>
-[[noreturn]] void raise_everywhere(std::string_view op, const Reason& reason) {
+[[noreturn]] void raise_on_every_product(std::string_view op, const Reason& reason) {
   ActiveRecorders().record({Kind::kRefused, op, reason, {}, Raised::kAlways});
   throw Error({__func__, __FILE__, __LINE__}, reason.message);
 }

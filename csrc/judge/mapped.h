@@ -16,7 +16,7 @@ std::shared_ptr<State> mapped(const std::string& path, bool creates) {
   return {file, static_cast<State*>(file->data())};
 }
 
-inline void raise_to(std::atomic<int64_t>& highest, int64_t value) {
+inline void grow_to(std::atomic<int64_t>& highest, int64_t value) {
   int64_t before = highest;
   while (before < value && !highest.compare_exchange_weak(before, value)) {
   }

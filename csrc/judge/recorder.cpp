@@ -75,7 +75,7 @@ void Recorder::hand_over(const Occurrence& occurrence) const {
 void Recorder::record_memory(const MemoryInUse& bytes, Products products) {
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (products.contains(static_cast<Product>(i)))
-      raise_to(counts_->peak_memory.at(i), bytes.at(i));
+      grow_to(counts_->peak_memory.at(i), bytes.at(i));
   }
 }
 

@@ -223,7 +223,7 @@ void AtenJudge::warn_of_fallback(const Boxed& call) const {
   const std::string lack =
       joined("The operator '", overload_, "' is not currently supported on the NPU backend");
   if (c10::utils::get_env("TORCH_NPU_FALLBACK_CPU_DISABLE") == "1") {
-    raise_everywhere(
+    raise_on_every_product(
         named_.name,
         Reason::plain(
             lack + ", and TORCH_NPU_FALLBACK_CPU_DISABLE forbids it to fall back to the CPU.",

@@ -91,7 +91,7 @@ std::optional<at::Device> Bridge::common_device(const Boxed& call) const {
           "Move every tensor of the call to one card.");
       reason.argument = call.arguments()[i].name();
       reason.cause = c10::str("the device of ", reason.argument, " in ", op);
-      raise_everywhere(op, reason);
+      raise_on_every_product(op, reason);
     });
   }
   return common;
@@ -122,7 +122,7 @@ void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
     std::optional<Unjudged> as_part;
     std::optional<Scratch> scratch;
     if (is_part) as_part.emplace();
-    if (was_scratch) scratch.emplace(nullptr, /*has_own_figure=*/true);
+    if (was_scratch) scratch.emplace(nullptr, /*is_already_charged=*/true);
     (*this)(op, stack);
   };
   Stack arguments = call.values().vec();

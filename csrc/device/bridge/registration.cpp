@@ -80,7 +80,7 @@ std::map<std::string_view, Recipe> recipes_by_family() {
 }
 
 // An out= overload that torch generates calls the plain one, and copies its result.
-bool only_forwards(const OperatorHandle& op) {
+bool only_calls_another(const OperatorHandle& op) {
   return op.hasKernelForDispatchKey(Key::CompositeImplicitAutograd) ||
          (op.hasKernelForDispatchKey(Key::CompositeExplicitAutograd) &&
           op.hasTag(at::Tag::generated));
@@ -101,10 +101,10 @@ void register_aten() {
     auto recipe = recipes.find(c10::str(parts.family, ".", name.overload_name));
     if (recipe == recipes.end()) recipe = recipes.find(parts.family);
     const bool has_cpu_kernel = op->hasKernelForDispatchKey(Key::CPU);
-    if (recipe != recipes.end() && (has_cpu_kernel || !only_forwards(*op))) {
+    if (recipe != recipes.end() && (has_cpu_kernel || !only_calls_another(*op))) {
       add_bridge(*op, Key::PrivateUse1, recipe->second);
     } else if (has_cpu_kernel ||
-               (!only_forwards(*op) && falls_back(AtenName(c10::toString(name))))) {
+               (!only_calls_another(*op) && falls_back(AtenName(c10::toString(name))))) {
       add_bridge(*op, Key::PrivateUse1, {});
     } else {
       register_composite(*op);

@@ -25,7 +25,7 @@ bool writes_part_of_large(const Boxed& call, const Tensor& tensor) {
 }  // namespace
 
 void require_order(bool holds, const char* op, const char* reason, const char* advice) {
-  if (!holds) raise_everywhere(op, Reason::plain(c10::str(op, ": ", reason, "."), advice));
+  if (!holds) raise_on_every_product(op, Reason::plain(c10::str(op, ": ", reason, "."), advice));
 }
 
 void require_no_capture(const char* op) {

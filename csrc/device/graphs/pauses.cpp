@@ -144,10 +144,11 @@ bool is_paused(c10::DeviceIndex card) {
 }
 
 void refuse_hang(std::string_view op) {
-  raise_everywhere(op, Reason::plain(c10::str(op,
-                                              " would hang a card: the host waits for a stream "
-                                              "that is paused at an ExternalEvent."),
-                                     "Record the event first, from another stream."));
+  raise_on_every_product(op,
+                         Reason::plain(c10::str(op,
+                                                " would hang a card: the host waits for a stream "
+                                                "that is paused at an ExternalEvent."),
+                                       "Record the event first, from another stream."));
 }
 
 void raise_cannot_queue(std::string_view op) {

@@ -280,7 +280,7 @@ Work Backend::recv(Tensors& tensors, int source, int tag) {
 }
 
 Work Backend::recvAnysource(Tensors& /*tensors*/, int /*tag*/) {
-  raise_everywhere("HCCL recv", Reason::plain("HCCL recv: it needs a source.", "Pass src."));
+  raise_on_every_product("HCCL recv", Reason::plain("HCCL recv: it needs a source.", "Pass src."));
 }
 
 }  // namespace npu_emu::device::hccl

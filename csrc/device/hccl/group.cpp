@@ -87,16 +87,17 @@ Values Group::agree(const Collective& collective, std::chrono::milliseconds time
     all = exchange(gloo_, own, timeout);
   } catch (const std::exception& error) {
     if (!refusal && is_timeout(error))
-      raise_everywhere(collective.name(), unanswered(collective.name()));
+      raise_on_every_product(collective.name(), unanswered(collective.name()));
     if (!refusal) throw;
   }
   if (refusal) std::rethrow_exception(refusal);
-  if (const auto mismatch = first_mismatch(all)) raise_everywhere(collective.name(), *mismatch);
+  if (const auto mismatch = first_mismatch(all))
+    raise_on_every_product(collective.name(), *mismatch);
   Values values = Values::kComputed;
   for (int rank = 0; rank < gloo_->getSize(); ++rank) {
     values = std::max(values, all[rank].values());
     if (all[rank].is_refused())
-      raise_everywhere(collective.name(), refused_elsewhere(collective.name(), rank));
+      raise_on_every_product(collective.name(), refused_elsewhere(collective.name(), rank));
     if (rank < gloo_->getRank() && own.has_card_of(all[rank]) && !has_told_of_card_.exchange(true))
       note_shared_card();
   }

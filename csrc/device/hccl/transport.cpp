@@ -220,15 +220,15 @@ void Transfer::report_if_unawaited(std::chrono::steady_clock::time_point deadlin
   const bool has_ended = cv_.wait_until(lock, deadline, [&] { return completed_; });
   const bool is_unanswered = !has_ended || exception_;
   lock.unlock();
-  if (was_raised_ || (!is_unanswered && !mismatch_)) return;
+  if (was_awaited_ || (!is_unanswered && !mismatch_)) return;
   ActiveRecorders().record(
       {Kind::kRefused, name_, is_unanswered ? unanswered(name_) : mismatch_.value()});
 }
 
 bool Transfer::wait(std::chrono::milliseconds timeout) {
   const bool has_ended = Work::wait(timeout);
-  was_raised_ = true;
-  if (mismatch_) raise_everywhere(name_, *mismatch_);
+  was_awaited_ = true;
+  if (mismatch_) raise_on_every_product(name_, *mismatch_);
   if (std::exchange(shares_card_, false)) note_shared_card();
   return has_ended;
 }

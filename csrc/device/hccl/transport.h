@@ -23,7 +23,7 @@ class Transfer : public c10d::Work {
   bool isCompleted() override;
 
   // Whether the transfer has ended, and has no mismatch left to report.
-  bool is_settled() { return Work::isCompleted() && (!mismatch_ || was_raised_); }
+  bool is_settled() { return Work::isCompleted() && (!mismatch_ || was_awaited_); }
 
   void report_if_unawaited(std::chrono::steady_clock::time_point deadline);
 
@@ -33,7 +33,7 @@ class Transfer : public c10d::Work {
 
   std::string name_;
   std::optional<Reason> mismatch_;
-  std::atomic<bool> was_raised_{false};
+  std::atomic<bool> was_awaited_{false};
   bool shares_card_ = false;
 };
 

@@ -171,7 +171,7 @@ bool is_scratch() {
 bool must_fit_as_scratch(int64_t bytes) {
   constexpr int64_t kWorthChecking = 1 << 20;
   return bytes >= kWorthChecking && !is_shapes_only() && Scratch::current() != nullptr &&
-         !Scratch::current()->has_own_figure;
+         !Scratch::current()->is_already_charged;
 }
 
 void charge_if_scratch(const at::Tensor& tensor) {

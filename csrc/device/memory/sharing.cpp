@@ -66,7 +66,7 @@ CardShare::CardShare(const std::string& folder, int card)
     if (!share.process.compare_exchange_strong(free, getpid())) continue;
     share.node = this_node();
     share.card = card;
-    raise_to(table_->length, &share - table_->shares.data() + 1);
+    grow_to(table_->length, &share - table_->shares.data() + 1);
     own_ = &share;
     return;
   }

@@ -152,16 +152,16 @@ void settle_card_count() {
 DeviceIndex checked_card(int card) {
   const int count = static_cast<unsigned char>(card_count());
   if (count == 0) {
-    raise_everywhere(
+    raise_on_every_product(
         "card",
         Reason::plain("NPU error: no card is visible. ASCEND_RT_VISIBLE_DEVICES must list cards in "
                       "ascending order, as 0,1 does",
                       "Sort the variable, or unset it."));
   }
   if (card < -1 || card >= count) {
-    raise_everywhere("card", Reason::plain(c10::str("NPU error: invalid device ordinal ", card,
-                                                    "; there are ", count, " cards"),
-                                           "Use a card that exists, or pass --cards."));
+    raise_on_every_product("card", Reason::plain(c10::str("NPU error: invalid device ordinal ",
+                                                          card, "; there are ", count, " cards"),
+                                                 "Use a card that exists, or pass --cards."));
   }
   return card == -1 ? current_card : static_cast<DeviceIndex>(card);
 }
@@ -187,7 +187,7 @@ DeviceIndex exchange_card(DeviceIndex card) {
 
 void note_use() {
   if (is_bad_fork) {
-    raise_everywhere(
+    raise_on_every_product(
         "fork",
         Reason::plain(
             "Cannot re-initialize NPU in forked subprocess. To use NPU with multiprocessing, you "

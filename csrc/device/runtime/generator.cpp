@@ -55,8 +55,12 @@ struct CardGenerator : c10::GeneratorImpl {
   uint64_t current_seed() const override { return state().seed; }
   uint64_t get_offset() const override { return state().offset; }
 
-  void set_offset(uint64_t offset) override {
+  static void check_offset(uint64_t offset) {
     TORCH_CHECK(offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
+  }
+
+  void set_offset(uint64_t offset) override {
+    check_offset(offset);
     if (PrivateDraws* draws = PrivateDraws::current()) return draws->set_offset(handle(), offset);
     shared.offset = offset;
   }
@@ -71,7 +75,7 @@ struct CardGenerator : c10::GeneratorImpl {
     TORCH_CHECK(bytes.numel() == sizeof(Draw), "RNG state is wrong size");
     Draw given{};
     std::memcpy(&given, bytes.data(), sizeof given);
-    TORCH_CHECK(given.offset % kOffsetStep == 0, "offset must be a multiple of ", kOffsetStep);
+    check_offset(given.offset);
     if (given.seed != current_seed()) set_current_seed(given.seed);
     const auto* captured =
         bytes.storage().data_ptr().cast_context<CapturedState>(CapturedState::destroy);
@@ -180,7 +184,7 @@ void PrivateDraws::load(const at::Generator& generator, const std::shared_ptr<Dr
 
 Draw draw(const std::optional<at::Generator>& given, c10::DeviceIndex card) {
   if (given && given->defined() && !given->device().is_privateuseone()) {
-    raise_everywhere(
+    raise_on_every_product(
         "generator",
         Reason::plain(c10::str("Expected a 'npu' device type for generator but found '",
                                given->device().type(), "'"),

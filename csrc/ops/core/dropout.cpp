@@ -1,5 +1,6 @@
 // aclnnDropoutGenMask and aclnnDropoutDoMask.
 #include "dispatch/gradients.h"
+#include "dispatch/in_place.h"
 #include "kernels/apply_mask.h"
 #include "kernels/philox.h"
 #include "ops/core/library.h"

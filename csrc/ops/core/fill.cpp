@@ -5,6 +5,7 @@
 #include <ATen/core/Formatting.h>
 
 #include <cstring>
+#include "dispatch/in_place.h"
 
 #include "dispatch/gradients.h"
 #include "ops/core/library.h"

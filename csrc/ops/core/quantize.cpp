@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "dispatch/gradients.h"
+#include "dispatch/in_place.h"
 #include "kernels/apply_mask.h"
 #include "kernels/dequantize.h"
 #include "kernels/fake_quantize.h"
@@ -146,7 +147,7 @@ void define_rest_of_quantize(torch::Library& m) {
                                          {"scales", kFloats},
                                          {"zero_points", kNone | kCodes | kF32 | kBF16},
                                          {"dtype", kFloats}})
-                .gradient(Gradient::kRefused));
+                .gradient(Gradient::kForbidden));
 
   define(m, declare<round_trip<true>>(
                 "_fake_quantize_with_mask(Tensor x, Tensor scales, Tensor? zero_points, "

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "dispatch/in_place.h"
 #include "kernels/job.h"
 #include "ops/support/formats.h"
 

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "dispatch/in_place.h"
 #include "ops/npu/cache.h"
 #include "ops/support/formats.h"
 

@@ -54,7 +54,7 @@ Tensor local_product(Call& call, const Tensor& x, const Tensor& weight,
   if (column_scales) check_shape(call, "column_scales", *column_scales, {1, weight.sym_size(1)});
   Tensor out = allocate({x.sym_size(0), weight.sym_size(1)}, at::kFloat, x.device());
   if (!call.computes(out)) return out;
-  if (x.is_floating_point()) return out.copy_(product_in_float32(x, weight));
+  if (x.is_floating_point()) return out.copy_(matmul_in_float32(x, weight));
   const Tensor rounded = allocate_like(out, dtype_of_product(x, asked));
   multiply_and_scale(x, weight, column_scales.value().flatten(), std::nullopt,
                      row_scales ? row_scales->flatten() : row_scales, std::nullopt, rounded);
@@ -124,7 +124,7 @@ Tensor addend_to_reduce(Call& call, const Tensor& x1, const Tensor& x2, const Op
   if (x3) check_shape(call, "x3", *x3, shape);
   Tensor out = allocate(shape, at::kFloat, x1.device());
   if (!call.computes(out)) return out;
-  out.flatten(0, -2).copy_(product_in_float32(x1.flatten(0, -2), x2));
+  out.flatten(0, -2).copy_(matmul_in_float32(x1.flatten(0, -2), x2));
   for (const OptionalTensor& addend : {bias, x3}) {
     if (addend) out.add_(*addend);
   }

@@ -125,7 +125,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
               "this product would silently ignore smooth_scales: multiply the input by them first")
           .reads("dst_type", {kQInt8, {kOmitted, at::kChar}})
           .does_not_emulate({"group_index", "quant_mode"})
-          .gradient(Gradient::kMissing)
+          .gradient(Gradient::kWarns)
           .in_torch_npu(
               "Quantize each row by its largest magnitude, and return the codes and the float32 "
               "scales.\n\n"
@@ -143,7 +143,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .takes_narrow_floats()
              .lists_every_dtype()
              .advises_if_lacking("Divide each block by its largest magnitude, round and cast it")
-             .gradient(Gradient::kMissing)
+             .gradient(Gradient::kWarns)
              .in_torch_npu("Quantize each block of rows and columns by its largest magnitude, and "
                            "return the codes and the float32 scales."));
 }

@@ -1,4 +1,5 @@
 // The matmuls of floats that only torch_npu has.
+#include "dispatch/in_place.h"
 #include "ops/npu/fused.h"
 #include "ops/support/few_rows.h"
 
@@ -45,7 +46,7 @@ Tensor transpose_batchmatmul(Call& call, const NamedArguments& given) {
                                     : c10::SymDimVector{factor, rows, batches / factor * columns},
                         left.scalar_type(), left.device());
   if (!call.computes(out)) return out;
-  const Tensor by_row = product_in_float32(left, right).transpose(0, 1);
+  const Tensor by_row = matmul_in_float32(left, right).transpose(0, 1);
   return out.copy_(factor == 1 ? by_row
                                : by_row.reshape({left.size(1), factor, -1}).transpose(0, 1));
 }

@@ -22,9 +22,9 @@ Weight::Weight(Call& call, const char* name, const Tensor& stored, const c10::Sy
     : stored_(stored), columns_(stored.sym_size(-1)) {
   const c10::SymInt rows = stored.sym_size(-2);
   if (!is_int4()) {
-    call.require(may_hold(rows.sym_eq(depth)), name, " has shape ", stored.sym_sizes(),
+    call.require(may_equal(rows, depth), name, " has shape ", stored.sym_sizes(),
                  ", expected [K, N] with K = ", depth);
-  } else if (may_hold(rows.sym_eq(depth))) {
+  } else if (may_equal(rows, depth)) {
     columns_ = unpacked_size(call, columns_);
   } else {
     packed_along_depth_ = true;

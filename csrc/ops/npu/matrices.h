@@ -32,7 +32,7 @@ inline c10::SymDimVector product_shape(Call& call, const Tensor& x1, const Tenso
   for (int64_t dim = -3; -dim <= std::max(x1.dim(), x2.dim()); --dim) {
     const c10::SymInt left = -dim <= x1.dim() ? x1.sym_size(dim) : 1;
     const c10::SymInt right = -dim <= x2.dim() ? x2.sym_size(dim) : 1;
-    call.require(is_one(left) || is_one(right) || may_hold(left.sym_eq(right)), "x1 has shape ",
+    call.require(is_one(left) || is_one(right) || may_equal(left, right), "x1 has shape ",
                  x1.sym_sizes(), " and x2 has shape ", x2.sym_sizes(),
                  ", expected batches that broadcast");
     shape.insert(shape.begin(), is_one(left) ? right : left);

@@ -19,7 +19,7 @@ void prefetch(Call& call, const Tensor& self, int64_t max_size, int64_t offset) 
 Tensor empty_with_swapped_memory(c10::SymIntArrayRef size, std::optional<Dtype> dtype,
                                  std::optional<at::Device> device) {
   const Unjudged part;
-  const Scratch uncharged(nullptr, /*has_own_figure=*/true);
+  const Scratch uncharged(nullptr, /*is_already_charged=*/true);
   Tensor tensor = at::empty_symint(size, dtype, std::nullopt, device, std::nullopt, std::nullopt);
   // This is a plain error and not a finding, since a compiler may break its graph here and go on.
   TORCH_CHECK_NOT_IMPLEMENTED(!is_wrapper(tensor) || !tensor.device().is_privateuseone(),

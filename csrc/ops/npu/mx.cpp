@@ -128,7 +128,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .advises_if_lacking(kUseInt8)
           .reads("dst_type", Alias{kOmitted, at::kBFloat16})
           .reads("src_type", Alias{kOmitted, Dtype::Float8_e4m3fn})
-          .gradient(Gradient::kMissing)
+          .gradient(Gradient::kWarns)
           .in_torch_npu("Undo :func:`npu_dynamic_mx_quant`, for blocks of 32 on the last axis."));
 }
 

@@ -196,8 +196,8 @@ Tensor narrow_quant_matmul(Call& call, const ScaledMatrix& x1, const ScaledMatri
     check_blockwise(call, x1, x2, group_sizes);
   } else {
     check_group_sizes(call, group_sizes, {0, 0, 0});
-    check_one_or(call, "scale", x2.scale.value(), shape.back());
-    if (x1.scale) check_one_or(call, "pertoken_scale", *x1.scale, x1.rows());
+    check_one_or_each(call, "scale", x2.scale.value(), shape.back());
+    if (x1.scale) check_one_or_each(call, "pertoken_scale", *x1.scale, x1.rows());
   }
   call.require(!bias || sharing != Sharing::kPerBlock,
                "bias is given, expected None with scales per block");

@@ -1,6 +1,7 @@
 // npu_apply_adam and npu_apply_adam_w. They read and update the tensors of `out`.
 #include <cmath>
 
+#include "dispatch/in_place.h"
 #include "ops/npu/fused.h"
 
 namespace npu_emu {

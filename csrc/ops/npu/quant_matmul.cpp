@@ -110,8 +110,8 @@ Tensor integer_quant_matmul(Call& call, const Tensor& x1, const Tensor& x2, cons
   const Weight weight(call, "x2", x2, depth);
   const c10::SymDimVector shape = product_shape(call, x1, x2, weight.columns());
   check_formats(call, x1, x2, pertoken_scale.has_value());
-  check_one_or(call, "scale", scale, shape.back());
-  if (offset) check_one_or(call, "offset", *offset, shape.back());
+  check_one_or_each(call, "scale", scale, shape.back());
+  if (offset) check_one_or_each(call, "offset", *offset, shape.back());
   if (bias) check_bias(call, *bias, shape);
   if (pertoken_scale) check_shape(call, "pertoken_scale", *pertoken_scale, {x1.sym_size(-2)});
   check_int8_depth(call, depth);
@@ -262,7 +262,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .advises(kEveryProduct, "offset", "It goes only with int8 output")
              .reads("output_dtype", Alias{kOmitted, at::kChar})
              .does_not_emulate({"y_scale"})
-             .gradient(Gradient::kMissing)
+             .gradient(Gradient::kWarns)
              .in_torch_npu(
                  "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
                  "product.\n\n"

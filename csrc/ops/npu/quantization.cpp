@@ -22,7 +22,7 @@ int64_t checked_axis(Call& call, const Tensor& input, int64_t axis) {
 
 void check_scales(Call& call, const Tensor& input, const Tensor& scales, int64_t axis) {
   const c10::SymInt channels = input.sym_size(axis);
-  if (scales.dim() != input.dim()) return check_one_or(call, "scales", scales, channels);
+  if (scales.dim() != input.dim()) return check_one_or_each(call, "scales", scales, channels);
   c10::SymDimVector shape(input.dim(), 1);
   if (!is_one(scales.sym_numel())) shape[input.dim() + axis] = channels;
   check_shape(call, "scales", scales, shape);
@@ -73,7 +73,7 @@ Tensor npu_anti_quant(Call& call, const Tensor& x, const Tensor& scale,
   const c10::SymDimVector shape = unpacked_shape(call, x, held);
   call.emulate_only_if(k950, scale.dim() <= 1,
                        "a scale along another axis than the last is not emulated");
-  check_one_or(call, "scale", scale, shape.empty() ? 1 : shape.back());
+  check_one_or_each(call, "scale", scale, shape.empty() ? 1 : shape.back());
   if (offset) check_shape(call, "offset", *offset, scale.sym_sizes());
 
   Tensor out = allocate(shape, dst_dtype, x.device());
@@ -104,7 +104,7 @@ Tensor npu_trans_quant_param(Call& call, const Tensor& scale, const OptionalTens
     check_vector(call, "offset", *offset);
     if (!is_one(offset->sym_numel())) {
       if (is_one(scale.sym_numel())) shape = offset->sym_sizes();
-      call.require(may_hold(offset->sym_numel().sym_eq(shape.back())), "offset has shape ",
+      call.require(may_equal(offset->sym_numel(), shape.back()), "offset has shape ",
                    offset->sym_sizes(), ", expected 1 or ", shape.back(), " values");
     }
   }
@@ -188,7 +188,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .lists_every_dtype()
           .advises_if_lacking("Compute (x.half() + offset) * scale")
           .reads("dst_dtype", Alias{kOmitted, at::kHalf})
-          .gradient(Gradient::kMissing)
+          .gradient(Gradient::kWarns)
           .in_torch_npu(
               "Return ``(x + offset) * scale``, by default in float16. An int32 ``x`` is packed "
               "int4, and a uint8 one is hifloat8."));

@@ -6,6 +6,7 @@
 #include <c10/util/accumulate.h>
 
 #include <algorithm>
+#include "dispatch/in_place.h"
 
 #include "kernels/rotate.h"
 #include "ops/support/launch.h"

@@ -169,7 +169,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                    "Pass bias.half() with float16 x, and bias.float() with bfloat16 x")
           .does_not_emulate({"quant_scale", "quant_offset", "inner_precise", "weight_dtype"})
           .does_not_emulate(kA2 | k310P, {{"antiquant_scale", kI64}})
-          .gradient(Gradient::kMissing)
+          .gradient(Gradient::kWarns)
           .in_torch_npu(
               "Return ``x @ ((weight + antiquant_offset) * antiquant_scale) + bias`` for an int8 "
               "weight, or on A2 a packed int4 one."));

@@ -23,7 +23,7 @@ void check_channels(Call& call, const char* name, const Tensor& x, const Tensor&
   if (is_one(length)) return;
   call.require(-x.dim() <= axis && axis < x.dim(), "axis is ", axis, ", expected ", -x.dim(),
                " to ", x.dim() - 1, " for ", name, " of rank ", x.dim());
-  call.require(may_hold(length.sym_eq(x.sym_size(axis))), "scales has length ", length,
+  call.require(may_equal(length, x.sym_size(axis)), "scales has length ", length,
                ", expected 1 or ", x.sym_size(axis), ", the size of ", name, " on axis ", axis);
 }
 

@@ -44,7 +44,7 @@ bool overlaps_itself(const Tensor& tensor) {
 bool has_shape(const Tensor& tensor, c10::SymIntArrayRef shape) {
   const c10::SymIntArrayRef sizes = tensor.sym_sizes();
   return std::equal(sizes.begin(), sizes.end(), shape.begin(), shape.end(),
-                    [](const auto& a, const auto& b) { return may_hold(a.sym_eq(b)); });
+                    [](const auto& a, const auto& b) { return may_equal(a, b); });
 }
 
 bool broadcasts_to(const Tensor& tensor, c10::SymIntArrayRef shape) {
@@ -73,7 +73,8 @@ void check_not_empty(Call& call, const char* name, const Tensor& tensor, Product
                   tensor.sym_sizes(), ", expected a tensor that is not empty");
 }
 
-void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length) {
+void check_one_or_each(Call& call, const char* name, const Tensor& tensor,
+                       const c10::SymInt& length) {
   call.require(tensor.dim() == 1 && (is_one(tensor.sym_size(0)) || has_shape(tensor, {length})),
                name, " has shape ", tensor.sym_sizes(), ", expected [1] or [", length, "]");
 }

@@ -44,7 +44,8 @@ void check_not_empty(Call& call, const char* name, const Tensor& tensor,
                      Products products = kEveryProduct);
 
 // The tensor is 1-D, with one value or `length` of them.
-void check_one_or(Call& call, const char* name, const Tensor& tensor, const c10::SymInt& length);
+void check_one_or_each(Call& call, const char* name, const Tensor& tensor,
+                       const c10::SymInt& length);
 
 // Checks that no two elements of the tensor share memory.
 void check_writable(Call& call, const char* name, const Tensor& tensor);

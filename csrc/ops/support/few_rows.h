@@ -13,7 +13,7 @@ bool has_few_rows(const at::Tensor& x, const at::Tensor& weight);
 at::Tensor multiply_few_rows(const at::Tensor& x, const at::Tensor& weight, at::ScalarType dtype);
 
 // Multiplies any two float matrices, or batches of them, whose shapes fit.
-inline at::Tensor product_in_float32(const at::Tensor& x, const at::Tensor& weight) {
+inline at::Tensor matmul_in_float32(const at::Tensor& x, const at::Tensor& weight) {
   return has_few_rows(x, weight) ? multiply_few_rows(x, weight, at::kFloat)
                                  : x.to(at::kFloat).matmul(weight.to(at::kFloat));
 }

@@ -33,7 +33,7 @@ def lacks_bfloat16(finding: Finding) -> bool:
 
 def _cause(finding: Finding) -> object:
     """One dtype is one setting of the program, in every operator and in backward."""
-    if finding.operator == "memory" or lacks_bfloat16(finding):
+    if finding.is_of_memory or lacks_bfloat16(finding):
         return finding.kind, subject_of(finding)
     return finding.kind, finding.reason.dtype, finding.reason.advice or finding.reason.cause
 

@@ -70,6 +70,11 @@ class Finding:
     in_baseline: bool = False
 
     @property
+    def is_of_memory(self) -> bool:
+        """Whether it tells of a full card, and not of a call."""
+        return self.operator == "memory"
+
+    @property
     def products(self) -> list[str]:
         return [product for product in PRODUCTS if product in self.reasons]
 

@@ -95,7 +95,7 @@ class Outcome:
         return max(cards, key=lambda one: one.peak, default=None)
 
     def ran_out_of_memory(self, product: str) -> bool:
-        return any(one.operator == "memory" and product in one.reasons for one in self.findings)
+        return any(one.is_of_memory and product in one.reasons for one in self.findings)
 
     def failing(self, product: str) -> list[Finding]:
         return [one for one in self.findings if one.fails and product in one.reasons]

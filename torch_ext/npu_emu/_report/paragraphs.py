@@ -59,7 +59,7 @@ def heading(findings: list[Finding]) -> str:
         words += f" on {_products(findings)}: {subjects}"
     was_raised = any(one.raised for one in findings)
     is_of_calls = first.kind not in DOUBTS or DOUBTS[first.kind].noun == "call"
-    if not is_of_calls or (first.operator == "memory" and not was_raised):
+    if not is_of_calls or (first.is_of_memory and not was_raised):
         return words
     return f"{words} ({_calls(findings)}{', raised' if was_raised else ''})"
 
@@ -68,7 +68,7 @@ def place_lines(findings: list[Finding]) -> list[str]:
     """One line of the user's may run a whole model. Its first call speaks for the others."""
     first = max(findings, key=lambda one: one.peak)
     line = f"{first.location} in {first.function}: {call_of(first)}"
-    if first.operator == "memory":
+    if first.is_of_memory:
         line = f"{first.location} in {first.function}: the card is full"
     elif first.peak:
         line += f" reaches {first.peak:.3g}"
@@ -104,7 +104,7 @@ def advice(findings: list[Finding]) -> str:
 
 def why(findings: list[Finding]) -> str | None:
     first = max(findings, key=lambda one: one.raised)
-    if first.kind not in _WITH_REASONS or (first.operator == "memory" and not first.raised):
+    if first.kind not in _WITH_REASONS or (first.is_of_memory and not first.raised):
         return None
     # Among many operators, the dtypes that the first one takes are no help.
     return first.reason.cause if lacks_bfloat16(first) else first.reason.complaint

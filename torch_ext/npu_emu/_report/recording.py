@@ -34,7 +34,7 @@ def join(run: Run) -> None:
 
 def note_first_use() -> None:
     if _joined is not None:
-        _joined[0].note_user()
+        _joined[0].note_process()
 
 
 def settle_raised(are_handled: bool) -> None:

@@ -79,7 +79,7 @@ class Run:
         except OSError:
             expect_finding()
 
-    def note_user(self) -> None:
+    def note_process(self) -> None:
         """This process has begun to use the device."""
         with suppress(OSError):
             (self.folder / f"{os.getpid()}.user").touch()

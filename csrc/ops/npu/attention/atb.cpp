@@ -1,6 +1,7 @@
 // The attentions of Huawei's ATB library. They take lengths, not running totals, and fill `out`.
 #include <numeric>
 
+#include "dispatch/in_place.h"
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
 

@@ -1,4 +1,5 @@
 // npu_fused_infer_attention_score, its second version, and its two older forms.
+#include "dispatch/in_place.h"
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
 #include "rules/contains.h"

@@ -43,8 +43,8 @@ bool is_tnd(const c10::IValue& layout) {
 }
 
 // The gradient's operator takes the arguments of forward, and then its results.
-std::vector<Tensor> backward_of_call(const Stack& arguments, const Stack& results,
-                                     const Tensor& incoming) {
+std::vector<Tensor> fusion_attention_backward(const Stack& arguments, const Stack& results,
+                                              const Tensor& incoming) {
   static const Operator gradient("_npu_fusion_attention_grad");
   static const Operator with_pse("_npu_fusion_attention_pse_grad");
   static const Operator of_sink("_npu_fusion_attention_sink_grad");
@@ -285,14 +285,14 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
                                {"sink", kF32 | kNone}})
                 .advises_if_lacking(kUsePlainAttention)
                 .advises(kA2, "atten_mask", "Pass a bool mask, in which True hides a position")
-                .with_backward(backward_of_call)
+                .with_backward(fusion_attention_backward)
                 .reported_as("npu_fusion_attention"));
 
   define(m, declare<fusion_forward>("_npu_fusion_attention_v2" + of_forward)
                 .follows("_npu_fusion_attention")
                 .device_call("aclnnFlashAttentionScoreV2")
                 .device_call_if("input_layout", is_tnd, "aclnnFlashAttentionVarLenScoreV2")
-                .with_backward(backward_of_call)
+                .with_backward(fusion_attention_backward)
                 .reported_as("npu_fusion_attention_v2"));
 
   define(m, declare<fusion_backward<false>>("_npu_fusion_attention_grad(" + kGradientArguments +

@@ -77,7 +77,7 @@ struct ByExpert {
     Tensor out = allocate({sorted.size(0), weight.size(2)}, sorted.scalar_type(), at::kCPU);
     for (const Group& group : groups) {
       if (group.size > 0)
-        group.of(out).copy_(product_in_float32(group.of(sorted), weight[group.expert]));
+        group.of(out).copy_(matmul_in_float32(group.of(sorted), weight[group.expert]));
     }
     return out;
   }

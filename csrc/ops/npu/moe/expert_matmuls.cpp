@@ -52,7 +52,7 @@ void multiply(const Tensor& x, const Weight& weight, const Companions& with,
                        scale->dim() == 2 && scale->size(0) > 1 ? x.size(1) / scale->size(0) : 0,
                        out);
   } else {
-    const Tensor product = product_in_float32(x, weight.unpacked());
+    const Tensor product = matmul_in_float32(x, weight.unpacked());
     out.copy_(with.bias ? product.add_(*with.bias) : product);
   }
 }
@@ -120,7 +120,7 @@ Tensor products_by_depth(Call& call, const Tensor& x, const Tensor& weight, cons
                               x.scalar_type(), x.device());
   if (!call.computes(out)) return out;
   for (const Group& group : groups)
-    out[group.expert].copy_(product_in_float32(group.of(x, 1), group.of(weight)));
+    out[group.expert].copy_(matmul_in_float32(group.of(x, 1), group.of(weight)));
   return out;
 }
 

@@ -1,7 +1,7 @@
 // The experts' first product, their SwiGLU and its quantization, as one operator.
 #include "judge/warnings.h"
 #include "ops/npu/matmuls.h"
-#include "ops/npu/moe/swiglu_gate.h"
+#include "ops/npu/moe/swiglu_form.h"
 #include "ops/npu/mx.h"
 #include "ops/npu/narrow_matmul.h"
 #include "ops/support/formats.h"
@@ -43,7 +43,7 @@ TensorTriple grouped_swiglu_quant(Call& call, const Tensor& x, const Tensor& wei
                        sums);
     const Tensor v =
         f32(sums).mul_(weight_scale[group.expert]).mul_(group.of(x_scale).unsqueeze(1));
-    quantize_rows(Gate()(v), group.of(codes), group.of(scales));
+    quantize_rows(SwigluForm()(v), group.of(codes), group.of(scales));
   }
   return {codes, scales, undefined};
 }
@@ -92,7 +92,7 @@ TensorPair grouped_swiglu_quant_v2(Call& call, const NamedArguments& given) {
     warn_of_spare_rows(groups, codes);
     for (const Group& group : groups) {
       if (group.size == 0) continue;
-      group.of(gated).copy_(Gate()(
+      group.of(gated).copy_(SwigluForm()(
           f32(scaled_product(x.rows_of(group), weight.of_expert(group.expert), std::nullopt))));
     }
     is_mx ? to_mx(gated, codes, scales)

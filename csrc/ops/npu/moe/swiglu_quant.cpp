@@ -2,7 +2,7 @@
 #include <c10/util/accumulate.h>
 
 #include "ops/npu/moe/groups.h"
-#include "ops/npu/moe/swiglu_gate.h"
+#include "ops/npu/moe/swiglu_form.h"
 
 namespace npu_emu::moe {
 namespace {
@@ -66,8 +66,8 @@ TensorPair dequant_swiglu_quant(Call& call, const NamedArguments& given) {
 
   if (!sizes) groups = {{0, 0, x.size(0)}};
   warn_of_spare_rows(groups, codes);
-  const Gate gate{swiglu_mode, given.flag("activate_left"), given.real("clamp_limit"),
-                  given.real("glu_alpha"), given.real("glu_bias")};
+  const SwigluForm gate{swiglu_mode, given.flag("activate_left"), given.real("clamp_limit"),
+                        given.real("glu_alpha"), given.real("glu_bias")};
   const bool adds_first = bias && !bias->is_floating_point();
   for (const Group& group : groups) {
     Tensor v = f32(adds_first ? group.of(x).add(*bias) : group.of(x));
@@ -102,8 +102,8 @@ Tensor clipped_swiglu(Call& call, const NamedArguments& given) {
   const Tensor results = out.view({rows.expect_int(), -1});
   if (!sizes) groups = {{0, 0, results.size(0)}};
   warn_of_spare_rows(groups, results);
-  const Gate gate{given.flag("interleaved") ? 1 : 2, /*activates_left=*/true, given.real("limit"),
-                  given.real("alpha"), given.real("bias")};
+  const SwigluForm gate{given.flag("interleaved") ? 1 : 2, /*activates_left=*/true,
+                        given.real("limit"), given.real("alpha"), given.real("bias")};
   const Tensor inputs = x.reshape({results.size(0), -1});
   for (const Group& group : groups) group.of(results).copy_(gate(f32(group.of(inputs))));
   return out;

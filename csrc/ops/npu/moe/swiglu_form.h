@@ -6,7 +6,7 @@
 namespace npu_emu::moe {
 
 // The defaults give a * sigmoid(a) * b, with a on the left.
-struct Gate {
+struct SwigluForm {
   Tensor operator()(const Tensor& v) const {
     const std::vector<Tensor> halves =
         mode == 1 ? v.unflatten(1, {-1, 2}).unbind(2) : v.tensor_split(2, 1);

@@ -1,39 +1,15 @@
-// Sampling, and writes by index.
-#include <cmath>
+// npu_scatter_nd_update, which writes rows by index.
 #include <unordered_set>
 
+#include "dispatch/in_place.h"
 #include "ops/npu/fused.h"
 
 namespace npu_emu {
 namespace {
 
-Tensor top_k_top_p(Call& call, const Tensor& logits, const OptionalTensor& p,
-                   const OptionalTensor& k) {
-  check_rank(call, "logits", logits, 2, 2);
-  call.require(p || k, "p and k are None, expected at least one of them");
-  if (p) check_shape(call, "p", *p, {logits.sym_size(0)});
-  if (k) check_shape(call, "k", *k, {logits.sym_size(0)});
-  Tensor out = allocate_like(logits);
-  if (!call.computes(out)) return out;
-  const int64_t words = logits.size(1);
-  const auto [sorted, order] = logits.sort(/*stable=*/true, -1, /*descending=*/false);
-  if (k) {
-    const Tensor kept = k->to(at::kLong).masked_fill(k->le(0), words).clamp_max_(words);
-    sorted.masked_fill_(sorted.lt(sorted.gather(1, kept.neg_().add_(words).unsqueeze(1))),
-                        -INFINITY);
-  }
-  if (p) {
-    const Tensor removed =
-        f32(sorted).softmax(-1).cumsum(-1).le(f32(*p).neg().add_(1).unsqueeze(1));
-    removed.select(1, -1).zero_();
-    sorted.masked_fill_(removed, -INFINITY);
-  }
-  return out.scatter_(1, order, sorted);
-}
-
 // The rows of `indices` that are written: for each place in `self`, the last that names it.
-std::vector<int64_t> checked_rows(Call& call, const Tensor& self, const Tensor& indices,
-                                  const Tensor& updates) {
+std::vector<int64_t> checked_updates(Call& call, const Tensor& self, const Tensor& indices,
+                                     const Tensor& updates) {
   check_rank(call, "indices", indices, 2);
   const int64_t depth = indices.sym_size(-1).guard_int(__FILE__, __LINE__);
   call.require(1 <= depth && depth <= self.dim(), "indices has rows of ", depth, ", expected 1 to ",
@@ -72,7 +48,7 @@ void write_rows(const Tensor& target, const std::vector<int64_t>& rows, const Te
 
 Tensor scatter_nd_update(Call& call, const Tensor& self, const Tensor& indices,
                          const Tensor& updates) {
-  const std::vector<int64_t> rows = checked_rows(call, self, indices, updates);
+  const std::vector<int64_t> rows = checked_updates(call, self, indices, updates);
   Tensor out = allocate_like(self);
   if (call.computes(out)) write_rows(out.copy_(self), rows, indices, updates);
   return out;
@@ -81,7 +57,7 @@ Tensor scatter_nd_update(Call& call, const Tensor& self, const Tensor& indices,
 const Operator kScatterNd("npu_scatter_nd_update");
 
 void scatter_into(Call& call, const Tensor& self, const Tensor& indices, const Tensor& updates) {
-  const std::vector<int64_t> rows = checked_rows(call, self, indices, updates);
+  const std::vector<int64_t> rows = checked_updates(call, self, indices, updates);
   check_writable(call, "self", self);
   if (call.computes(self)) write_rows(self, rows, indices, updates);
 }
@@ -98,17 +74,6 @@ Tensor scatter_nd_update_(const Tensor& self, const Tensor& indices, const Tenso
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
-  define(m,
-         declare<top_k_top_p>(
-             "npu_top_k_top_p(Tensor logits, Tensor? p=None, Tensor? k=None) -> Tensor")
-             .device_call("aclnnApplyTopKTopP")
-             .accepts(kA2,
-                      {{"logits", kFloats}, {"p", same_as("logits") | kNone}, {"k", kI32 | kNone}})
-             .advises_if_lacking("Sort the logits, and use cumsum and masked_fill")
-             .advises(kA2, "p", "p comes before k")
-             .in_torch_npu("Return the logits, with -inf outside the top ``k`` and then outside "
-                           "the top ``p``."));
-
   define(m, declare<scatter_nd_update>(
                 "npu_scatter_nd_update(Tensor self, Tensor indices, Tensor updates) -> Tensor")
                 .device_call("aclnnScatterNdUpdate")
