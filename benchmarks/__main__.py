@@ -35,6 +35,8 @@ def main() -> None:
     if only:
         return
 
+    of_950 = "\n".join([report.HEADER, *map(report.row, results.pop("narrow_floats"))])
+    report.replace_section(DOCS / "performance.md", "950", f"{report.machine()}\n\n{of_950}")
     everything = [result for group in results.values() for result in group]
     table = "\n".join([report.HEADER, *map(report.row, everything)])
     headline = report.headline(results["large_quantize"])

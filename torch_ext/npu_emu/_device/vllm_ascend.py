@@ -4,6 +4,7 @@ Nothing here acts until the plugin is imported. docs/vllm.md lists what is here.
 """
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -90,7 +91,7 @@ def _route(x: torch.Tensor, expert_idx: torch.Tensor, quant_mode: int = 0, **opt
     return torch.ops.npu.npu_moe_init_routing_v2(x, expert_idx, quant_mode=quant_mode, **options)
 
 
-_OPERATORS = {
+_OPERATORS: dict[str, tuple[str, Callable[..., Any]]] = {
     "moe_gating_top_k": (
         "(Tensor x, int k, int k_group, int group_count, int group_select_mode, int renorm, "
         "int norm_type, bool out_flag, float routed_scaling_factor, float eps, "

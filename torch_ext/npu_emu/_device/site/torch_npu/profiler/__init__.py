@@ -50,7 +50,7 @@ class profile(torch.profiler.profile):
         super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)
 
     @property
-    def key_averages(self) -> NoReturn:  # type: ignore[override]
+    def key_averages(self) -> NoReturn:
         raise AttributeError("the NPU's profiler has no key_averages; export a trace instead")
 
 
