@@ -46,7 +46,8 @@ std::vector<Tensor> stacked_results(const Entry& entry, const Stack& arguments, 
     }
     calls.resize(*count, arguments);
     for (int64_t sample = 0; sample < *count; ++sample)
-      replace_tensors(calls[sample][i], [&](const Tensor& all) { return sample_of(all, level, sample); });
+      replace_tensors(calls[sample][i],
+                      [&](const Tensor& all) { return sample_of(all, level, sample); });
   }
   TORCH_CHECK(!calls.empty(), "vmap of ", entry.schema.name(), " needs at least one sample");
   for (Stack& call : calls) entry.handle.callBoxed(call);

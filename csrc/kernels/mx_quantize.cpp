@@ -52,9 +52,11 @@ void for_each_line(const MxQuantize& job, Range groups, Visit visit) {
   const int64_t count = divide_rounding_up(job.length, job.group_size);
   for (int64_t outer = groups.begin / count; outer * count < groups.end; ++outer) {
     const auto row_of = [&](int64_t group) {
-      return outer * job.length + std::clamp<int64_t>((group - outer * count) * job.group_size, 0, job.length);
+      return outer * job.length +
+             std::clamp<int64_t>((group - outer * count) * job.group_size, 0, job.length);
     };
-    visit(Line{outer * job.length, {row_of(groups.begin), row_of(groups.end)},
+    visit(Line{outer * job.length,
+               {row_of(groups.begin), row_of(groups.end)},
                job.scales + outer * divide_rounding_up(count, 2) * 2 * job.inner});
   }
 }
@@ -64,7 +66,9 @@ void for_each_line(const MxQuantize& job, Range groups, Visit visit) {
 template <typename In, typename Code>
 void quantize_blocks(const MxQuantize job, const In* x, Code* codes, const Line line) {
   constexpr int64_t kElementsAtOnce = 32 * kBlock;
-  const auto scale_of = [line](Block block) { return line.scales + static_cast<uint64_t>(block.start - line.first_row) / kBlock; };
+  const auto scale_of = [line](Block block) {
+    return line.scales + static_cast<uint64_t>(block.start - line.first_row) / kBlock;
+  };
   for (int64_t start = line.rows.begin; start < line.rows.end; start += kElementsAtOnce) {
     const Range some{start, std::min(start + kElementsAtOnce, line.rows.end)};
     for_each_block(some, [=](Block block) {
@@ -73,14 +77,16 @@ void quantize_blocks(const MxQuantize job, const In* x, Code* codes, const Line 
       *scale_of(block) = shared_scale<Code>(peak.bits(), job.clips);
     });
     for_each_block(some, [=](Block block) {
-      store_rounded(load(x, block) * Floats(kReciprocalScales[*scale_of(block)]), job.rounding, codes, block);
+      store_rounded(load(x, block) * Floats(kReciprocalScales[*scale_of(block)]), job.rounding,
+                    codes, block);
     });
   }
 }
 
 // A longer group along the last axis.
 template <typename In, typename Code>
-void quantize_group(const MxQuantize& job, const In* x, Code* codes, Range elements, uint8_t* scale) {
+void quantize_group(const MxQuantize& job, const In* x, Code* codes, Range elements,
+                    uint8_t* scale) {
   Peak peak;
   for_each_block(elements, [&peak, x](Block block) { peak.take(load_and_prefetch(x, block)); });
   *scale = shared_scale<Code>(peak.bits(), job.clips);
@@ -91,12 +97,14 @@ void quantize_group(const MxQuantize& job, const In* x, Code* codes, Range eleme
 
 // Along another axis, each lane has a group of its own.
 template <typename In, typename Code>
-void quantize_columns(const MxQuantize& job, const In* x, Code* codes, Range rows, uint8_t* scales) {
+void quantize_columns(const MxQuantize& job, const In* x, Code* codes, Range rows,
+                      uint8_t* scales) {
   for (int64_t column = 0; column < job.inner; column += kBlock) {
     const int64_t width = std::min<int64_t>(kBlock, job.inner - column);
     const auto in_row = [&](int64_t row) { return Block{row * job.inner + column, width}; };
     Floats peaks(0);
-    for (int64_t row = rows.begin; row < rows.end; ++row) peaks = maximum(peaks, load(x, in_row(row)).abs());
+    for (int64_t row = rows.begin; row < rows.end; ++row)
+      peaks = maximum(peaks, load(x, in_row(row)).abs());
     std::array<float, kBlock> lanes;
     with_canonical_nan(peaks).store(lanes.data());
     for (int64_t i = 0; i < width; ++i) {
@@ -117,7 +125,8 @@ void quantize_line(const MxQuantize& job, const In* x, Code* codes, Line line) {
     const Range rows{start, std::min(start + job.group_size, line.rows.end)};
     const int64_t group = (start - line.first_row) / job.group_size;
     uint8_t* scales = line.scales + group / 2 * 2 * job.inner + group % 2;
-    job.inner == 1 ? quantize_group(job, x, codes, rows, scales) : quantize_columns(job, x, codes, rows, scales);
+    job.inner == 1 ? quantize_group(job, x, codes, rows, scales)
+                   : quantize_columns(job, x, codes, rows, scales);
   }
 }
 

@@ -76,7 +76,7 @@ def test_bad_arguments(shape, prob, message):
 def test_products(product):
     with npu_emu.product(product):
         if product == "atlas_inference":
-            with refused("call aclnnDropoutGenMask failed.*atlas_a2, atlas_a3 and atlas_training"):
+            with refused("call aclnnDropoutGenMask failed.*atlas_a3, atlas_a5 and atlas_training"):
                 torch.ops.npu_emu.dropout_gen_mask([4], 0.5, 0)
         else:
             agrees([4], 0.5, 0)

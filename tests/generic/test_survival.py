@@ -22,7 +22,7 @@ from helpers import (
     run_python,
 )
 from opinfo import OPINFOS, every_op
-from opinfo.info import tensors_in
+from opinfo.info import A2, tensors_in
 from reference import core
 
 
@@ -141,9 +141,7 @@ def test_many_threads_on_different_products():
 
     def work(product):
         for _ in range(50):
-            assert accepts(product, npu_emu.quantize, x, scales) == (
-                product in ("atlas_a2", "atlas_a3")
-            )
+            assert accepts(product, npu_emu.quantize, x, scales) == (product in A2)
             assert_same(npu_emu.quantize(x, scales), expected)
 
     with ThreadPoolExecutor(16) as pool:
@@ -174,7 +172,7 @@ def test_memory_is_flat_over_a_million_calls():
     calls = [(info.op, *info.split(info.make(2, 8))) for info in OPINFOS if not info.costly]
 
     def allocated_after(count):
-        with npu_emu.product("a2"):
+        with npu_emu.product("950"):
             for op, arguments, keywords in itertools.islice(
                 itertools.cycle(calls), count * 9 // 10
             ):

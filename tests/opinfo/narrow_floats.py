@@ -97,14 +97,15 @@ def experts_sample(rows, columns):
         "weight": [reference.enc(weight.numpy(), HIF8)],
         "weight_scale": [2.0 ** torch.randint(2, (2, 6))],
         "x_scale": torch.ones(rows),
-        "group_list": torch.tensor([1, rows]),
+        "group_list": torch.tensor([1, rows - 1]),
+        "group_list_type": 1,
         **dict.fromkeys(["quant_dtype", "x_dtype", "weight_dtype"], HIF8),
     }
 
 
 def draw_experts(chance):
     call = experts_sample(chance.randint(1, 5), chance.choice([8, 70]))
-    call |= sometimes(chance, group_list=torch.tensor([1, 0]), group_list_type=1)
+    call |= sometimes(chance, group_list=torch.tensor([1, 1]), group_list_type=0)
     return call | {"quant_dtype": chance.dtype(HIF8), "quant_mode": chance.integer(0)}
 
 
@@ -191,7 +192,7 @@ OPINFOS = [
             "dequant_mode is 2": {"dequant_mode": 2},
             "group_list_type is 2": {"group_list_type": 2},
             "quant_dtype not implemented for DT_INT8": {"quant_dtype": int8},
-            "running totals": {"group_list": torch.tensor([3, 2])},
+            "sizes of at most 5": {"group_list": torch.tensor([3, 3])},
             "is bfloat16, which is not emulated": {"dequant_dtype": bfloat16},
             "bias is not emulated": {"bias": normal(6)},
         },

@@ -93,10 +93,14 @@ def test_input_and_signals_pass_through():
 def test_ctrl_c_arrives_once():
     source = """if True:
         import signal, time
-        signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+        arrived = []
+        signal.signal(signal.SIGINT, lambda *_: arrived.append("interrupted"))
         time.sleep(0.2)
         print("ready", flush=True)
-        time.sleep(1)
+        for _ in range(300):
+            time.sleep(0 if arrived else 0.1)
+        time.sleep(1)  # for a second one
+        print(*arrived)
     """
     keyboard, terminal = pty.openpty()
     words = ["setsid", "--ctty", *ON, "a2", sys.executable, "-c", source]

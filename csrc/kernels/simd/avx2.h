@@ -246,7 +246,8 @@ inline int32_t sum_lanes(const Ints& values) {
 }
 
 inline int32_t largest_lane(const Ints& values) {
-  const __m128i four = _mm_max_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+  const __m128i four =
+      _mm_max_epi32(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
   const __m128i two = _mm_max_epi32(four, _mm_unpackhi_epi64(four, four));
   return _mm_cvtsi128_si32(_mm_max_epi32(two, _mm_srli_epi64(two, 32)));
 }
