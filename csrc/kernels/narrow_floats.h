@@ -158,15 +158,8 @@ void store_with_signs(const Floats& codes, const Floats& signs, T* array, Block 
   if constexpr (std::is_same_v<T, HiFloat8>)
     look_up(kHiFloat8Codes, Bytes::loadu(bytes.data())).store(bytes.data());
   if constexpr (Float4Pair<T>) {
-    std::array<uint16_t, kBlock / 2> pairs;
-    std::array<uint8_t, kBlock / 2> packed;
-    std::memcpy(pairs.data(), bytes.data(), kBlock);
-#pragma GCC unroll 1  // g++ vectorizes the loop, but not its unrolled copies
-    for (int i = 0; i < kBlock / 2; ++i) {
-      const uint16_t nibbles = (pairs[i] & 0x0707) | (pairs[i] >> 4 & 0x0808);
-      packed[i] = nibbles | nibbles >> 4;
-    }
-    std::memcpy(target + (block.start >> 1), packed.data(), block.size / 2);
+    store_nibbles(bytes.data(), target, block,
+                  [](uint16_t pair) { return (pair & 0x0707) | (pair >> 4 & 0x0808); });
   } else {
     std::memcpy(target + block.start, bytes.data(), block.size);
   }

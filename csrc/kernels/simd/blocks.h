@@ -113,12 +113,26 @@ void store(const Floats& values, T* array, Block block) {
   std::memcpy(array + block.start, padded.data(), block.size * sizeof(T));
 }
 
+// Packs a block of bytes two to a byte, with the first in the low nibble. `to_nibbles` takes two
+// neighbours as one word, and returns them with each one's nibble in the low bits of its byte.
+template <typename ToNibbles>
+void store_nibbles(const void* bytes, uint8_t* array, Block block, ToNibbles to_nibbles) {
+  std::array<uint16_t, kBlock / 2> pairs;
+  std::array<uint8_t, kBlock / 2> packed;
+  std::memcpy(pairs.data(), bytes, kBlock);
+#pragma GCC unroll 1  // g++ vectorizes the loop, but not its unrolled copies
+  for (int i = 0; i < kBlock / 2; ++i) {
+    const uint16_t nibbles = to_nibbles(pairs[i]);
+    packed[i] = nibbles | nibbles >> 4;
+  }
+  std::memcpy(array + (block.start >> 1), packed.data(), block.size / 2);
+}
+
 inline void store(const Floats& values, Int4Pair* array, Block block) {
   std::array<int8_t, kBlock> codes;
   narrow(clamp(nan_to_zero(values), Floats(-8), Floats(7)), codes.data());
-  for (int64_t i = 0; i < block.size / 2; ++i) {
-    array[block.start / 2 + i].val_ = (codes[2 * i] & 15) | (codes[2 * i + 1] & 15) << 4;
-  }
+  store_nibbles(codes.data(), reinterpret_cast<uint8_t*>(array), block,
+                [](uint16_t pair) { return pair & 0x0F0F; });
 }
 
 // An array that a kernel writes once, in order. One that no cache would hold is written past them,
