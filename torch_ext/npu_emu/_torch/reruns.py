@@ -11,9 +11,6 @@ import torch
 from torch.autograd.function import BackwardCFunction
 from torch.utils import checkpoint
 
-_CHECKPOINT = checkpoint.checkpoint.__wrapped__.__code__  # type: ignore[attr-defined]
-_CALLS_A_FUNCTION = torch.autograd.Function.apply.__func__.__code__  # type: ignore[attr-defined]
-
 
 def moment() -> tuple[int, int]:
     """Return the running backward pass, or -1, and the number of the next node of the graph."""
@@ -35,19 +32,19 @@ def may_start_a_block(func: Any) -> bool:
 
 def running_blocks() -> Iterator[Any]:
     """Yield the checkpoints around this call. Any autograd function may be a reentrant one."""
-    frame: FrameType = sys._getframe()
-    while caller := frame.f_back:
-        if caller.f_code is _CHECKPOINT and (steps := caller.f_locals.get("gen")):
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if frame.f_globals is vars(checkpoint) and (steps := frame.f_locals.get("gen")):
             if block := steps.gi_frame.f_locals.get("new_frame"):
                 yield block
-        elif caller.f_code is _CALLS_A_FUNCTION:
-            given = inspect.getargvalues(frame)  # a decorator of forward may take *args
+        elif frame.f_code.co_name == "forward":  # from torch 2.14, Function.apply has no frame
+            given = inspect.getargvalues(frame)  # the context may be the first of *args
             values = [
                 *map(given.locals.get, given.args),
                 *given.locals.get(given.varargs or "", ()),
             ]
             yield from (one for one in values[:1] if isinstance(one, BackwardCFunction))
-        frame = caller
+        frame = frame.f_back
 
 
 def rerun_inside(block: Any, context: Callable[[], AbstractContextManager[None]]) -> None:

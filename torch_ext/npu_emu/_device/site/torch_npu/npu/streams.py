@@ -98,4 +98,5 @@ def set_stream(stream: torch.Stream | None) -> None:
 
 def stream(stream: torch.Stream | None) -> AbstractContextManager[object]:
     """Select a stream, and its card, inside a ``with`` block. ``None`` does nothing."""
-    return nullcontext() if stream is None else stream
+    # A new object, because torch 2.9 cannot enter one object twice.
+    return nullcontext() if stream is None else _stream_like(stream, stream.stream_id)
