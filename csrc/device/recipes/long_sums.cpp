@@ -1,4 +1,5 @@
 // The card sums in float32 and rounds once. These CPU kernels would sum in 16 bits.
+#include <ATen/TensorIterator.h>
 #include <ATen/ops/_cdist_forward.h>
 #include <ATen/ops/_pdist_forward.h>
 #include <ATen/ops/complex.h>
@@ -74,6 +75,18 @@ void write_or_accumulate(const HostCall& call) {
   (accumulates(call) ? widen_16_bits : widen_if_cpu_lacks_dtype)(call);
 }
 
+// When threads share a sum of all elements, the CPU rounds each thread's part to 16 bits.
+void sum(const HostCall& call) {
+  const Tensor& input = call[0].toTensor();
+  if (input.numel() < at::internal::GRAIN_SIZE) return call.run_cpu_kernel();
+  if (const IValue* dims = call.find("dim"); dims && !dims->isNone() && !dims->toList().empty()) {
+    int64_t terms = 1;
+    for (const int64_t dim : dims->toDimVector()) terms *= input.size(dim);
+    if (terms != input.numel()) return call.run_cpu_kernel();
+  }
+  widen_16_bits(call);
+}
+
 }  // namespace
 
 std::vector<FamilyRecipe> long_sum_recipes() {
@@ -93,6 +106,7 @@ std::vector<FamilyRecipe> long_sum_recipes() {
         "adaptive_avg_pool3d_backward"},
        {linear_gradient}},
       {{"_scaled_dot_product_flash_attention_for_cpu_backward"}, {attention_backward}},
+      {{"sum"}, {sum}},
       {{"put_"}, {with_int32_indices<write_or_accumulate>}},
       {{"convolution_backward",
         "binary_cross_entropy_with_logits",
