@@ -82,10 +82,11 @@ def other_calls():
         yield getattr(aten, name).Tensor, counts, counts
     for name in "_aminmax", "_unique2", "gelu_", "hardswish_", "hardtanh_", "histc", "random_":
         yield getattr(aten, name).default, x
-    for name in "all", "amin", "nanmean", "nansum":
+    for name in "all", "amin", "nanmean", "nansum", "relu_":
         yield getattr(aten, name).default, x
     for op in aten.inverse.default, aten.slogdet.default, aten.unique_consecutive.default:
         yield op, torch.eye(2)
+    yield aten.scatter_.value, row, 0, counts, 1
     for op in aten._add_relu.Tensor, aten._add_relu_.Tensor, aten.searchsorted.Tensor:
         yield op, x, x
     for image in plane, cube:

@@ -1,6 +1,7 @@
 """Importing this makes "cuda" mean the npu, and "nccl" hccl, for the rest of the process."""
 
 from collections.abc import Callable
+from functools import update_wrapper
 from inspect import isclass, isfunction
 from types import ModuleType
 from typing import Any, NoReturn
@@ -23,10 +24,13 @@ def _not_emulated(name: str) -> Callable[..., NoReturn]:
     return refuse
 
 
-def _stand_in(name: str, original: object) -> object:
+def _stand_in(name: str, original: Any) -> object:
     """A class is replaced by a class, since annotations and ``isinstance`` name it."""
     refuse = _not_emulated(name)
-    return type(name, (), {"__init__": refuse}) if isclass(original) else refuse
+    if isclass(original):
+        return type(name, (), {"__init__": refuse})
+    # The compiler of torch 2.14 reads `use_mem_pool.__wrapped__`.
+    return update_wrapper(refuse, original, assigned=(), updated=())
 
 
 def _needs_a_gpu(original: object) -> bool:
@@ -54,3 +58,5 @@ def _answer_as_npu() -> None:
 _answer_as_npu()
 _cards.DEVICE_TYPES.add("cuda")
 cuda_devices.redirect()
+# If torch was built with CUDA, libraries such as torchao would take the card for a GPU.
+torch.version.cuda = None
