@@ -53,10 +53,10 @@ struct Advice {
 };
 
 inline Advice use_float16(std::string_view argument) {
-  return {
-      argument, products_without(Capability::kBFloat16),
-      "This card has no bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)",
-      kBF16, kF16};
+  return {argument, products_without(Capability::kBFloat16),
+          "This card has no bfloat16: use float16. To train, keep float32 weights, and use "
+          "autocast(dtype=torch.float16) with a GradScaler",
+          kBF16, kF16};
 }
 
 // A call is legal if one row holds all of its dtypes. A product in no row lacks the operator.

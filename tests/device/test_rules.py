@@ -32,7 +32,8 @@ def test_a_refusal_word_for_word():
         "call aclnnMm failed, error code is 161002 (EZ1001): Tensor matA not implemented for "
         "DT_BFLOAT16, should be in dtype support list [DT_FLOAT,DT_FLOAT16,]. Emulating "
         "atlas_inference; atlas_a2, atlas_a3 and atlas_a5 accept bfloat16 here. This card has no "
-        "bfloat16: use float16, as in model.half() or autocast(dtype=torch.float16)."
+        "bfloat16: use float16. To train, keep float32 weights, and use "
+        "autocast(dtype=torch.float16) with a GradScaler."
     )
 
 

@@ -148,7 +148,7 @@ void doubt_dropout(Call& call) {
   call.doubt(products_without(Capability::kDropout), Kind::kSourcesDisagree,
              [](Product /*product*/) {
                return Reason::plain(
-                   "Newer pages of the dropout kernels list this card, and older ones do not.",
+                   "Huawei's newer documents list this card for dropout, and older ones do not.",
                    "Try it on a card. A model in eval mode drops nothing.");
              });
 }

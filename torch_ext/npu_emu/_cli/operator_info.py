@@ -34,8 +34,8 @@ _DROPOUT_ON_310P = (
 _UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
 _ANY_DTYPE = "Every product has {}, and takes any dtype."
 _JIT = (
-    "Until torch.npu.set_compile_mode(jit_compile=False), 310p and 910 follow only the verdict on "
-    "bfloat16."
+    "Until torch.npu.set_compile_mode(jit_compile=False), the only dtype that is refused on 310p "
+    "and 910 is bfloat16."
 )
 
 

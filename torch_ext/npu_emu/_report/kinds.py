@@ -33,7 +33,7 @@ KINDS = {
     "float64": Kind(
         "A cast to float64 gives float32",
         "A cast to float64 that silently gives float32",
-        "Cast to float32 yourself, or compute on the CPU if the precision matters.",
+        "If the precision matters, compute this step on the CPU. Otherwise nothing need change.",
     ),
     "sync": Kind(
         "The host waits for the card",
@@ -43,7 +43,7 @@ KINDS = {
     "float16": Kind(
         "Too large for float16",
         "A value that float16 cannot hold",
-        "Keep this step in float32, or scale its input down.",
+        "Keep this step in float32, or scale its input down. An optimizer needs float32 weights.",
     ),
     "numbers": Kind(
         "Other numbers",
