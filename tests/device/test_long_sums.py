@@ -260,13 +260,9 @@ def test_sums_over_time(kind):
 
 @pytest.mark.parametrize("dims", [(), (None,), ((0, -1),), (1,)])
 @pytest.mark.parametrize("dtype", [bfloat16, float16])
+@pytest.mark.usefixtures("threads")
 def test_threads_do_not_round_their_parts_of_a_sum(dtype, dims):
     """Each half sums to more than float16 holds, and the halves cancel but for one term."""
     x = torch.full((1, 2**17), 2.0, dtype=dtype)
     x[0, 2**16 :], x[0, 0] = -2, 3
-    threads = torch.get_num_threads()
-    torch.set_num_threads(2)
-    try:
-        assert x.npu().sum(*dims).item() == 1
-    finally:
-        torch.set_num_threads(threads)
+    assert x.npu().sum(*dims).item() == 1
