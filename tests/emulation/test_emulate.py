@@ -1,3 +1,4 @@
+import weakref
 from contextlib import nullcontext
 from functools import partial
 
@@ -135,8 +136,7 @@ class OwnCheckpoint(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu")
     def forward(context, block, x):
-        context.saved = block, x.detach().requires_grad_(), torch.get_rng_state()
-        return block(x)
+        return run_and_remember(context, block, x)
 
     @staticmethod
     def backward(context, dy):
@@ -146,10 +146,20 @@ class OwnCheckpoint(torch.autograd.Function):
             return None, *torch.autograd.grad(block(x), x, dy)
 
 
+def run_and_remember(context, block, x):
+    context.saved = block, x.detach().requires_grad_(), torch.get_rng_state()
+    return block(x)
+
+
+class CheckpointWithOtherName(OwnCheckpoint):
+    forward = staticmethod(run_and_remember)
+
+
 @pytest.mark.parametrize(
     ("rerunning", "compiled"),
     [
         (OwnCheckpoint.apply, False),
+        (CheckpointWithOtherName.apply, False),
         (partial(checkpoint, use_reentrant=True), True),
         (partial(checkpoint, use_reentrant=False), True),
     ],
@@ -163,6 +173,19 @@ def test_other_blocks_are_rerun_under_emulation(rerunning, compiled, fresh_compi
         y = rerunning(torch.compile(block, backend="aot_eager") if compiled else block, x)
     y.sum().backward()
     assert_same(x.grad, y)
+
+
+def test_a_modules_deleted_tensor_is_freed():
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            hidden = x + 1
+            alive = weakref.ref(hidden)
+            functional.dropout(x)
+            del hidden
+            return alive()
+
+    with npu_emu.emulate():
+        assert Model()(torch.ones(8)) is None
 
 
 def test_a_compiled_block_from_before_keeps_torchs_dropout(fresh_compiler):

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 import torch
-from torch.autograd.function import BackwardCFunction
+from torch.autograd.function import BackwardCFunction, Function
 from torch.utils import checkpoint
 
 
@@ -30,14 +30,27 @@ def may_start_a_block(func: Any) -> bool:
     return func is torch._C._set_grad_enabled
 
 
+def _descendants(base: type) -> list[Any]:
+    return [one for child in base.__subclasses__() for one in (child, *_descendants(child))]
+
+
+def _forwards_that_may_be_running() -> set[int]:
+    """Return the ids of the code of autograd functions. Their names may be anything."""
+    # Autograd turns forward-mode gradients off while the forward of a function runs.
+    if torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled():
+        return set()
+    return {id(getattr(one.forward, "__code__", None)) for one in _descendants(Function)}
+
+
 def running_blocks() -> Iterator[Any]:
     """Yield the checkpoints around this call. Any autograd function may be a reentrant one."""
+    forwards = _forwards_that_may_be_running()
     frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_globals is vars(checkpoint) and (steps := frame.f_locals.get("gen")):
             if block := steps.gi_frame.f_locals.get("new_frame"):
                 yield block
-        elif frame.f_code.co_name == "forward":  # from torch 2.14, Function.apply has no frame
+        elif id(frame.f_code) in forwards:  # from torch 2.14, Function.apply has no frame
             given = inspect.getargvalues(frame)  # the context may be the first of *args
             values = [
                 *map(given.locals.get, given.args),
