@@ -5,9 +5,11 @@
 
 #include "device/bridge/registration.h"
 #include "device/memory/allocator.h"
+#include "device/memory/pinned.h"
 #include "device/runtime/cards.h"
 #include "device/runtime/generator.h"
 #include "device/runtime/stored_format.h"
+#include "device/runtime/streams.h"
 #include "dispatch/catalogue.h"
 
 namespace npu_emu::device {
@@ -52,6 +54,7 @@ void turn_on(std::optional<int> cards, int64_t memory) {
               "npu_emu: this process already has a PrivateUse1 backend");
   TORCH_CHECK_VALUE(memory >= 0, "npu_emu: a card's memory cannot be negative");
   register_cards(cards);
+  register_streams();
   register_allocators(memory);
   at::RegisterPrivateUse1HooksInterface(new Hooks);
   register_generators();

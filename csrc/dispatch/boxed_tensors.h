@@ -18,6 +18,13 @@ void for_each_tensor(const c10::IValue& value, const Visit& visit) {
   }
 }
 
+inline std::vector<Tensor> all_tensors(c10::ArrayRef<c10::IValue> values) {
+  std::vector<Tensor> tensors;
+  for (const c10::IValue& value : values)
+    for_each_tensor(value, [&](const Tensor& tensor) { tensors.push_back(tensor); });
+  return tensors;
+}
+
 // A list is copied, since the caller may still hold it.
 template <typename Replace>
 void replace_tensors(c10::IValue& value, const Replace& replace) {

@@ -23,13 +23,6 @@ bool has_only_program_modes() {
          !Modes::get_mode(Tracer::PROXY) && !Modes::get_mode(Tracer::FUNCTIONAL);
 }
 
-std::vector<Tensor> all_tensors(c10::ArrayRef<c10::IValue> values) {
-  std::vector<Tensor> tensors;
-  for (const c10::IValue& value : values)
-    for_each_tensor(value, [&](const Tensor& tensor) { tensors.push_back(tensor); });
-  return tensors;
-}
-
 Stack with_tensors(Stack values, const std::vector<Tensor>& tensors) {
   auto next = tensors.begin();
   for (c10::IValue& value : values) replace_tensors(value, [&](const Tensor&) { return *next++; });

@@ -41,7 +41,7 @@ void ActiveRecorders::record(const Notice& notice, Products products) const {
   }
 }
 
-void ActiveRecorders::record_memory(const MemoryInUse& bytes) const {
+void ActiveRecorders::record_memory(const ProductBytes& bytes) const {
   for (Recorder* recorder : recorders_) recorder->record_memory(bytes, wanted_by(*recorder));
 }
 

@@ -25,7 +25,7 @@ class ActiveRecorders {
 
   void record(const JudgedCall& call) const;
   C10_EXPORT void record(const Notice& notice, Products products = kEveryProduct) const;
-  void record_memory(const MemoryInUse& bytes) const;
+  void record_memory(const ProductBytes& bytes) const;
   void give_up() const;
 
  private:

@@ -5,12 +5,12 @@
 
 #include "rules/product.h"
 
-namespace npu_emu::device {
+namespace npu_emu {
 
 // An amount of memory on each product. The amounts differ where the products take different routes.
-struct Bytes : std::array<int64_t, kCards.size()> {
-  static Bytes on(Products products, int64_t amount) {
-    Bytes bytes{};
+struct ProductBytes : std::array<int64_t, kProducts.size()> {
+  static ProductBytes on(Products products, int64_t amount) {
+    ProductBytes bytes{};
     for (size_t i = 0; i < bytes.size(); ++i)
       bytes[i] = products.contains(static_cast<Product>(i)) ? amount : 0;
     return bytes;
@@ -18,12 +18,12 @@ struct Bytes : std::array<int64_t, kCards.size()> {
 
   int64_t of(Product product) const { return at(static_cast<size_t>(product)); }
 
-  Bytes& add(const Bytes& other, int64_t times = 1) {
+  ProductBytes& add(const ProductBytes& other, int64_t times = 1) {
     for (size_t i = 0; i < size(); ++i) (*this)[i] += times * other[i];
     return *this;
   }
 
-  Bytes operator+(Bytes other) const { return other.add(*this); }
+  ProductBytes operator+(ProductBytes other) const { return other.add(*this); }
 };
 
-}  // namespace npu_emu::device
+}  // namespace npu_emu

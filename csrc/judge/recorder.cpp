@@ -28,7 +28,7 @@ void Recorder::record(const JudgedCall& call, Products products) {
     products = products & (call.checked | (call.verdict.accepting() - call.doubts.accepting()));
   if (products.empty()) return;
   counts_->for_any.add(call, products);
-  for (size_t i = 0; i < kCards.size(); ++i) {
+  for (size_t i = 0; i < kProducts.size(); ++i) {
     const auto product = static_cast<Product>(i);
     if (products.contains(product)) counts_->by_product.at(i).add(call, {product});
   }
@@ -72,7 +72,7 @@ void Recorder::hand_over(const Occurrence& occurrence) const {
   }
 }
 
-void Recorder::record_memory(const MemoryInUse& bytes, Products products) {
+void Recorder::record_memory(const ProductBytes& bytes, Products products) {
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (products.contains(static_cast<Product>(i)))
       grow_to(counts_->peak_memory.at(i), bytes.at(i));

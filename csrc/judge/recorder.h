@@ -10,6 +10,7 @@
 #include <memory>
 #include <string_view>
 
+#include "judge/bytes.h"
 #include "rules/verdict.h"
 
 namespace npu_emu {
@@ -59,12 +60,11 @@ struct CallCounts {
   std::atomic<int64_t> unchecked;
 };
 
-using MemoryInUse = std::array<int64_t, kCards.size()>;  // on one card, by product
-
 struct Counts {
   CallCounts for_any;
-  std::array<CallCounts, kCards.size()> by_product;
-  std::array<std::atomic<int64_t>, kCards.size()> peak_memory;  // of the fullest card, by product
+  std::array<CallCounts, kProducts.size()> by_product;
+  std::array<std::atomic<int64_t>, kProducts.size()>
+      peak_memory;                         // of the fullest card, by product
   std::atomic<int64_t> expected_findings;  // a report that has fewer has lost some
 };
 
@@ -97,7 +97,7 @@ class C10_EXPORT Recorder {
   void record(const JudgedCall& call, Products products);
   void record(const Notice& notice, Products products, Products unaffected = {}) const;
 
-  void record_memory(const MemoryInUse& bytes, Products products);
+  void record_memory(const ProductBytes& bytes, Products products);
 
   // Called before a finding is stored, and also when storing fails, so that the report sees a loss.
   void expect_finding() const { ++counts_->expected_findings; }

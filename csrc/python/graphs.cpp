@@ -3,6 +3,7 @@
 #include "device/graphs/graph.h"
 #include "device/graphs/task_group.h"
 #include "device/runtime/cards.h"
+#include "device/runtime/streams.h"
 #include "judge/capturing.h"
 #include "python/bindings.h"
 

@@ -13,6 +13,7 @@
 #include "ops/support/probability.h"
 #include "python/bindings.h"
 #include "rules/aten.h"
+#include "rules/aten_lists.h"
 #include "rules/options.h"
 
 namespace npu_emu {
@@ -29,12 +30,12 @@ std::optional<std::string_view> exchange_by_name(std::optional<std::string_view>
 
 py::dict properties_of_card(std::string_view name) {
   const Product product = parse_product(name);
-  return py::dict(py::arg("name") = card_of(product).device_name,
-                  py::arg("soc_version") = card_of(product).soc_version,
+  return py::dict(py::arg("name") = record_of(product).device_name,
+                  py::arg("soc_version") = record_of(product).soc_version,
                   py::arg("memory") = device::memory_of_card(product),
-                  py::arg("cube_cores") = card_of(product).cores.cube,
-                  py::arg("vector_cores") = card_of(product).cores.vector,
-                  py::arg("cache") = card_of(product).cores.cache_mebibytes << 20,
+                  py::arg("cube_cores") = record_of(product).cores.cube,
+                  py::arg("vector_cores") = record_of(product).cores.vector,
+                  py::arg("cache") = record_of(product).cores.cache_mebibytes << 20,
                   py::arg("has_bfloat16") = has(product, Capability::kBFloat16),
                   py::arg("has_infinity") = has(product, Capability::kInfinity));
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "rules/aten_lists.h"
 #include "rules/contains.h"
 #include "rules/prose.h"
 
@@ -13,30 +14,6 @@ namespace {
 constexpr std::string_view kTable =
 #include "rules/aten_table.inc"
     ;
-constexpr std::string_view kFallbacks =
-#include "rules/cpu_fallback.inc"
-    ;
-constexpr std::string_view kJudgedWhole =
-    "__ior__ _pad_packed_sequence _weight_norm adaptive_avg_pool2d affine_grid_generator_backward "
-    "argsort cdist conv_tbc_backward fft_fftshift fft_ifftshift fill_diagonal_ gru inverse isclose "
-    "isfinite kl_div l1_loss linalg_cholesky log_sigmoid lstm lstm_cell matmul max.out min.out "
-    "multilabel_margin_loss nanmean.out one_hot pdist repeat_interleave "
-    "scaled_dot_product_attention slogdet softmax.int stft where.self where.self_out where.Scalar "
-    "where.ScalarOther where.ScalarSelf";
-// The operators that only move or select data. Each name stands for its in-place form too.
-constexpr std::string_view kMovingData =
-    "_index_put_impl _local_scalar_dense _pad_packed_sequence _stack _to_copy "
-    "_upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d "
-    "cat channel_shuffle clone constant_pad_nd copy embedding eye fft_fftshift fft_ifftshift fill "
-    "fill_diagonal flip gather im2col index index_copy index_fill index_put index_select "
-    "masked_fill masked_scatter masked_select max_unpool2d max_unpool3d native_channel_shuffle "
-    "nonzero nonzero_static ones pixel_shuffle pixel_unshuffle put "
-    "reflection_pad1d reflection_pad2d reflection_pad3d repeat repeat_interleave replication_pad1d "
-    "replication_pad2d replication_pad3d roll "
-    "scatter select_scatter slice_scatter split_with_sizes_copy stack take tril triu "
-    "upsample_nearest1d upsample_nearest2d upsample_nearest3d where zero";
-constexpr std::string_view kForAnyDtype = "_local_scalar_dense _to_copy clone copy_";
-
 enum Column : uint8_t {
   kOperator,
   kArgument,
@@ -73,20 +50,6 @@ constexpr std::array kPartialRules{
                 {}},
 };
 
-std::string_view out_of_place(std::string_view family) {
-  return family.substr(0, family.find_last_not_of('_') + 1);
-}
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    pieces.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return pieces;
-}
-
 Dtypes parse_dtypes(std::string_view cell) {
   static const auto words = [] {
     std::map<std::string_view, Dtypes> known{
@@ -117,17 +80,6 @@ const std::multimap<std::string_view, AtenRow>& table() {
   return rows;
 }
 
-std::vector<AtenName> names_in(std::string_view list, char separator) {
-  std::vector<AtenName> names;
-  for (const std::string_view name : split(list, separator)) names.emplace_back(name);
-  return names;
-}
-
-bool covers(const AtenName& pattern, const AtenName& name) {
-  return pattern.family == name.family &&
-         (!pattern.names_overload || pattern.overload == name.overload);
-}
-
 }  // namespace
 
 constexpr Dtypes kTabulated = kFloats | kF64 | kInts | kBool | kC64 | kC128;
@@ -148,7 +100,7 @@ AtenRow::AtenRow(const Cells& cells)
   if (!cells[kAddedOn950].empty())
     rules.accept(k950, {{printed, parse_dtypes(cells[kAddedOn950])}});
   for (const auto& [families, everywhere, on_950] : kPartialRules) {
-    if (!contains(split(families, ' '), out_of_place(AtenName(cells[kOperator]).family))) continue;
+    if (!contains(split(families, ' '), AtenName(cells[kOperator]).out_of_place())) continue;
     judged |= kPartlyJudged;
     if (!everywhere.empty()) rules.accept(kEveryProduct, {{printed, everywhere}});
     if (!on_950.empty()) rules.accept(k950, {{printed, on_950}});
@@ -180,7 +132,7 @@ std::vector<const AtenRow*> rows_of_family(const AtenName& name) {
 std::vector<const AtenRow*> rows_of_overload(const AtenName& name) {
   std::vector<const AtenRow*> rows;
   for (const AtenRow* row : rows_of_family(name)) {
-    if (covers(AtenName(row->cells[kOperator]), name)) rows.push_back(row);
+    if (AtenName(row->cells[kOperator]).covers(name)) rows.push_back(row);
   }
   return rows;
 }
@@ -200,34 +152,6 @@ Dtypes supported_by_aten(std::string_view op, std::string_view argument, Product
   }
   throw std::invalid_argument(joined(op, " has no dtype rule for '", argument, "' on ",
                                      name_of(product), ": it is unchecked"));
-}
-
-// Many operators are listed only in their out= form, which their other forms call on the device.
-bool falls_back(const AtenName& name) {
-  static const std::vector<AtenName>& listed = *new std::vector(names_in(kFallbacks, '\n'));
-  const bool has_rows = table().count(name.family) > 0;
-  return std::any_of(listed.begin(), listed.end(), [&](const AtenName& entry) {
-    if (entry.family == name.family) return !has_rows || entry.overload == name.overload;
-    return !has_rows && name.family == joined(entry.family, "_") &&
-           table().count(entry.family) == 0;
-  });
-}
-
-bool is_judged_whole(const AtenName& name) {
-  static const std::vector<AtenName>& listed = *new std::vector(names_in(kJudgedWhole, ' '));
-  return std::any_of(listed.begin(), listed.end(),
-                     [&](const AtenName& entry) { return covers(entry, name); });
-}
-
-bool only_moves_data(const AtenName& name) {
-  static const auto& listed = *new std::vector(split(kMovingData, ' '));
-  return contains(listed, out_of_place(name.family));
-}
-
-bool needs_no_rule(const AtenName& name) {
-  static const auto& listed = *new std::vector(split(kForAnyDtype, ' '));
-  return contains(listed, name.family) ||
-         (name.family.ends_with("_copy") && name.family != "index_copy");
 }
 
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call) {

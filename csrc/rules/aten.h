@@ -35,6 +35,16 @@ inline constexpr Dtypes kPartlyJudged = kFloat8 | kE8M0 | kWideUnsigned;
 struct C10_EXPORT AtenName {
   explicit AtenName(std::string_view spelling);
 
+  // A name without an overload covers every overload.
+  bool covers(const AtenName& other) const {
+    return family == other.family && (!names_overload || overload == other.overload);
+  }
+
+  // "add" for both "add" and "add_".
+  std::string_view out_of_place() const {
+    return family.substr(0, family.find_last_not_of('_') + 1);
+  }
+
   std::string_view family;
   std::string_view overload;  // "default" for the unnamed one
   bool names_overload;
@@ -49,19 +59,6 @@ C10_EXPORT std::vector<const AtenRow*> rows_named(const AtenName& name);
 // Throws std::invalid_argument if the argument is unchecked.
 C10_EXPORT Dtypes supported_by_aten(std::string_view op, std::string_view argument,
                                     Product product);
-
-// Whether the device runs this operator on the host.
-C10_EXPORT bool falls_back(const AtenName& name);
-
-// Whether the device has a kernel of its own for this composite, though it may have no row.
-bool is_judged_whole(const AtenName& name);
-
-// Whether the operator only moves or selects data. Any other operator computes, which some products
-// cannot do in bfloat16, whatever its row says.
-bool only_moves_data(const AtenName& name);
-
-// Whether the operator only copies, which any card does for any dtype.
-C10_EXPORT bool needs_no_rule(const AtenName& name);
 
 // A row that only refuses bfloat16, on the products that have none.
 AtenRow bfloat16_row(std::string_view argument, std::string_view device_call = {});

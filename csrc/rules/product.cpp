@@ -11,9 +11,9 @@ namespace npu_emu {
 Product parse_product(std::string_view spelling) {
   static const std::regex separator("[ -]");
   static const auto patterns = [] {
-    std::array<std::regex, kCards.size()> compiled;
+    std::array<std::regex, kProducts.size()> compiled;
     for (size_t i = 0; i < compiled.size(); ++i)
-      compiled[i].assign(joined("(ascend_?)?(", kCards[i].spellings, ")"), std::regex::icase);
+      compiled[i].assign(joined("(ascend_?)?(", kProducts[i].spellings, ")"), std::regex::icase);
     return compiled;
   }();
 
@@ -26,7 +26,8 @@ Product parse_product(std::string_view spelling) {
   std::string valid;
   for (const Product product : kEveryProduct.members()) {
     if (std::regex_match(name, patterns.at(static_cast<size_t>(product)))) return product;
-    valid += joined(valid.empty() ? "" : ", ", name_of(product), " (", card_of(product).chip, ")");
+    valid +=
+        joined(valid.empty() ? "" : ", ", name_of(product), " (", record_of(product).chip, ")");
   }
   throw std::invalid_argument(joined("unknown product '", spelling.substr(0, spelling.find('\0')),
                                      "'; the valid ones are ", valid));

@@ -1,4 +1,4 @@
-// The Atlas products. Each is one record in kCards, and code asks that record what the card can do.
+// The Atlas products. Each is one record in kProducts. Code asks a record what its cards can do.
 #pragma once
 
 #include <c10/macros/Export.h>
@@ -70,7 +70,7 @@ struct Cores {
   int64_t cache_mebibytes;
 };
 
-struct Card {
+struct ProductRecord {
   std::string_view product_name;
   std::string_view chip;
   std::string_view spellings;    // a regular expression for the names that users may type
@@ -81,70 +81,70 @@ struct Card {
   Architecture architecture;
 };
 
-// The first card is the default. It also runs the parts of a call that has been judged.
-inline constexpr std::array kCards{
-    Card{"atlas_a2",
-         "910b",
-         "(atlas_)?a2|910b([1-4]|2c|4_1)?",
-         "Ascend910B3",
-         223,
-         62432,
-         {20, 40, 192},
-         kLikeA2.with({Capability::kMatmulAllReduce})},
-    Card{"atlas_a3",
-         "910c",
-         "(atlas_)?a3|910c|910_93([0-9]{2})?",
-         "Ascend910_9382",
-         253,
-         62740,
-         {24, 48, 192},
-         kLikeA2.with({Capability::kAllToAllMatmul})},
-    Card{"atlas_a5",
-         "950",
-         R"((atlas_)?a5|atlas_350|950((pr|dt)\w*)?|910_95([0-9a-z]{2})?)",
-         "Ascend950PR_9599",
-         260,
-         131072,
-         {36, 72, 128},
-         kLike950},
-    Card{"atlas_inference",
-         "310p",
-         "(atlas_)?inference|310p[1-7]?",
-         "Ascend310P3",
-         202,
-         44280,
-         {8, 7, 16},
-         kLike310P},
-    Card{"atlas_training",
-         "910",
-         "(atlas_)?training|910(a|proa|prob|premiuma)?",
-         "Ascend910A",
-         102,
-         32768,
-         {32, 0, 32},
-         kLike910},
+// The first product is the default. It also runs the parts of a call that has been judged.
+inline constexpr std::array kProducts{
+    ProductRecord{"atlas_a2",
+                  "910b",
+                  "(atlas_)?a2|910b([1-4]|2c|4_1)?",
+                  "Ascend910B3",
+                  223,
+                  62432,
+                  {20, 40, 192},
+                  kLikeA2.with({Capability::kMatmulAllReduce})},
+    ProductRecord{"atlas_a3",
+                  "910c",
+                  "(atlas_)?a3|910c|910_93([0-9]{2})?",
+                  "Ascend910_9382",
+                  253,
+                  62740,
+                  {24, 48, 192},
+                  kLikeA2.with({Capability::kAllToAllMatmul})},
+    ProductRecord{"atlas_a5",
+                  "950",
+                  R"((atlas_)?a5|atlas_350|950((pr|dt)\w*)?|910_95([0-9a-z]{2})?)",
+                  "Ascend950PR_9599",
+                  260,
+                  131072,
+                  {36, 72, 128},
+                  kLike950},
+    ProductRecord{"atlas_inference",
+                  "310p",
+                  "(atlas_)?inference|310p[1-7]?",
+                  "Ascend310P3",
+                  202,
+                  44280,
+                  {8, 7, 16},
+                  kLike310P},
+    ProductRecord{"atlas_training",
+                  "910",
+                  "(atlas_)?training|910(a|proa|prob|premiuma)?",
+                  "Ascend910A",
+                  102,
+                  32768,
+                  {32, 0, 32},
+                  kLike910},
 };
 
-// A position in kCards.
+// A position in kProducts.
 enum class Product : uint8_t { kDefault };
 using Products = EnumSet<Product>;
 
-constexpr const Card& card_of(Product product) {
-  return kCards.at(static_cast<size_t>(product));
+constexpr const ProductRecord& record_of(Product product) {
+  return kProducts.at(static_cast<size_t>(product));
 }
 
 constexpr std::string_view name_of(Product product) {
-  return card_of(product).product_name;
+  return record_of(product).product_name;
 }
 
 constexpr bool has(Product product, Capability capability) {
-  return card_of(product).architecture.capabilities.contains(capability);
+  return record_of(product).architecture.capabilities.contains(capability);
 }
 
 template <typename Predicate>
 constexpr Products products_where(Predicate holds) {
   Products found;
-  for (size_t i = 0; i < kCards.size(); ++i) {
+  for (size_t i = 0; i < kProducts.size(); ++i) {
     if (holds(static_cast<Product>(i))) found |= {static_cast<Product>(i)};
   }
   return found;
@@ -162,7 +162,7 @@ constexpr Products products_without(Capability capability) {
 
 constexpr Products products_with(RuleSet rules) {
   return products_where(
-      [=](Product product) { return card_of(product).architecture.rules == rules; });
+      [=](Product product) { return record_of(product).architecture.rules == rules; });
 }
 
 // Rules are written for these sets: each holds every product that inherits that chip's rules.

@@ -11,6 +11,7 @@
 #include "judge/capturing.h"
 #include "judge/warnings.h"
 #include "ops/support/formats.h"
+#include "rules/aten_lists.h"
 #include "rules/contains.h"
 #include "rules/messages.h"
 #include "rules/prose.h"

@@ -57,13 +57,22 @@ class Boxed {
   size_t first_;
 };
 
-inline std::vector<Tensor> tensors_of(const Boxed& call, bool only_written) {
+inline std::vector<Tensor> written_tensors(const Boxed& call) {
   std::vector<Tensor> tensors;
   for (size_t i = 0; i < call.size(); ++i) {
-    if (only_written && !may_be_written(call.arguments()[i])) continue;
+    if (!may_be_written(call.arguments()[i])) continue;
     for_each_tensor(call[i], [&](const Tensor& tensor) { tensors.push_back(tensor); });
   }
   return tensors;
+}
+
+// A call on a compiler's tensors, or on a subclass, is not yet a call of the device.
+inline bool has_only_plain_tensors(const Boxed& call) {
+  bool is_plain = true;
+  for (const IValue& value : call.values()) {
+    for_each_tensor(value, [&](const Tensor& tensor) { is_plain &= !is_wrapper(tensor); });
+  }
+  return is_plain;
 }
 
 // Whether the call writes only the elements that an index argument names, as a cache update does.

@@ -108,8 +108,7 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
   }
   if (is_any_paused()) {
     const bool waits = !Unjudged::is_active() && (waits_for_card(call) || is_blocking_upload(call));
-    check_against_paused(name, waits, tensors_of(call, /*only_written=*/false),
-                         tensors_of(call, /*only_written=*/true));
+    check_against_paused(name, waits, all_tensors(call.values()), written_tensors(call));
   }
   if (Capture* capture = Capture::current()) return run_and_record(call, recorders, *capture);
   run(call, recorders);
@@ -126,7 +125,7 @@ void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
     (*this)(op, stack);
   };
   Stack arguments = call.values().vec();
-  const std::vector<Tensor> written = tensors_of(call, /*only_written=*/true);
+  const std::vector<Tensor> written = written_tensors(call);
   const bool rereads_host = is_pinned_upload(call);
   const bool had_failed = std::exchange(capture.has_failed, true);  // if the call raises
   run(call, recorders);

@@ -5,19 +5,10 @@
 #include "device/bridge/registration.h"
 #include "device/recipes/attention.h"
 #include "device/recipes/whole_calls.h"
-#include "device/recipes/widening.h"
+#include "rules/aten_lists.h"
 
 namespace npu_emu::device {
 namespace {
-
-// A call on a compiler's tensors, or on a subclass, is not yet a call of the device.
-bool has_only_plain_tensors(const Boxed& call) {
-  bool is_plain = true;
-  for (const IValue& value : call.values()) {
-    for_each_tensor(value, [&](const Tensor& tensor) { is_plain &= !is_wrapper(tensor); });
-  }
-  return is_plain;
-}
 
 using Runner = void (*)(const OperatorHandle&, Stack&);
 
@@ -66,27 +57,6 @@ void register_composite(const OperatorHandle& op) {
   };
   add_kernel(op, {Key::PrivateUse1}, kernel);
   if (is_implicit) add_kernel(op, {Key::AutogradPrivateUse1}, kernel);
-}
-
-// torch's formulas for these gradients would work in 16 bits, so autograd itself gets float32.
-void register_wide_gradients() {
-  for (const char* name : {"aten::nll_loss_forward", "aten::nll_loss2d_forward", "aten::prod",
-                           "aten::prod.dim_int", "aten::binary_cross_entropy_with_logits"}) {
-    const OperatorHandle handle = find_operator(name);
-    add_kernel(handle, {Key::AutogradPrivateUse1},
-               [judge = std::make_shared<AtenJudge>(handle.schema())](const OperatorHandle& op,
-                                                                      Stack& stack) {
-                 const Boxed call(op, stack);
-                 const Dtype dtype = leading_dtype(call);
-                 const auto record = [&] { op.callBoxedForDispatchKey(Key::Autograd, stack); };
-                 if (!is_all_16_bit(call) || !call[0].toTensor().requires_grad() ||
-                     !has_only_plain_tensors(call))
-                   return record();
-                 (*judge)(call);
-                 run_as_one_kernel(call, std::nullopt,
-                                   [&] { run_rounding_once(call, dtype, record); });
-               });
-  }
 }
 
 }  // namespace npu_emu::device

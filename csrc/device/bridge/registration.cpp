@@ -9,6 +9,7 @@
 #include "device/recipes/recipes.h"
 #include "device/recipes/whole_calls.h"
 #include "dispatch/registry.h"
+#include "rules/aten_lists.h"
 
 namespace npu_emu::device {
 namespace {

@@ -21,7 +21,6 @@ void register_tensor_kernels();
 
 // The composites that are judged whole, and then run as torch composes them.
 void register_composite(const OperatorHandle& op);
-void register_wide_gradients();
 
 // A name is such as "aten::add.Tensor".
 OperatorHandle find_operator(std::string_view name);

@@ -5,6 +5,7 @@
 #include "device/bridge/jit_route.h"
 #include "device/bridge/searches.h"
 #include "device/memory/allocator.h"
+#include "device/memory/pinned.h"
 #include "judge/capturing.h"
 #include "ops/support/formats.h"
 #include "rules/options.h"
@@ -17,7 +18,7 @@ bool is_upload(const Boxed& call) {
 }
 
 bool has_internal_operand(const Boxed& call) {
-  return std::ranges::any_of(tensors_of(call, /*only_written=*/false), has_internal_format);
+  return std::ranges::any_of(all_tensors(call.values()), has_internal_format);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "device/graphs/capture.h"
 #include "device/graphs/pauses.h"
 #include "device/runtime/cards.h"
+#include "device/runtime/streams.h"
 
 namespace npu_emu::device {
 namespace {

@@ -9,6 +9,7 @@
 #include "device/graphs/capture.h"
 #include "device/graphs/replay.h"
 #include "device/runtime/cards.h"
+#include "device/runtime/streams.h"
 #include "judge/warnings.h"
 
 namespace npu_emu::device {

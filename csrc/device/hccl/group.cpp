@@ -5,6 +5,7 @@
 #include "device/graphs/pauses.h"
 #include "device/hccl/rules.h"
 #include "device/runtime/cards.h"
+#include "device/runtime/streams.h"
 #include "device/shapes/uncomputed.h"
 
 namespace npu_emu::device::hccl {

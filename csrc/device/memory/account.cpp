@@ -23,19 +23,19 @@ struct RunOfProcess {
 const RunOfProcess* this_run = nullptr;
 
 struct Account {
-  Bytes own() const {
-    Bytes held{};
+  ProductBytes own() const {
+    ProductBytes held{};
     for (size_t i = 0; i < held.size(); ++i) held[i] = bytes.at(i).current;
     return held;
   }
 
   // Checking that the other processes still live is slow. It is done only if `more` would make a
   // new peak.
-  Bytes of_others(const Bytes& more) const {
+  ProductBytes of_others(const ProductBytes& more) const {
     if (!share) return {};
-    const Bytes others = share->of_others();
-    const Bytes total = own() + others + more;
-    if (others == Bytes{} ||
+    const ProductBytes others = share->of_others();
+    const ProductBytes total = own() + others + more;
+    if (others == ProductBytes{} ||
         std::equal(total.begin(), total.end(), highest.begin(), std::less_equal()))
       return others;
     share->forget_ended();
@@ -43,11 +43,11 @@ struct Account {
   }
 
   std::mutex mutex;
-  std::array<Stat, kCards.size()> bytes;
+  std::array<Stat, kProducts.size()> bytes;
   Stat blocks;
   double fraction = 1;
-  Bytes highest{};  // with the other processes, and never above a card's memory
-  Products full;    // after the last charge
+  ProductBytes highest{};  // with the other processes, and never above a card's memory
+  Products full;           // after the last charge
   std::once_flag joined;
   std::optional<CardShare> share;
   std::optional<Ledger> ledger;
@@ -77,7 +77,7 @@ Account& account_of(int card) {
 
 // Asking Python for the holder takes longer than a small call. The first small tensors get a holder
 // anyway, since a small model has no others.
-Holder holder_of(const Bytes& bytes) {
+Holder holder_of(const ProductBytes& bytes) {
   constexpr int64_t kAlwaysNamed = 256 << 10;
   static std::atomic<int64_t> small_ones_left{10'000};
   const bool is_small = *std::max_element(bytes.begin(), bytes.end()) < kAlwaysNamed;
@@ -107,7 +107,7 @@ std::optional<Reason> lack_of_room(const Account& account, DeviceIndex card, Pro
                         format_size(allowed), " allowed)"));
 }
 
-Products overflowing(const Bytes& total) {
+Products overflowing(const ProductBytes& total) {
   return products_where(
       [&](Product product) { return total.of(product) > memory_of_card(product); });
 }
@@ -126,17 +126,17 @@ void set_memory_of_cards(int64_t bytes) {
 }
 
 int64_t memory_of_card(Product product) {
-  return bytes_per_card > 0 ? bytes_per_card : card_of(product).mebibytes << 20;
+  return bytes_per_card > 0 ? bytes_per_card : record_of(product).mebibytes << 20;
 }
 
 void keep_ledgers(const std::string& folder, std::function<Holder(bool)> current_holder) {
   this_run = new RunOfProcess{folder, std::move(current_holder)};
 }
 
-Bytes charges_for(size_t bytes) {
+ProductBytes charges_for(size_t bytes) {
   constexpr size_t kStep = 512;
   constexpr size_t kBeyondAnyCard = size_t{1} << 56;
-  Bytes charges{};
+  ProductBytes charges{};
   for (size_t i = 0; i < charges.size() && bytes > 0; ++i) {
     const size_t padding = has(static_cast<Product>(i), Capability::kUnpaddedBlocks) ? 0 : 32;
     charges[i] = static_cast<int64_t>((std::min(bytes, kBeyondAnyCard) + padding + kStep - 1) /
@@ -149,13 +149,13 @@ int64_t charge_for(size_t bytes) {
   return charges_for(bytes).of(current_scope().running());
 }
 
-Charge::Charge(DeviceIndex card, const Bytes& bytes)
+Charge::Charge(DeviceIndex card, const ProductBytes& bytes)
     : card_(card), bytes_(bytes), holder_(holder_of(bytes)) {
   const ActiveRecorders recorders;
   const Product running = recorders.scope().running();
   Account& account = account_of(card);
   std::unique_lock lock(account.mutex);
-  const Bytes others = account.of_others(bytes);
+  const ProductBytes others = account.of_others(bytes);
   const auto lack = lack_of_room(account, card, running, bytes.of(running), others.of(running));
   if (lack && !recorders.keeps_going()) {
     const Products full = overflowing(account.own() + others + bytes) | Products{running};
@@ -165,8 +165,8 @@ Charge::Charge(DeviceIndex card, const Bytes& bytes)
   }
   for (size_t i = 0; i < bytes.size(); ++i) account.bytes.at(i).increase(bytes[i]);
   account.blocks.increase(1);
-  const Bytes own = account.own();
-  const Bytes total = own + others;
+  const ProductBytes own = account.own();
+  const ProductBytes total = own + others;
   if (account.share) account.share->publish(own);
   if (account.ledger)
     account.ledger->note(holder_, bytes, own, others, recorders.judged_products());
@@ -200,22 +200,22 @@ void Charge::give_back() const {
   account.blocks.decrease(1);
   if (!account.share || !account.ledger) return;
   account.share->publish(account.own());
-  account.ledger->note(holder_, Bytes{}.add(bytes_, -1), account.own(), account.share->of_others(),
-                       {});
+  account.ledger->note(holder_, ProductBytes{}.add(bytes_, -1), account.own(),
+                       account.share->of_others(), {});
 }
 
 int64_t free_memory(int card) {
   const Product running = current_scope().running();
   Account& account = account_of(card);
   const std::lock_guard lock(account.mutex);
-  const Bytes everything = Bytes::on(kEveryProduct, memory_of_card(running));
+  const ProductBytes everything = ProductBytes::on(kEveryProduct, memory_of_card(running));
   return std::max<int64_t>(
       memory_of_card(running) - (account.own() + account.of_others(everything)).of(running), 0);
 }
 
 bool has_room(DeviceIndex card, int64_t bytes) {
   const Product running = current_scope().running();
-  const Bytes request = Bytes::on({running}, bytes);
+  const ProductBytes request = ProductBytes::on({running}, bytes);
   Account& account = account_of(card);
   const std::lock_guard lock(account.mutex);
   return (account.own() + account.of_others(request) + request).of(running) <=
@@ -224,7 +224,7 @@ bool has_room(DeviceIndex card, int64_t bytes) {
 
 void require_room(DeviceIndex card, int64_t bytes) {
   if (has_room(card, bytes) || ActiveRecorders().keeps_going()) return;
-  const Charge raises_out_of_memory(card, Bytes::on(kEveryProduct, bytes));
+  const Charge raises_out_of_memory(card, ProductBytes::on(kEveryProduct, bytes));
 }
 
 // Nothing is cached, so what is reserved is what is allocated.

@@ -17,7 +17,7 @@ C10_EXPORT void keep_ledgers(const std::string& folder,
                              std::function<Holder(bool is_small)> current_holder);
 
 // What each product's allocator takes for a request.
-Bytes charges_for(size_t bytes);
+ProductBytes charges_for(size_t bytes);
 
 // What the running product's allocator takes for a request.
 int64_t charge_for(size_t bytes);
@@ -26,7 +26,7 @@ int64_t charge_for(size_t bytes);
 class Charge {
  public:
   // If the running product has no room, this raises, unless the run keeps going.
-  Charge(c10::DeviceIndex card, const Bytes& bytes);
+  Charge(c10::DeviceIndex card, const ProductBytes& bytes);
   Charge(const Charge&) = delete;
   Charge& operator=(const Charge&) = delete;
   ~Charge();
@@ -35,7 +35,7 @@ class Charge {
   void give_back() const;
 
   c10::DeviceIndex card_;
-  Bytes bytes_;
+  ProductBytes bytes_;
   Holder holder_;
 };
 

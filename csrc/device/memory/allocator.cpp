@@ -1,19 +1,17 @@
 #include "device/memory/allocator.h"
 
-#include <ATen/core/CachingHostAllocator.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/DeviceGuard.h>
 #include <torch/version.h>
 
 #include <cstring>
-#include <map>
-#include <mutex>
 
 #include "device/device.h"
 #include "device/memory/account.h"
 #include "device/memory/large_results.h"
 #include "device/memory/pages.h"
+#include "device/memory/pinned.h"
 #include "device/memory/whole_call.h"
 #include "device/runtime/cards.h"
 #include "device/shapes/uncomputed.h"
@@ -104,41 +102,6 @@ struct Allocator : c10::DeviceAllocator {
 #endif
 };
 
-// Pinned memory is ordinary memory. Its blocks are listed only for is_pinned.
-struct PinnedAllocator : at::HostAllocator {
-  static PinnedAllocator& instance() {
-    static auto& allocator = *new PinnedAllocator;
-    return allocator;
-  }
-
-  c10::DataPtr allocate(size_t bytes) override {
-    c10::DataPtr block = c10::GetCPUAllocator()->allocate(std::max<size_t>(bytes, 1));
-    void* data = block.get();
-    const std::lock_guard lock(mutex);
-    blocks.emplace(data, std::move(block));
-    return {data, data, release, c10::kCPU};
-  }
-
-  static void release(void* data) {
-    const std::lock_guard lock(instance().mutex);
-    instance().blocks.erase(data);
-  }
-
-  void copy_data(void* target, const void* source, size_t bytes) const override {
-    default_copy_data(target, source, bytes);
-  }
-  bool record_event(void* /*data*/, void* /*context*/, c10::Stream /*stream*/) override {
-    return true;
-  }
-  void empty_cache() override {}
-  at::HostStats get_stats() override { return {}; }
-  void reset_accumulated_stats() override {}
-  void reset_peak_stats() override {}
-
-  std::mutex mutex;
-  std::map<const void*, c10::DataPtr> blocks;
-};
-
 }  // namespace
 
 void register_allocators(int64_t bytes) {
@@ -146,7 +109,7 @@ void register_allocators(int64_t bytes) {
   watch_large_allocations();
   OneKernel::charge = charge_if_scratch;
   c10::SetAllocator(c10::kPrivateUse1, device_allocator());
-  at::setHostAllocator(c10::kPrivateUse1, &PinnedAllocator::instance());
+  at::setHostAllocator(c10::kPrivateUse1, pinned_allocator());
 }
 
 c10::Allocator* device_allocator() {
@@ -198,16 +161,6 @@ void resize_storage(const c10::Storage& storage, size_t bytes) {
   }
   storage.set_data_ptr_noswap(std::move(resized));
   storage.set_nbytes(bytes);
-}
-
-c10::Allocator* pinned_allocator() {
-  return &PinnedAllocator::instance();
-}
-
-bool is_pinned(const void* data) {
-  PinnedAllocator& allocator = PinnedAllocator::instance();
-  const std::lock_guard lock(allocator.mutex);
-  return allocator.blocks.count(data) > 0;
 }
 
 }  // namespace npu_emu::device

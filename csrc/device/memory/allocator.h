@@ -33,7 +33,4 @@ int64_t capture_that_made(const c10::Storage& storage);
 
 void resize_storage(const c10::Storage& storage, size_t bytes);
 
-c10::Allocator* pinned_allocator();
-bool is_pinned(const void* data);
-
 }  // namespace npu_emu::device

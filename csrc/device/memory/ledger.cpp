@@ -36,8 +36,8 @@ size_t Ledger::current_point() {
   return point;
 }
 
-void Ledger::note(Holder holder, const Bytes& change, const Bytes& own, const Bytes& others,
-                  Products products) {
+void Ledger::note(Holder holder, const ProductBytes& change, const ProductBytes& own,
+                  const ProductBytes& others, Products products) {
   if (holder != 0 && !products.empty()) last_holder_ = holder;
   if (holder >= LedgerFile::kHolders) holder = 0;
   if (holder >= held_.size()) held_.resize(holder + 1);

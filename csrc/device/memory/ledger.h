@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "device/memory/bytes.h"
+#include "judge/bytes.h"
 
 namespace npu_emu::device {
 
@@ -31,7 +31,7 @@ struct LedgerFile {
   int64_t card;
   int64_t milliseconds;  // of a span. It doubles whenever the points run out
   int64_t points;
-  std::array<OfProduct, kCards.size()> products;
+  std::array<OfProduct, kProducts.size()> products;
 };
 
 class Ledger {
@@ -39,16 +39,16 @@ class Ledger {
   Ledger(const std::string& folder, int card, std::chrono::steady_clock::time_point start);
 
   // A holder's bytes changed, and the process now holds `own`. The peak counts for `products`.
-  void note(Holder holder, const Bytes& change, const Bytes& own, const Bytes& others,
-            Products products);
+  void note(Holder holder, const ProductBytes& change, const ProductBytes& own,
+            const ProductBytes& others, Products products);
 
  private:
   size_t current_point();
 
   std::shared_ptr<LedgerFile> file_;
   std::chrono::steady_clock::time_point start_;
-  std::vector<Bytes> held_;
-  Bytes level_{};
+  std::vector<ProductBytes> held_;
+  ProductBytes level_{};
   Holder last_holder_ = 0;
 };
 

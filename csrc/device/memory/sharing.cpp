@@ -18,7 +18,7 @@ struct Share {
   std::atomic<int64_t> process;
   std::atomic<int64_t> node;
   std::atomic<int64_t> card;
-  std::array<std::atomic<int64_t>, kCards.size()> bytes;
+  std::array<std::atomic<int64_t>, kProducts.size()> bytes;
 };
 
 struct ShareTable {
@@ -72,13 +72,13 @@ CardShare::CardShare(const std::string& folder, int card)
   }
 }
 
-void CardShare::publish(const Bytes& own) {
+void CardShare::publish(const ProductBytes& own) {
   for (size_t i = 0; own_ != nullptr && i < own.size(); ++i)
     own_->bytes.at(i).store(own[i], std::memory_order_relaxed);
 }
 
-Bytes CardShare::of_others() const {
-  Bytes others{};
+ProductBytes CardShare::of_others() const {
+  ProductBytes others{};
   for (const Share& share : table_->used()) {
     if (own_ == nullptr || &share == own_ || share.card != own_->card || share.node != own_->node)
       continue;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "device/memory/bytes.h"
+#include "judge/bytes.h"
 
 namespace npu_emu::device {
 
@@ -18,10 +18,10 @@ class CardShare {
   // `card` is its number in the machine.
   CardShare(const std::string& folder, int card);
 
-  void publish(const Bytes& own);
+  void publish(const ProductBytes& own);
 
   // The sum may still count a process that has ended, unless forget_ended() came just before.
-  Bytes of_others() const;
+  ProductBytes of_others() const;
   void forget_ended() const;
 
   // When the run's first process began to use a card.

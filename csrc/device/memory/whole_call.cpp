@@ -27,7 +27,7 @@ struct KeptForBackward {
 struct PartOfBackward : torch::autograd::FunctionPostHook {
   variable_list operator()(const variable_list& gradients,
                            const variable_list& /*incoming*/) override {
-    if (workspace != Bytes{}) const Charge for_a_moment(card, workspace);
+    if (workspace != ProductBytes{}) const Charge for_a_moment(card, workspace);
     for (const size_t position : leaving) {
       if (position < gradients.size()) charge_if_scratch(gradients[position]);
     }
@@ -38,12 +38,12 @@ struct PartOfBackward : torch::autograd::FunctionPostHook {
   void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& /*arguments*/) const override {}
 
   c10::DeviceIndex card = 0;
-  Bytes workspace{};
+  ProductBytes workspace{};
   std::vector<size_t> leaving;
 };
 
 // The call's nodes are those that were made since `first`.
-void mark_backward(const Tensor& result, uint64_t first, const Bytes& workspace) {
+void mark_backward(const Tensor& result, uint64_t first, const ProductBytes& workspace) {
   const uint64_t end = at::sequence_number::peek();
   const auto is_part = [&](const Node* node) {
     return node != nullptr && first <= node->sequence_nr() && node->sequence_nr() < end;

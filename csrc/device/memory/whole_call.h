@@ -3,15 +3,15 @@
 #pragma once
 
 #include "device/bridge/boxed.h"
-#include "device/memory/bytes.h"
+#include "judge/bytes.h"
 
 namespace npu_emu::device {
 
 // What a card's own route holds beside the call's arguments and results.
 struct Workspace {
-  Bytes during_call;
-  Bytes until_backward;
-  Bytes during_backward;
+  ProductBytes during_call;
+  ProductBytes until_backward;
+  ProductBytes during_backward;
 };
 
 // The calls that `run` makes are not judged.

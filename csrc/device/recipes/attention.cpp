@@ -120,7 +120,7 @@ std::optional<Workspace> workspace_of_attention(const Boxed& attention) {
   // The fused kernel keeps two statistics, each as 8 floats for a row, and for dropout a bit for a
   // score.
   const Products fusing = given.products_that_fuse();
-  const Bytes fused = Bytes::on(fusing, 2 * rows * 8 * 4 + (drops ? scores / 8 : 0));
+  const ProductBytes fused = ProductBytes::on(fusing, 2 * rows * 8 * 4 + (drops ? scores / 8 : 0));
 
   // torch's formula works in float32, with a copy of the key and the value for each head.
   const int64_t width = std::max<int64_t>(given.query.element_size(), 4);
@@ -129,7 +129,9 @@ std::optional<Workspace> workspace_of_attention(const Boxed& attention) {
       (given.query.numel() + keys * (given.key.size(-1) + given.value.size(-1))) * width;
   const int64_t matrix = scores * width;
   const int64_t of_dropout = drops ? matrix + scores : 0;  // its result and its mask
-  const auto unfused = [&](int64_t bytes) { return Bytes::on(kEveryProduct - fusing, bytes); };
+  const auto unfused = [&](int64_t bytes) {
+    return ProductBytes::on(kEveryProduct - fusing, bytes);
+  };
   return Workspace{.during_call = fused + unfused(copies + 2 * matrix + of_dropout),
                    .until_backward = fused + unfused(copies + matrix + of_dropout),
                    .during_backward = unfused(2 * matrix)};

@@ -14,6 +14,7 @@ void run_stft(const OperatorHandle& op, Stack& stack);
 void run_lstm(const OperatorHandle& op, Stack& stack);  // in rnn.cpp
 
 void register_dropout_in_place();
-void register_rnn_cells();  // in rnn.cpp
+void register_rnn_cells();       // in rnn.cpp
+void register_wide_gradients();  // in wide_gradients.cpp
 
 }  // namespace npu_emu::device

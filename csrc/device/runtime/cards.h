@@ -1,8 +1,5 @@
-// The cards, their streams and their events. Work is done when a call returns, unless a replay is
-// paused.
+// Which cards this process sees, and which of them is current.
 #pragma once
-
-#include <c10/core/Stream.h>
 
 #include "device/device.h"
 
@@ -23,8 +20,11 @@ C10_EXPORT int number_in_machine(c10::DeviceIndex card);
 // torchrun's nodes stand for machines of their own, each with its cards.
 int64_t this_node();
 
-// This thread's stream on a card. -1 means the current card.
-C10_EXPORT c10::Stream current_stream(int card);
+// This thread's card. Unlike checked_card(-1), it does not throw if no card is visible.
+c10::DeviceIndex current_card();
+
+// Makes a card current that was current before, so it needs no check.
+void restore_card(c10::DeviceIndex card) noexcept;
 
 // Returns the card that was current.
 c10::DeviceIndex exchange_card(c10::DeviceIndex card);

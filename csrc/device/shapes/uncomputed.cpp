@@ -62,7 +62,7 @@ void hand_mark_on(const OperatorHandle& op, Stack& stack) {
   const std::string& name = op.schema().name();
   const bool takes_only_shape = name.ends_with("_like") || name.starts_with("aten::new_") ||
                                 (name.ends_with("_as") && !is_uncomputed(call[0].toTensor()));
-  std::vector<Tensor> made = tensors_of(call, /*only_written=*/true);
+  std::vector<Tensor> made = written_tensors(call);
   {
     const c10::impl::ExcludeDispatchKeyGuard guard(kHostCopy);
     op.callBoxed(stack);

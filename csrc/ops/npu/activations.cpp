@@ -5,6 +5,7 @@
 
 #include "kernels/swiglu.h"
 #include "ops/npu/fused.h"
+#include "ops/npu/slices.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu {

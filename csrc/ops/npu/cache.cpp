@@ -4,6 +4,7 @@
 
 #include "dispatch/in_place.h"
 #include "kernels/job.h"
+#include "ops/npu/indices.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu {

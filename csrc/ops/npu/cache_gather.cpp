@@ -5,6 +5,7 @@
 
 #include "dispatch/in_place.h"
 #include "ops/npu/cache.h"
+#include "ops/npu/indices.h"
 #include "ops/support/formats.h"
 
 namespace npu_emu {

@@ -2,6 +2,7 @@
 #include <ATen/ops/cross_entropy_loss.h>
 
 #include "ops/npu/fused.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu {
 namespace {

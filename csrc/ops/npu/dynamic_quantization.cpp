@@ -1,9 +1,10 @@
 // torch_npu's quantizers that choose a float32 scale for each row, or for each tile.
+#include "ops/npu/dynamic_quantization.h"
+
 #include <limits>
 
 #include "dispatch/declaration.h"
 #include "kernels/code_formats.h"
-#include "kernels/dynamic_quantize.h"
 #include "ops/support/codes.h"
 #include "ops/support/launch.h"
 #include "rules/contains.h"
@@ -102,6 +103,23 @@ TensorPair npu_dynamic_block_quant(Call& call, const NamedArguments& given) {
 }
 
 }  // namespace
+
+Tensor int8_values(const Tensor& values) {
+  return values.round().clamp_(INT8_MIN, INT8_MAX).nan_to_num_(0);
+}
+
+void quantize_rows(const Tensor& rows, const Tensor& codes, const Tensor& scales, Dtype dtype,
+                   kernels::DynamicQuantize::Method method) {
+  const Tensor x = row_major(rows);
+  write_into(codes, {}, [&](const Tensor& all_codes) {
+    write_into(scales, {}, [&](const Tensor& all_scales) {
+      launch(kernels::DynamicQuantize{source(x), nullptr, x.size(-1), method,
+                                      kernels::format_of(dtype).largest, target(all_codes, dtype),
+                                      all_scales.mutable_data_ptr<float>()},
+             scales.numel(), by_rows_of(x.size(-1)));
+    });
+  });
+}
 
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(

@@ -2,7 +2,7 @@
 // arguments.
 #pragma once
 
-#include "ops/npu/int4.h"
+#include "ops/npu/weight.h"
 
 namespace npu_emu {
 

@@ -1,20 +1,19 @@
 // npu_kv_rmsnorm_rope_cache, which prepares and stores the two parts of an MLA key.
 
 #include "ops/npu/cache.h"
+#include "ops/npu/indices.h"
+#include "ops/npu/mla_sizes.h"
 #include "ops/npu/normalization.h"
 #include "ops/npu/rotary.h"
 
 namespace npu_emu {
 namespace {
 
-constexpr int64_t kLatentSize = 512;
-
 // The rotated last columns, and the normalized first ones.
 TensorPair rope_and_latent(Call& call, const Tensor& kv, const Tensor& gamma, const Tensor& cos,
                            const Tensor& sin, double epsilon) {
   check_rank(call, "kv", kv, 4, 4);
-  check_shape(call, "kv", kv,
-              {kv.sym_size(0), 1, kv.sym_size(2), kLatentSize + kInterleavedHeadSize});
+  check_shape(call, "kv", kv, {kv.sym_size(0), 1, kv.sym_size(2), kLatentSize + kRopeSize});
   check_shape(call, "gamma", gamma, {kLatentSize});
   check_interleave_tables(call, kv, cos, sin);
   const Tensor rope = allocate_like(kv.slice(3, kLatentSize));
@@ -30,7 +29,7 @@ void write_by_sequence(Call& call, const TensorPair& tokens, const TensorPair& c
                        const Tensor& index, const c10::SymInt& batches) {
   const auto& [k_cache, ckv_cache] = caches;
   const c10::SymInt length = k_cache.sym_size(2);
-  check_shape(call, "k_cache", k_cache, {batches, 1, length, kInterleavedHeadSize});
+  check_shape(call, "k_cache", k_cache, {batches, 1, length, kRopeSize});
   check_shape(call, "ckv_cache", ckv_cache, {batches, 1, length, kLatentSize});
   std::vector<int64_t> slots = to_integers(index);
   for (int64_t i = 0, count = std::ssize(slots); i < count; ++i) {
@@ -75,8 +74,7 @@ void write_latent(Call& call, const Tensor& k, const Tensor& c, const Tensor& k_
   const TensorPair tokens{k.transpose(1, 2).flatten(0, 1), c.transpose(1, 2).flatten(0, 1)};
   if (mode == "Norm")
     return write_by_sequence(call, tokens, {k_cache, ckv_cache}, index.flatten(), k.sym_size(0));
-  check_shape(call, "k_cache", k_cache,
-              {k_cache.sym_size(0), k_cache.sym_size(1), 1, kInterleavedHeadSize});
+  check_shape(call, "k_cache", k_cache, {k_cache.sym_size(0), k_cache.sym_size(1), 1, kRopeSize});
   check_shape(call, "ckv_cache", ckv_cache,
               {k_cache.sym_size(0), k_cache.sym_size(1), 1, kLatentSize});
   check_writable(call, "k_cache", k_cache);

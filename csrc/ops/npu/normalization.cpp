@@ -9,6 +9,8 @@
 #include <numeric>
 
 #include "kernels/rms_norm.h"
+#include "ops/npu/dynamic_quantization.h"
+#include "ops/npu/slices.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu {

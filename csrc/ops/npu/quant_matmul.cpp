@@ -3,12 +3,12 @@
 
 #include "dispatch/declaration.h"
 #include "kernels/int8_matmul.h"
-#include "ops/npu/int4.h"
 #include "ops/npu/int8_matmul.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/narrow_matmul.h"
 #include "ops/npu/packed_scale.h"
+#include "ops/npu/weight.h"
 #include "ops/support/fractal_nz.h"
 #include "ops/support/memory.h"
 

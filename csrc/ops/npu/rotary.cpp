@@ -9,6 +9,8 @@
 #include "dispatch/in_place.h"
 
 #include "kernels/rotate.h"
+#include "ops/npu/indices.h"
+#include "ops/npu/mla_sizes.h"
 #include "ops/support/launch.h"
 
 namespace npu_emu {
@@ -238,7 +240,7 @@ TensorPair mrope(Call& call, const NamedArguments& given) {
 Tensor interleave_rope(Call& call, const Tensor& x, const Tensor& cos, const Tensor& sin) {
   check_rank(call, "x", x, 4, 4);
   check_not_empty(call, "x", x);
-  call.require(may_equal(x.sym_size(3), kInterleavedHeadSize), "x has head size ", x.sym_size(3),
+  call.require(may_equal(x.sym_size(3), kRopeSize), "x has head size ", x.sym_size(3),
                ", expected 64");
   check_interleave_tables(call, x, cos, sin);
   Tensor out = allocate_like(x);
@@ -259,7 +261,7 @@ void rotary_embedding(const Tensor& positions, const Tensor& query, const Tensor
 
 void check_interleave_tables(Call& call, const Tensor& x, const Tensor& cos, const Tensor& sin) {
   const c10::SymInt tokens = cos.dim() == 4 && is_one(cos.sym_size(2)) ? 1 : x.sym_size(2);
-  check_shape(call, "cos", cos, {x.sym_size(0), 1, tokens, kInterleavedHeadSize});
+  check_shape(call, "cos", cos, {x.sym_size(0), 1, tokens, kRopeSize});
   check_shape(call, "sin", sin, cos.sym_sizes());
 }
 

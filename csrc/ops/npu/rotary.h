@@ -5,8 +5,6 @@
 
 namespace npu_emu {
 
-inline constexpr int64_t kInterleavedHeadSize = 64;
-
 // Checks cos and sin as npu_interleave_rope does, for an x of rank 4.
 void check_interleave_tables(Call& call, const Tensor& x, const Tensor& cos, const Tensor& sin);
 

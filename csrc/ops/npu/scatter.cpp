@@ -3,6 +3,7 @@
 
 #include "dispatch/in_place.h"
 #include "ops/npu/fused.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu {
 namespace {
@@ -38,12 +39,12 @@ std::vector<int64_t> checked_updates(Call& call, const Tensor& self, const Tenso
 void write_rows(const Tensor& target, const std::vector<int64_t>& rows, const Tensor& indices,
                 const Tensor& updates) {
   const Tensor chosen = index_tensor(rows);
-  const auto rows_of = [&](const Tensor& all) {
+  const auto chosen_rows_of = [&](const Tensor& all) {
     return all.flatten(0, indices.dim() - 2).index_select(0, chosen);
   };
   c10::List<OptionalTensor> places;
-  for (const Tensor& along_axis : rows_of(indices).unbind(1)) places.push_back(along_axis);
-  target.index_put_(places, rows_of(updates));
+  for (const Tensor& along_axis : chosen_rows_of(indices).unbind(1)) places.push_back(along_axis);
+  target.index_put_(places, chosen_rows_of(updates));
 }
 
 Tensor scatter_nd_update(Call& call, const Tensor& self, const Tensor& indices,

@@ -4,9 +4,9 @@
 #include "dispatch/declaration.h"
 #include "kernels/dequantize.h"
 #include "kernels/few_rows_matmul.h"
-#include "ops/npu/int4.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
+#include "ops/npu/weight.h"
 #include "ops/support/channels.h"
 #include "ops/support/fractal_nz.h"
 

@@ -91,4 +91,15 @@ void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape) {
   check_writable(call, "out", out);
 }
 
+c10::SymDimVector halved_shape(Call& call, const char* name, const Tensor& x, int64_t dim) {
+  check_rank(call, name, x, 1);
+  call.require(-x.dim() <= dim && dim < x.dim(), "dim is ", dim, ", expected ", -x.dim(), " to ",
+               x.dim() - 1);
+  call.require(may_divide(2, x.sym_size(dim)), name, " has shape ", x.sym_sizes(),
+               ", expected an even size along dim");
+  c10::SymDimVector shape(x.sym_sizes());
+  shape[c10::maybe_wrap_dim(dim, x.dim())] /= 2;
+  return shape;
+}
+
 }  // namespace npu_emu

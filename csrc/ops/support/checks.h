@@ -53,4 +53,7 @@ void check_writable(Call& call, const char* name, const Tensor& tensor);
 // `out` has this shape, and no two of its elements share memory.
 void check_out(Call& call, const Tensor& out, c10::SymIntArrayRef shape);
 
+// The shape of a gate's result: that of `x`, with half of the even size along `dim`.
+c10::SymDimVector halved_shape(Call& call, const char* name, const Tensor& x, int64_t dim);
+
 }  // namespace npu_emu

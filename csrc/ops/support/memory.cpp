@@ -64,6 +64,11 @@ at::Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device 
   return tensor;
 }
 
+at::Tensor allocate_zeros(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device device) {
+  const at::Tensor tensor = allocate(shape, dtype, device);
+  return device.is_meta() ? tensor : tensor.zero_();
+}
+
 at::Tensor row_major(const at::Tensor& tensor) {
   if (is_row_major(tensor)) return tensor;
   return allocate(tensor.sym_sizes(), tensor.scalar_type(), at::kCPU).copy_(tensor);

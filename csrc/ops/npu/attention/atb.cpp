@@ -4,6 +4,7 @@
 #include "dispatch/in_place.h"
 #include "ops/npu/attention/serving.h"
 #include "ops/npu/cache.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu::attention {
 namespace {

@@ -40,8 +40,8 @@ void check_layout(Call& call, std::string_view layout, const std::vector<std::st
                in_words(known, "or", [](auto name) { return name; }));
 }
 
-Tensor rows_of(Call& call, const char* name, const Tensor& cache, int64_t key_heads,
-               int64_t block_size) {
+Tensor checked_cache_rows(Call& call, const char* name, const Tensor& cache, int64_t key_heads,
+                          int64_t block_size) {
   check_rank(call, name, cache, 3, 5);
   Tensor rows = cache.dim() == 3 ? cache : rows_of_tiled(cache);
   call.require(may_equal(rows.sym_size(1), block_size) &&
@@ -60,8 +60,8 @@ void add_pages(Call& call, Request& request, const NamedArguments& given) {
   call.require_with_limit(block_size > 0, block_size <= 1024, "block_size is ", block_size,
                           ", expected 1 to 1024");
   const auto rows = [&](const char* name, const Tensor& cache) {
-    return rows_of(call, name, cache, request.key_heads == 0 ? request.heads : request.key_heads,
-                   block_size);
+    return checked_cache_rows(
+        call, name, cache, request.key_heads == 0 ? request.heads : request.key_heads, block_size);
   };
   request.pages = {*table, rows("key", request.key), rows("value", request.value),
                    request.key_rope ? rows("key_rope", *request.key_rope) : Tensor()};

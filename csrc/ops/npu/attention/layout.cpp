@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "judge/warnings.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu::attention {
 namespace {

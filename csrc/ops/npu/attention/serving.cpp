@@ -8,11 +8,10 @@
 
 #include "ops/npu/attention/flash.h"
 #include "ops/npu/cache.h"
+#include "ops/npu/mla_sizes.h"
 
 namespace npu_emu::attention {
 namespace {
-
-constexpr int64_t kRopeSize = 64;
 
 // `codes` is [Nkv, Skv, D].
 Tensor dequantized(const Tensor& codes, const Antiquant& antiquant, Dtype dtype) {

@@ -5,15 +5,13 @@
 
 #include "kernels/job.h"
 #include "ops/npu/attention/sparse_layout.h"
+#include "ops/npu/mla_sizes.h"
 
 namespace npu_emu::attention {
 namespace {
 
 class SparseAttention {
  public:
-  static constexpr int64_t kHeadSize = 512;
-  static constexpr int64_t kRope = 64;
-
   SparseAttention(Call& call, const NamedArguments& given)
       : layout(call, given), given_(given), block_(given.integer("sparse_block_size")) {
     const Tensor& query = given.tensor("query");
@@ -28,12 +26,12 @@ class SparseAttention {
     call.emulate_only_if(kEveryProduct, has_ropes, "a call without the ropes is not emulated");
     call.require_on(kWithSizeLimits, may_hold(heads.sym_le(128)), "query has ", heads,
                     " heads, expected at most 128");
-    check_shape(call, "query", query, layout.shape_of_queries({heads, kHeadSize}));
+    check_shape(call, "query", query, layout.shape_of_queries({heads, kLatentSize}));
     check_shape(call, "query_rope", given.tensor("query_rope"),
-                layout.shape_of_queries({heads, kRope}));
-    layout.check_like_key(call, "key", given.tensor("key"), kHeadSize);
-    layout.check_like_key(call, "value", given.tensor("value"), kHeadSize);
-    layout.check_like_key(call, "key_rope", given.tensor("key_rope"), kRope);
+                layout.shape_of_queries({heads, kRopeSize}));
+    layout.check_like_key(call, "key", given.tensor("key"), kLatentSize);
+    layout.check_like_key(call, "value", given.tensor("value"), kLatentSize);
+    layout.check_like_key(call, "key_rope", given.tensor("key_rope"), kRopeSize);
     check_rank(call, "sparse_indices", indices, query.dim(), query.dim());
     check_shape(call, "sparse_indices", indices,
                 layout.shape_of_queries({1, indices.sym_size(-1)}));
@@ -107,7 +105,6 @@ TensorTriple sparse_forward(Call& call, const NamedArguments& given) {
 
 // Returns the gradients of the query, the key, the value and the two ropes.
 auto sparse_backward(Call& call, const NamedArguments& given) {
-  constexpr int64_t kHeadSize = SparseAttention::kHeadSize;
   constexpr std::array<std::string_view, 5> kNames{"query", "key", "value", "query_rope",
                                                    "key_rope"};
   const SparseAttention attention(call, given);
@@ -127,11 +124,11 @@ auto sparse_backward(Call& call, const NamedArguments& given) {
     const Gradients own{zeros_like(sequence.query), zeros_like(sequence.key),
                         zeros_like(sequence.value)};
     differentiate(sequence, attend(sequence, out), out, incoming, own);
-    attention.by_head(all[0], i).copy_(own.query.slice(2, 0, kHeadSize));
-    attention.layout.add_to_keys(all[1], i, own.key[0].slice(1, 0, kHeadSize));
+    attention.by_head(all[0], i).copy_(own.query.slice(2, 0, kLatentSize));
+    attention.layout.add_to_keys(all[1], i, own.key[0].slice(1, 0, kLatentSize));
     attention.layout.add_to_keys(all[2], i, own.value[0]);
-    attention.by_head(all[3], i).copy_(own.query.slice(2, kHeadSize));
-    attention.layout.add_to_keys(all[4], i, own.key[0].slice(1, kHeadSize));
+    attention.by_head(all[3], i).copy_(own.query.slice(2, kLatentSize));
+    attention.layout.add_to_keys(all[4], i, own.key[0].slice(1, kLatentSize));
   }
   for (Tensor& gradient : all) gradient = gradient.to(dy.scalar_type());
   return std::tuple(all[0], all[1], all[2], all[3], all[4]);

@@ -4,6 +4,7 @@
 #include <ATen/ops/full_like.h>
 
 #include "ops/npu/cache.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu::attention {
 namespace {

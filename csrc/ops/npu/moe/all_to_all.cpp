@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "ops/npu/indices.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/support/few_rows.h"
 #include "ops/support/process_groups.h"

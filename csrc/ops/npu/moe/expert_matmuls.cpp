@@ -1,10 +1,11 @@
 // The private operator behind npu_grouped_matmul. It multiplies the groups of one x by one weight
 // tensor.
-#include "ops/npu/int4.h"
+#include "ops/npu/dynamic_quantization.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/matrices.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/npu/narrow_matmul.h"
+#include "ops/npu/weight.h"
 #include "ops/support/few_rows.h"
 #include "ops/support/fractal_nz.h"
 

@@ -5,6 +5,7 @@
 
 #include "dispatch/scratch.h"
 #include "judge/capturing.h"
+#include "ops/npu/indices.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/support/formats.h"
 

@@ -1,5 +1,6 @@
 // The experts' first product, their SwiGLU and its quantization, as one operator.
 #include "judge/warnings.h"
+#include "ops/npu/dynamic_quantization.h"
 #include "ops/npu/matmuls.h"
 #include "ops/npu/moe/swiglu_form.h"
 #include "ops/npu/mx.h"

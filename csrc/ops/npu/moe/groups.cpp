@@ -1,6 +1,7 @@
 #include "ops/npu/moe/groups.h"
 
 #include "judge/warnings.h"
+#include "ops/npu/indices.h"
 
 namespace npu_emu::moe {
 

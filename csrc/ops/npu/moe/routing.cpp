@@ -1,5 +1,7 @@
 // The routers, which sort the tokens' choices by expert, and the functions that undo that.
 #include "ops/npu/moe/routing.h"
+#include "ops/npu/indices.h"
+#include "ops/npu/slices.h"
 
 namespace npu_emu::moe {
 namespace {
@@ -103,8 +105,8 @@ void check_permutation(Call& call, const c10::SymInt& per_token, bool padded_mod
 
 Tensor permuted(const Tensor& tokens, const Tensor& experts, std::optional<int64_t> kept) {
   const Tensor order = sorted_choices(experts);
-  return rows_of(tokens, kept.value_or(0) == 0 ? order : order.slice(0, 0, kept),
-                 experts.dim() == 2 ? experts.sym_size(1) : 1);
+  return token_rows_of(tokens, kept.value_or(0) == 0 ? order : order.slice(0, 0, kept),
+                       experts.dim() == 2 ? experts.sym_size(1) : 1);
 }
 
 Tensor permute_formula(const Tensor& tokens, const Tensor& experts, std::optional<int64_t> kept,

@@ -29,7 +29,7 @@ inline void invert_into(const Tensor& index, const Tensor& numbers) {
 }
 
 // For each choice, which is numbered by row, its token's row of `x`.
-inline Tensor rows_of(const Tensor& x, const Tensor& choices, const c10::SymInt& per_token) {
+inline Tensor token_rows_of(const Tensor& x, const Tensor& choices, const c10::SymInt& per_token) {
   return x.index_select(0, choices.floor_divide(per_token));
 }
 

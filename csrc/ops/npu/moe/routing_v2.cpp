@@ -1,5 +1,6 @@
 // npu_moe_init_routing_v2: a router that also counts each expert's rows, and may quantize them.
 #include "judge/warnings.h"
+#include "ops/npu/dynamic_quantization.h"
 #include "ops/npu/moe/routing.h"
 #include "ops/npu/mx.h"
 

@@ -1,6 +1,7 @@
 // SwiGLUs over groups of rows, with and without quantization, in float32 throughout.
 #include <c10/util/accumulate.h>
 
+#include "ops/npu/dynamic_quantization.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/npu/moe/swiglu_form.h"
 
