@@ -105,6 +105,13 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
+@pytest.fixture
+def traced_attention_dropout():
+    """torch 2.9 breaks the graph where npu_fusion_attention reads its seed."""
+    with torch._dynamo.config.patch(capture_scalar_outputs=torch.__version__ < "2.10"):
+        yield
+
+
 @pytest.fixture(params=[1, 2, 5], ids=lambda count: f"{count}threads")
 def threads(request):
     before = torch.get_num_threads()

@@ -31,6 +31,7 @@ std::optional<std::string_view> exchange_by_name(std::optional<std::string_view>
 py::dict properties_of_card(std::string_view name) {
   const Product product = parse_product(name);
   return py::dict(py::arg("name") = record_of(product).device_name,
+                  py::arg("chip") = record_of(product).chip,
                   py::arg("soc_version") = record_of(product).soc_version,
                   py::arg("memory") = device::memory_of_card(product),
                   py::arg("cube_cores") = record_of(product).cores.cube,
@@ -90,6 +91,7 @@ void bind_catalogue(py::module_& module) {
     return rows;
   });
   module.def("falls_back", [](std::string_view op) { return falls_back(AtenName(op)); });
+  module.def("is_judged_whole", [](std::string_view op) { return is_judged_whole(AtenName(op)); });
   module.def("quantized_names", [] {
     py::list names;
     for (const auto [given, meant] : kQuantizedNames) {

@@ -9,7 +9,7 @@ namespace npu_emu {
 C10_EXPORT bool falls_back(const AtenName& name);
 
 // Whether the device has a kernel of its own for this composite, though it may have no row.
-bool is_judged_whole(const AtenName& name);
+C10_EXPORT bool is_judged_whole(const AtenName& name);
 
 // Whether the operator only moves or selects data. Any other operator computes, which some products
 // cannot do in bfloat16, whatever its row says.

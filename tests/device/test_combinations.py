@@ -112,7 +112,7 @@ def two_steps(kind, features):
 
 @pytest.mark.parametrize("pair", PAIRS + [(feature, "graph") for feature in FEATURES], ids="-".join)
 @pytest.mark.parametrize("kind", [Torchs, Ours])
-@torch._dynamo.config.patch(capture_scalar_outputs=torch.__version__ < "2.10")
+@pytest.mark.usefixtures("traced_attention_dropout")
 def test_pair(kind, pair):
     expected = two_steps(kind, [feature for feature in pair if feature in CHANGE_NUMBERS])
     assert_all_same(two_steps(kind, pair), expected)

@@ -70,7 +70,7 @@ def compiled(**options):
 
 
 @pytest.mark.parametrize("trace", [exported, compiled(), compiled(dynamic=True, fullgraph=True)])
-@torch._dynamo.config.patch(capture_scalar_outputs=torch.__version__ < "2.10")
+@pytest.mark.usefixtures("traced_attention_dropout")
 def test_a_traced_seed_and_count_are_the_eager_ones(trace):
     eager = Attention()
     traced = trace(eager)

@@ -23,15 +23,22 @@ _OURS = {
     "_npu_flash_attention_unpad": "_npu_flash_attention",
 }
 _COLUMNS = "operator", "argument", "a2", "310p", "910", "950_adds", "rank", "aclnn"
-_LEGEND = (
-    "A column also holds for the cards with the same rules, as a2 does for a3 and 950. "
-    "rank is the largest one, and ? is unchecked. 310p and 910 compute nothing in bfloat16, "
-    "whatever a row says."
-)
+_LEGEND = """\
+a2:        the dtypes that A2, A3 and 950 accept. floats means f16, bf16 and f32.
+310p, 910: the dtypes that these accept, but they compute nothing in bf16. ? means not known.
+950_adds:  the dtypes that 950 accepts besides those of a2.
+rank:      the largest number of dimensions.
+aclnn:     the name of the call in the card's errors.
+
+These rules do not cover a 0-D tensor."""
 _DROPOUT_ON_310P = (
     " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."
 )
-_UNCHECKED = "{} has no dtype rule of its own. If it is made of other operators, they are judged."
+_UNCHECKED = "{} has no dtype rule of its own. If it calls other operators, their rules apply."
+_OWN_KERNEL = (
+    "The card has a kernel of its own for {}, and we know no list of that kernel's dtypes. "
+    "310p and 910 compute nothing in bfloat16."
+)
 _ANY_DTYPE = "Every product has {}, and takes any dtype."
 _JIT = (
     "Until torch.npu.set_compile_mode(jit_compile=False), the only dtype that is refused on 310p "
@@ -64,5 +71,7 @@ def describe_operator(op: str) -> str:
             paragraphs.append(_JIT)
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
+    if not paragraphs and _C.is_judged_whole(op):
+        return _OWN_KERNEL.format(op)
     is_free = _C.needs_no_rule(op) or all(getattr(packet, one).is_view for one in overloads)
     return "\n\n".join(paragraphs) or (_ANY_DTYPE if is_free else _UNCHECKED).format(op)

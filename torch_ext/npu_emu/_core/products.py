@@ -9,6 +9,11 @@ PRODUCTS: tuple[str, ...] = tuple(_C.product_names())
 """The names of the products. Their chips' names, such as ``"310p"``, are accepted too."""
 
 
+def chip_of(product: str) -> str:
+    """Return the name by which most people know a product, such as ``"310P"``."""
+    return _C.card(product)["chip"].upper()
+
+
 def get_product() -> str:
     """Return the product that this thread emulates."""
     return _C.current_product()

@@ -46,7 +46,7 @@ KINDS = {
         "Keep this step in float32, or scale its input down. An optimizer needs float32 weights.",
     ),
     "numbers": Kind(
-        "Other numbers",
+        "Different results",
         "A call for which the card computes something else than torch does elsewhere",
         "Compare the results with a run on the CPU.",
     ),

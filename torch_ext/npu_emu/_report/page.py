@@ -9,6 +9,7 @@ import shlex
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
+from .._core.products import chip_of
 from . import paragraphs, text
 from .causes import causes, grouped
 from .chart import chart_of, routes_of
@@ -51,7 +52,7 @@ def _verdict(outcome: Outcome, product: str) -> Element:
     peak, capacity = outcome.counts.peak_memory[product], outcome.card_memory(product)
     return _tag(
         "section",
-        _tag("h3", product),
+        _tag("h3", f"{product} ({chip_of(product)})"),
         _tag("p", text.verdict_in_words(outcome, product), kind="words"),
         _bar(peak / capacity, "bad" if outcome.ran_out_of_memory(product) else ""),
         _tag("p", f"{size(peak)} of {size(capacity)}"),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._core.products import PRODUCTS
+from .._core.products import PRODUCTS, chip_of
 from . import paragraphs
 from .causes import causes, grouped
 from .finding import Finding
@@ -13,6 +13,10 @@ from .outcome import Outcome, Verdict
 from .terminal import GREEN, RED, YELLOW, counted, listed, painted, size, wrapped
 
 _COMMONEST = 6  # operators without a rule
+_ABOUT_NO_RULE = (
+    "Those calls ran, and do not change the verdict. We know no rule for their operator, or for "
+    "their arguments, such as 0-D tensors. Only a card can tell whether it takes them."
+)
 
 
 def doubts_to_show(outcome: Outcome) -> list[Finding]:
@@ -35,7 +39,7 @@ def without_rule(outcome: Outcome) -> list[str]:
             sentences.append(
                 f"No rule judged these calls on {listed(alike)}: {listed(names, _COMMONEST)}."
             )
-    return sentences
+    return [*sentences, _ABOUT_NO_RULE] if sentences else []
 
 
 def opening(outcome: Outcome) -> list[str]:
@@ -133,7 +137,7 @@ def _line(outcome: Outcome, product: str, in_colour: bool) -> str:
     return (
         f"npu-emu: {product}: {verdict}; calls judged: {calls.judged:,}, "
         f"without a rule: {calls.unchecked:,}; "
-        f"memory: {size(peak)} of {size(outcome.card_memory(product))}"
+        f"memory: {size(peak)} of {size(outcome.card_memory(product))}; chip: {chip_of(product)}"
     )
 
 
