@@ -47,6 +47,9 @@ lint-native: $(VENV)/.extra-lint
 fuzz: $(VENV)/.extra-test
 	FUZZ_CALLS=100000 pytest --numprocesses auto tests/generic/test_arbitrary_calls.py
 
+# On two threads, because some of torch's kernels sum differently when threads share the work.
+op-db: export OMP_NUM_THREADS = 2
+op-db: export OMP_WAIT_POLICY = passive
 op-db: $(VENV)/.extra-test
 	NPU_EMU_TEST_DEVICE=1 WHOLE_OP_DB=1 pytest --numprocesses auto tests/device/test_op_db.py tests/device/test_long_sums.py
 

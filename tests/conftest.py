@@ -16,9 +16,8 @@ from npu_emu._cli.main import main
 # The workers take every core, so threads of their own would only wait for each other. A test of
 # threading takes the `threads` fixture.
 if os.environ.get("PYTEST_XDIST_WORKER"):
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
-    torch.set_num_threads(1)
+    torch.set_num_threads(int(os.environ.setdefault("OMP_NUM_THREADS", "1")))
 
 # Opting in lasts for the process, so the device's tests get one of their own.
 if os.environ.get("NPU_EMU_TEST_DEVICE"):
