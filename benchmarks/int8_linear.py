@@ -43,7 +43,7 @@ def rescaled(product: Work, scale: Tensor, per_token: Tensor) -> Tensor:
 
 
 def packed_product(x: Tensor, weight: Tensor) -> dict[str, Work]:
-    """ONNX Runtime's int32 product, unless it saturates, as it does without VNNI."""
+    """ONNX Runtime's int32 matmul, unless it saturates, as it does without VNNI."""
     unsigned, zero_point = (x.int() + 128).byte(), torch.tensor(128, dtype=torch.uint8)
     work = onnx_runtime("MatMulInteger", unsigned, [weight.contiguous(), zero_point], torch.int32)
     is_exact = torch.from_numpy(work()[0]).double().equal(x.double() @ weight.double())

@@ -67,7 +67,7 @@ def extra_mebibytes(work: Work) -> float:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = peak_mebibytes()
     work()
-    return peak_mebibytes() - before
+    return max(peak_mebibytes() - before, 0)
 
 
 def on_threads(count: int, work: Work) -> None:

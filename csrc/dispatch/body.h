@@ -26,6 +26,11 @@ inline bool is_wrapper(const Tensor& tensor) {
                                   c10::DispatchKeySet(c10::DispatchKey::Functionalize));
 }
 
+// Whether the values can be read. A composite must ask, since its tensors may be a compiler's.
+inline bool has_values(const Tensor& tensor) {
+  return !tensor.is_meta() && !is_wrapper(tensor);
+}
+
 struct Body {
   // Replaces the arguments at the top of the stack by the results.
   void (*run)(Call& call, Stack& stack);

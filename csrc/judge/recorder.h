@@ -10,7 +10,7 @@
 #include <memory>
 #include <string_view>
 
-#include "judge/bytes.h"
+#include "judge/product_bytes.h"
 #include "rules/verdict.h"
 
 namespace npu_emu {
@@ -63,8 +63,8 @@ struct CallCounts {
 struct Counts {
   CallCounts for_any;
   std::array<CallCounts, kProducts.size()> by_product;
-  std::array<std::atomic<int64_t>, kProducts.size()>
-      peak_memory;                         // of the fullest card, by product
+  // Of the fullest card, by product.
+  std::array<std::atomic<int64_t>, kProducts.size()> peak_memory;
   std::atomic<int64_t> expected_findings;  // a report that has fewer has lost some
 };
 

@@ -42,7 +42,7 @@ inline Floats exponential(const Floats& x) {
   return series * low_bits_as_exponent(shifted);
 }
 
-// A weight-only product's weight, as the device rounds it in T.
+// A weight-only matmul's weight, as a card rounds it in T.
 template <typename T>
 Floats weight_of_code(const Floats& code, const Floats& scale, const Floats& offset) {
   const Floats shifted = std::is_same_v<T, Half> ? round_to<Half>(code + offset) : code + offset;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "kernels/copy_columns.h"
-#include "kernels/int8_product.h"
+#include "kernels/int8_batch.h"
 
 namespace npu_emu::kernels {
 namespace {
@@ -75,7 +75,7 @@ void add_panel(ByteMatrix left, ByteMatrix right, Workspace& space) {
   }
 }
 
-void multiply_by_panels(const Int8Product& job, Range columns, Workspace& space) {
+void multiply_by_panels(const Int8Batch& job, Range columns, Workspace& space) {
   for (int64_t row = 0; row < job.left.rows; row += kPanelRows) {
     const int64_t height = std::min(kPanelRows, job.left.rows - row);
     for (int64_t column = columns.begin; column < columns.end; column += kPanelColumns) {
@@ -119,7 +119,7 @@ constexpr int64_t kStretch = 4096;
   }
 }
 
-void multiply_in_place(const Int8Product& job, Range columns) {
+void multiply_in_place(const Int8Batch& job, Range columns) {
   std::array<std::array<int32_t, kStretch>, Int8Matmul::kFewRows> sums;
   for (int64_t column = columns.begin; column < columns.end; column += kStretch) {
     const int64_t width = std::min(kStretch, columns.end - column);
@@ -147,15 +147,15 @@ void Int8Matmul::run(Range all_columns) const {
     const int64_t batch = start / right.columns;
     const int64_t first = start % right.columns;
     const Range columns{first, std::min(right.columns, first + all_columns.end - start)};
-    Int8Product product{left, right, rescaling, batch * left.rows};
-    product.left.data += batches[batch].left;
-    product.right.data += batches[batch].right;
+    Int8Batch matmul{left, right, rescaling, batch * left.rows};
+    matmul.left.data += batches[batch].left;
+    matmul.right.data += batches[batch].right;
     if (uses_vnni) {
-      multiply_with_vnni(product, columns);
+      multiply_with_vnni(matmul, columns);
     } else if (in_place) {
-      multiply_in_place(product, columns);
+      multiply_in_place(matmul, columns);
     } else {
-      multiply_by_panels(product, columns, *space);
+      multiply_by_panels(matmul, columns, *space);
     }
     start += columns.end - columns.begin;
   }

@@ -5,7 +5,7 @@
 
 namespace npu_emu::kernels {
 
-// The exact products of batches of int8 matrices, rescaled. See Note [Jobs].
+// The exact matmuls of batches of int8 matrices, rescaled. See Note [Jobs].
 struct Int8Matmul {
   // Up to this depth no sum of products overflows.
   static constexpr int64_t kMaxDepth = 131071;

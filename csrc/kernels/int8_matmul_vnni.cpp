@@ -1,12 +1,12 @@
-// The int8 product of a few dozen rows, which reads the weight once and where it lies.
+// The int8 matmul of a few dozen rows, which reads the weight once and where it lies.
 //
 // The instruction wants one unsigned operand, so the weight gets 128 added. That adds 128 times the
 // sum of its row of `left` to each result. So each sum starts at -128 times the sum of that row.
-#include "kernels/int8_product.h"
+#include "kernels/int8_batch.h"
 
 #ifndef CPU_CAPABILITY_AVX512
 
-void npu_emu::kernels::CPU_CAPABILITY::multiply_with_vnni(const Int8Product& /*product*/,
+void npu_emu::kernels::CPU_CAPABILITY::multiply_with_vnni(const Int8Batch& /*matmul*/,
                                                           Range /*columns*/) {
   std::abort();
 }
@@ -180,10 +180,10 @@ template <int Depth>
 
 }  // namespace vnni
 
-void multiply_with_vnni(const Int8Product& product, Range columns) {
+void multiply_with_vnni(const Int8Batch& matmul, Range columns) {
   using namespace vnni;
   constexpr int64_t kStretch = 2048;
-  const auto& [left, right, rescaling, first_row] = product;
+  const auto& [left, right, rescaling, first_row] = matmul;
   const PaddedRows rows(left);
   const int64_t widest = std::min(kStretch, columns.end - columns.begin);
   const int64_t pitch = divide_rounding_up(widest, kWidth) * kWidth + Ints::size();
@@ -198,7 +198,7 @@ void multiply_with_vnni(const Int8Product& product, Range columns) {
     for (int64_t i = 0; i < left.rows; ++i) std::fill_n(sums.row(i), pitch, rows.starts[i]);
     add(rows, part, sums);
     for (int64_t i = 0; i < left.rows; ++i)
-      product.finish(sums.row(i), i, {first, first + part.columns});
+      matmul.finish(sums.row(i), i, {first, first + part.columns});
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace npu_emu::kernels {
 
-// From the int32 sums of a product to its row-major result.
+// From the int32 sums of a matmul to its row-major result.
 //
 //   acc     = sums + int_biases
 //   int32:    acc

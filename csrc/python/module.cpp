@@ -28,7 +28,7 @@ std::optional<std::string_view> exchange_by_name(std::optional<std::string_view>
   return previous ? std::optional(name_of(*previous)) : std::nullopt;
 }
 
-py::dict properties_of_card(std::string_view name) {
+py::dict product_record(std::string_view name) {
   const Product product = parse_product(name);
   return py::dict(py::arg("name") = record_of(product).device_name,
                   py::arg("chip") = record_of(product).chip,
@@ -55,7 +55,7 @@ void bind_products(py::module_& module) {
     return name_of(exchange_starting_product(parse_product(name)));
   });
   module.def("exchange_thread_product", exchange_by_name);
-  module.def("card", properties_of_card);
+  module.def("product_record", product_record);
 }
 
 py::list supported_dtypes(std::string_view op, std::string_view argument,

@@ -7,6 +7,7 @@
 #include "rules/aten_lists.h"
 #include "rules/contains.h"
 #include "rules/prose.h"
+#include "rules/split.h"
 
 namespace npu_emu {
 namespace {

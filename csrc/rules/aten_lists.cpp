@@ -4,6 +4,7 @@
 
 #include "rules/contains.h"
 #include "rules/prose.h"
+#include "rules/split.h"
 
 namespace npu_emu {
 namespace {

@@ -84,7 +84,7 @@ struct ProductRecord {
 // The first product is the default. It also runs the parts of a call that has been judged.
 inline constexpr std::array kProducts{
     ProductRecord{"atlas_a2",
-                  "910b",
+                  "910B",
                   "(atlas_)?a2|910b([1-4]|2c|4_1)?",
                   "Ascend910B3",
                   223,
@@ -92,7 +92,7 @@ inline constexpr std::array kProducts{
                   {20, 40, 192},
                   kLikeA2.with({Capability::kMatmulAllReduce})},
     ProductRecord{"atlas_a3",
-                  "910c",
+                  "910C",
                   "(atlas_)?a3|910c|910_93([0-9]{2})?",
                   "Ascend910_9382",
                   253,
@@ -108,7 +108,7 @@ inline constexpr std::array kProducts{
                   {36, 72, 128},
                   kLike950},
     ProductRecord{"atlas_inference",
-                  "310p",
+                  "310P",
                   "(atlas_)?inference|310p[1-7]?",
                   "Ascend310P3",
                   202,

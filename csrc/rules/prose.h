@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,16 +13,6 @@ std::string joined(const Pieces&... pieces) {
   text.reserve((std::string_view(pieces).size() + ...));
   (text.append(pieces), ...);
   return text;
-}
-
-inline std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
-  for (size_t start = 0; start < text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    pieces.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return pieces;
 }
 
 // "a", "a and b", "a, b and c".

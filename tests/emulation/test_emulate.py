@@ -152,7 +152,7 @@ def run_and_remember(context, block, x):
 
 
 class CheckpointWithOtherName(OwnCheckpoint):
-    forward = staticmethod(run_and_remember)
+    forward = staticmethod(partial(run_and_remember))
 
 
 @pytest.mark.parametrize(

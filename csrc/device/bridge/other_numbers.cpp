@@ -44,7 +44,7 @@ void note_rounded_operands(const Boxed& call) {
   if (leading_dtype(call) != at::kFloat) return;
   note_other_numbers(
       call, products_without(Capability::kFloat32Matmul),
-      "This card rounds the float32 operands of matrix products and convolutions to float16.",
+      "This card rounds the float32 operands of matmuls and convolutions to float16.",
       "Expect about three correct digits, and keep the operands below 65504. Compute a step that "
       "needs more on the CPU.");
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "judge/bytes.h"
+#include "judge/product_bytes.h"
 
 namespace npu_emu::device {
 

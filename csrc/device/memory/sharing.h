@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "judge/bytes.h"
+#include "judge/product_bytes.h"
 
 namespace npu_emu::device {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "device/bridge/boxed.h"
-#include "judge/bytes.h"
+#include "judge/product_bytes.h"
 
 namespace npu_emu::device {
 

@@ -1,6 +1,6 @@
 // The heart of npu_emu: torch.ops.npu_emu.quantize_per_channel, dropout_do_mask and fill_.
 //
-// Each declaration gives an operator's schema, its body, and the dtypes that each card accepts.
+// Each declaration gives an operator's schema, its body, and the dtypes that each product accepts.
 // The bodies are in the files beside this one. Each launches a vectorized kernel of csrc/kernels/.
 // The other families of operators add themselves with TORCH_LIBRARY_FRAGMENT.
 #include "ops/core/library.h"

@@ -180,7 +180,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .does_not_emulate({"bias", "gather_index"})
              .composite()
              .in_torch_npu(
-                 "Join the rows of all ranks. Return their product with ``x2``, and the rows."));
+                 "Join the rows of all ranks. Return their matmul with ``x2``, and the rows."));
 
   define(m, declare<addend_to_scatter>("_mm_reduce_scatter_addend" + of_sharded)
                 .follows("_all_gather_mm_rows")

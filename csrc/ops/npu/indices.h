@@ -5,11 +5,6 @@
 
 namespace npu_emu {
 
-// Whether the values can be read. A composite must ask, since its tensors may be a compiler's.
-inline bool has_values(const Tensor& tensor) {
-  return !tensor.is_meta() && !is_wrapper(tensor);
-}
-
 // The values of an integer tensor, in row-major order. A meta tensor has none.
 std::vector<int64_t> to_integers(const Tensor& tensor);
 

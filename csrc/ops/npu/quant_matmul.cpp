@@ -265,7 +265,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
              .gradient(Gradient::kWarns)
              .in_torch_npu(
                  "Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the "
-                 "product.\n\n"
+                 "result.\n\n"
                  "The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands "
                  "may be packed int4. 950 also multiplies float8, hifloat8 and MX."));
 }

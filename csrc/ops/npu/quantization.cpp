@@ -199,7 +199,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           "npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor")
           .device_call("aclnnTransQuantParamV2")
           .accepts(kA2 | k310P, {{"scale", kF32}, {"offset", kNone | kF32}})
-          .advises_if_lacking("Keep the scale as it is, and multiply a float16 product by it")
+          .advises_if_lacking("Keep the scale as it is, and multiply a float16 matmul by it")
           .gradient(Gradient::kNone)
           .in_torch_npu(
               "Pack float32 scales and offsets into the int64 form that :func:`npu_quant_matmul` "

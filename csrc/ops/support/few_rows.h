@@ -1,4 +1,4 @@
-// The product of a few 16-bit rows and a 16-bit weight. Reading the weight is all that takes time,
+// The matmul of a few 16-bit rows and a 16-bit weight. Reading the weight is all that takes time,
 // so the weight is neither copied nor widened.
 #pragma once
 

@@ -19,7 +19,7 @@ inline at::Tensor allocate_like(const at::Tensor& tensor,
   return allocate(tensor.sym_sizes(), dtype.value_or(tensor.scalar_type()), tensor.device());
 }
 
-// For a result that the device leaves undefined, in whole or in part.
+// For a result that a card leaves undefined, in whole or in part.
 at::Tensor allocate_zeros(c10::SymIntArrayRef shape, at::ScalarType dtype, at::Device device);
 
 // The tensor's values in row-major order: itself, or a copy if it is strided or lazily negated.

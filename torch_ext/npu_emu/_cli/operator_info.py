@@ -30,14 +30,14 @@ a2:        the dtypes that A2, A3 and 950 accept. floats means f16, bf16 and f32
 rank:      the largest number of dimensions.
 aclnn:     the name of the call in the card's errors.
 
-These rules do not cover a 0-D tensor."""
+For a 0-D tensor, the only rule is that 310p and 910 do not compute in bf16."""
 _DROPOUT_ON_310P = (
     " But on the device, torch's dropout is in doubt on 310p, with the dtypes of 910."
 )
 _UNCHECKED = "{} has no dtype rule of its own. If it calls other operators, their rules apply."
-_OWN_KERNEL = (
-    "The card has a kernel of its own for {}, and we know no list of that kernel's dtypes. "
-    "310p and 910 compute nothing in bfloat16."
+_JUDGED_WHOLE = (
+    "{} is judged as one call, and we know no list of its dtypes. "
+    "310p and 910 can move bfloat16 data, but cannot compute in it."
 )
 _ANY_DTYPE = "Every product has {}, and takes any dtype."
 _JIT = (
@@ -72,6 +72,6 @@ def describe_operator(op: str) -> str:
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
     if not paragraphs and _C.is_judged_whole(op):
-        return _OWN_KERNEL.format(op)
+        return _JUDGED_WHOLE.format(op)
     is_free = _C.needs_no_rule(op) or all(getattr(packet, one).is_view for one in overloads)
     return "\n\n".join(paragraphs) or (_ANY_DTYPE if is_free else _UNCHECKED).format(op)

@@ -11,7 +11,7 @@ PRODUCTS: tuple[str, ...] = tuple(_C.product_names())
 
 def chip_of(product: str) -> str:
     """Return the name by which most people know a product, such as ``"310P"``."""
-    return _C.card(product)["chip"].upper()
+    return _C.product_record(product)["chip"]
 
 
 def get_product() -> str:

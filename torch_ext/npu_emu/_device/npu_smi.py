@@ -16,7 +16,7 @@ esac
 
 def publish_npu_smi(folder: Path, product: str, cards: int, memory: int) -> Path:
     """Write the command, and return the folder for ``PATH``. A ``memory`` of 0 is the card's."""
-    card = _C.card(product)
+    card = _C.product_record(product)
     mebibytes = (memory or card["memory"]) >> 20
     rows = [("NPU", "Name", "Health", "Memory (MiB)")]
     rows += [(str(number), card["name"], "OK", str(mebibytes)) for number in range(cards)]

@@ -25,7 +25,7 @@ def is_interpreting() -> bool:
 
 
 def _properties(device: object) -> dict[str, int]:
-    card = _C.card(get_product())
+    card = _C.product_record(get_product())
     cores = {"num_aicore": card["cube_cores"], "num_vectorcore": card["vector_cores"]}
     return {"max_shared_mem": 1} | cores
 

@@ -9,7 +9,9 @@ from .finding import Finding
 
 _T = TypeVar("_T")
 
-_WITHOUT_BFLOAT16 = {product for product in PRODUCTS if not _C.card(product)["has_bfloat16"]}
+_WITHOUT_BFLOAT16 = {
+    product for product in PRODUCTS if not _C.product_record(product)["has_bfloat16"]
+}
 
 
 def grouped(items: Iterable[_T], key: Callable[[_T], object]) -> list[list[_T]]:

@@ -88,7 +88,7 @@ class Outcome:
         return [one for one in self.findings if not one.in_baseline]
 
     def card_memory(self, product: str) -> int:
-        return self.memory or _C.card(product)["memory"]
+        return self.memory or _C.product_record(product)["memory"]
 
     def fullest_card(self, product: str) -> CardMemory | None:
         cards = (one for one in self.cards if one.product == product)

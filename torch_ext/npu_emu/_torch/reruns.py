@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any
 
 import torch
-from torch.autograd.function import BackwardCFunction, Function
+from torch.autograd.function import BackwardCFunction
 from torch.utils import checkpoint
 
 
@@ -30,33 +30,35 @@ def may_start_a_block(func: Any) -> bool:
     return func is torch._C._set_grad_enabled
 
 
-def _descendants(base: type) -> list[Any]:
-    return [one for child in base.__subclasses__() for one in (child, *_descendants(child))]
+def _is_inside_a_forward() -> bool:
+    """Autograd turns forward-mode gradients off while the forward of its functions runs."""
+    return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
 
 
-def _forwards_that_may_be_running() -> set[int]:
-    """Return the ids of the code of autograd functions. Their names may be anything."""
-    # Autograd turns forward-mode gradients off while the forward of a function runs.
-    if torch._C._is_fwd_grad_enabled() or torch.is_inference_mode_enabled():
-        return set()
-    return {id(getattr(one.forward, "__code__", None)) for one in _descendants(Function)}
+def _first_argument(frame: FrameType) -> Any:
+    given = inspect.getargvalues(frame)
+    if given.args:
+        return given.locals.get(given.args[0])
+    rest = given.locals.get(given.varargs or "")  # the function may have assigned anything to it
+    return rest[0] if isinstance(rest, tuple) and rest else None
 
 
 def running_blocks() -> Iterator[Any]:
-    """Yield the checkpoints around this call. Any autograd function may be a reentrant one."""
-    forwards = _forwards_that_may_be_running()
+    """Yield the checkpoints around this call. Any autograd function may be a reentrant one.
+
+    Such a function is known by its context, because ``Function.apply`` has no frame from torch
+    2.14 on. Reading a frame's variables keeps them alive, so we read them only if we must.
+    """
+    may_find_a_context, in_backward = _is_inside_a_forward(), torch._C._current_autograd_node()
     frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_globals is vars(checkpoint) and (steps := frame.f_locals.get("gen")):
             if block := steps.gi_frame.f_locals.get("new_frame"):
                 yield block
-        elif id(frame.f_code) in forwards:  # from torch 2.14, Function.apply has no frame
-            given = inspect.getargvalues(frame)  # the context may be the first of *args
-            values = [
-                *map(given.locals.get, given.args),
-                *given.locals.get(given.varargs or "", ()),
-            ]
-            yield from (one for one in values[:1] if isinstance(one, BackwardCFunction))
+        elif may_find_a_context:
+            given = _first_argument(frame)
+            if isinstance(given, BackwardCFunction) and given is not in_backward:
+                yield given
         frame = frame.f_back
 
 

@@ -448,7 +448,7 @@ def npu_all_gather_base_mm(
     output_dtype: torch.dtype | int | None = None,
     comm_mode: str | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Join the rows of all ranks. Return their product with ``x2``, and the rows."""
+    """Join the rows of all ranks. Return their matmul with ``x2``, and the rows."""
 
 def npu_alltoallv_gmm(
     gmm_x: torch.Tensor,
@@ -1279,7 +1279,7 @@ def npu_quant_matmul(
     group_sizes: Sequence[int] | None = None,
     y_scale: torch.Tensor | None = None,
 ) -> torch.Tensor:
-    """Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the product.
+    """Multiply int8 ``[..., M, K]`` by int8 ``[..., K, N]`` exactly, and scale the result.
 
     The result is int8 unless ``output_dtype`` says otherwise. On A2 both operands may be packed
     int4. 950 also multiplies float8, hifloat8 and MX.

@@ -9,7 +9,6 @@
 #include "judge/warnings.h"
 #include "ops/npu/attention/flash.h"
 #include "ops/npu/attention/training_problem.h"
-#include "ops/npu/indices.h"
 
 namespace npu_emu::attention {
 namespace {

@@ -93,7 +93,7 @@ Tensor rows_to_dispatch(Call& call, const NamedArguments& given) {
   return call.computes(rows) ? rows.copy_(given.tensor("gmm_x")) : rows;
 }
 
-// The product, and the sorted rows.
+// The matmul's result, and the sorted rows.
 TensorPair multiply_arrived(Call& call, const Tensor& arrived, const Tensor& weight,
                             at::IntArrayRef counts) {
   check_rank(call, "weight", weight, 3, 3);

@@ -125,9 +125,9 @@ Tensor products_by_depth(Call& call, const Tensor& x, const Tensor& weight, cons
   return out;
 }
 
-Tensor narrow_products(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight,
-                       const OptionalTensor& bias, const Tensor& list, Listing listing,
-                       Dtype dtype) {
+Tensor narrow_matmuls(Call& call, const ScaledMatrix& x, const ScaledMatrix& weight,
+                      const OptionalTensor& bias, const Tensor& list, Listing listing,
+                      Dtype dtype) {
   check_expert_operands(call, x, weight);
   const c10::SymInt experts = weight.codes.sym_size(0);
   if (bias) check_shape(call, "bias", *bias, {experts, weight.columns()});
@@ -145,18 +145,19 @@ Tensor narrow_products(Call& call, const ScaledMatrix& x, const ScaledMatrix& we
 }
 
 // Without a group list, all the rows are multiplied by one weight.
-Tensor products(Call& call, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
-                const OptionalTensor& scale, const OptionalTensor& antiquant_scale,
-                const OptionalTensor& antiquant_offset, const OptionalTensor& per_token,
-                const OptionalTensor& list, int64_t group_type, int64_t list_type, Dtype dtype,
-                std::optional<Dtype> x_dtype, std::optional<Dtype> weight_dtype) {
+Tensor expert_matmuls(Call& call, const Tensor& x, const Tensor& weight, const OptionalTensor& bias,
+                      const OptionalTensor& scale, const OptionalTensor& antiquant_scale,
+                      const OptionalTensor& antiquant_offset, const OptionalTensor& per_token,
+                      const OptionalTensor& list, int64_t group_type, int64_t list_type,
+                      Dtype dtype, std::optional<Dtype> x_dtype,
+                      std::optional<Dtype> weight_dtype) {
   const int64_t rank = list && group_type == kByRows ? 3 : 2;
   const auto listing = static_cast<Listing>(list_type);
   if (const Dtype held = carried_dtype(x.scalar_type(), x_dtype); is_narrow_float(held)) {
     call.emulate_only_if(
         kEveryProduct, rank == 3,
         "a float of 8 or 4 bits is not emulated without one weight tensor and group_type 0");
-    return narrow_products(
+    return narrow_matmuls(
         call, {"x", x, held, "per_token_scale", per_token},
         {"weight", weight, carried_dtype(weight.scalar_type(), weight_dtype), "scale", scale}, bias,
         list.value(), listing, dtype);
@@ -199,8 +200,8 @@ Tensor products(Call& call, const Tensor& x, const Tensor& weight, const Optiona
   return out;
 }
 
-Tensor quantized_products(Call& call, const Tensor& x, const Tensor& stored, const Tensor& scale,
-                          const Tensor& totals, std::optional<std::string_view> given_mode) {
+Tensor quantized_matmuls(Call& call, const Tensor& x, const Tensor& stored, const Tensor& scale,
+                         const Tensor& totals, std::optional<std::string_view> given_mode) {
   const std::string_view mode = given_mode.value_or("pertoken");
   call.emulate_only_if(kEveryProduct, mode != "pertensor",
                        "quant_mode 'pertensor' is not emulated");
@@ -228,7 +229,7 @@ Tensor quantized_products(Call& call, const Tensor& x, const Tensor& stored, con
 TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
   define(
       m,
-      declare<products>(
+      declare<expert_matmuls>(
           "_grouped_matmul(Tensor x, Tensor weight, Tensor? bias, Tensor? scale, "
           "Tensor? antiquant_scale, Tensor? antiquant_offset, Tensor? per_token_scale, "
           "Tensor? group_list, int group_type, int group_list_type, ScalarType output_dtype, "
@@ -336,7 +337,7 @@ TORCH_LIBRARY_FRAGMENT(npu_emu, m) {
           .reported_as("npu_grouped_matmul"));
 
   define(m,
-         declare<quantized_products>(
+         declare<quantized_matmuls>(
              "npu_quant_grouped_matmul_dequant(Tensor x, Tensor quantized_weight, "
              "Tensor weight_scale, Tensor group_list, *, Tensor? bias=None, Tensor? x_scale=None, "
              "Tensor? x_offset=None, Tensor? smooth_scale=None, "

@@ -5,7 +5,6 @@
 
 #include "dispatch/scratch.h"
 #include "judge/capturing.h"
-#include "ops/npu/indices.h"
 #include "ops/npu/moe/groups.h"
 #include "ops/support/formats.h"
 
@@ -35,11 +34,11 @@ struct Lists {
     const auto member = [&](const OptionalTensors& all) {
       return is_given(all) ? OptionalTensor(all->at(i)) : std::nullopt;
     };
-    static const Operator products("_grouped_matmul");
-    return products.call(rows, weight[i], member(bias), member(scale), member(antiquant_scale),
-                         member(antiquant_offset), per_token, list, group_type, list_type,
-                         number_of(dtype.value_or(rows.scalar_type())), carried[0], carried[1],
-                         carried[2], carried[3]);
+    static const Operator matmuls("_grouped_matmul");
+    return matmuls.call(rows, weight[i], member(bias), member(scale), member(antiquant_scale),
+                        member(antiquant_offset), per_token, list, group_type, list_type,
+                        number_of(dtype.value_or(rows.scalar_type())), carried[0], carried[1],
+                        carried[2], carried[3]);
   }
 
   OptionalTensor tokens_scale(size_t i) const {

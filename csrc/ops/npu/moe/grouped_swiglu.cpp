@@ -1,4 +1,4 @@
-// The experts' first product, their SwiGLU and its quantization, as one operator.
+// The experts' first matmul, their SwiGLU and its quantization, as one operator.
 #include "judge/warnings.h"
 #include "ops/npu/dynamic_quantization.h"
 #include "ops/npu/matmuls.h"

@@ -1,5 +1,6 @@
 // The routers, which sort the tokens' choices by expert, and the functions that undo that.
 #include "ops/npu/moe/routing.h"
+
 #include "ops/npu/indices.h"
 #include "ops/npu/slices.h"
 

@@ -36,9 +36,9 @@ def index_of(device: Device) -> int:
     return device
 
 
-def card() -> "_C._Card":
+def card() -> "_C._ProductRecord":
     """Return the properties of the current product's card."""
-    return _C.card(get_product())
+    return _C.product_record(get_product())
 
 
 def _selects_nothing(device: Device) -> bool:

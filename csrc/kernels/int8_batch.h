@@ -8,7 +8,7 @@ namespace npu_emu::kernels {
 inline namespace CPU_CAPABILITY {
 
 // One batch of the job.
-struct Int8Product {
+struct Int8Batch {
   ByteMatrix left;
   ByteMatrix right;
   const Rescaling& rescaling;
@@ -20,7 +20,7 @@ struct Int8Product {
 };
 
 // It aborts in any build but AVX-512.
-void multiply_with_vnni(const Int8Product& product, Range columns);
+void multiply_with_vnni(const Int8Batch& matmul, Range columns);
 
 }  // namespace CPU_CAPABILITY
 }  // namespace npu_emu::kernels
