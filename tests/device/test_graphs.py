@@ -95,6 +95,31 @@ def test_other_threads_are_not_captured():
     assert seen == x.item() == 2
 
 
+def test_another_threads_call_on_the_capturing_stream_is_not_emulated():
+    x, stream = torch.ones(1).npu(), torch.npu.Stream()
+
+    def double():
+        with torch.npu.stream(stream):
+            return x * 2
+
+    with ThreadPoolExecutor(1) as thread:
+        with pytest.raises(NotImplementedError, match="another thread is capturing"):
+            captured(lambda: thread.submit(double).result(), stream=stream)
+        assert thread.submit(double).result().item() == 2
+
+
+def test_a_replay_keeps_the_default_dtype_of_its_capture():
+    x = torch.tensor([2]).npu()
+    graph, third = captured(lambda: x / 3)
+    torch.set_default_dtype(torch.float16)
+    try:
+        graph.replay()
+        assert torch.get_default_dtype() == torch.float16
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.equal(third.cpu(), torch.tensor([2]) / 3)
+
+
 def test_misuse():
     graph, _ = captured(lambda: torch.ones(1, device="npu"))
     with pytest.raises(RuntimeError, match="captur"):

@@ -3,6 +3,7 @@
 torch's samples are stretched, so that each of their dimensions in turn is thousands long.
 """
 
+import math
 import random
 import re
 from contextlib import suppress
@@ -266,3 +267,26 @@ def test_threads_do_not_round_their_parts_of_a_sum(dtype, dims):
     x = torch.full((1, 2**17), 2.0, dtype=dtype)
     x[0, 2**16 :], x[0, 0] = -2, 3
     assert x.npu().sum(*dims).item() == 1
+
+
+VOCABULARY = 151936  # more ones than float16 can count
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda x: x.log_softmax(1), -math.log(VOCABULARY)),
+        (lambda x: x.T.contiguous().log_softmax(0), -math.log(VOCABULARY)),
+        (lambda x: torch.log_softmax(x, 1, out=x.new_empty(0)), -math.log(VOCABULARY)),
+        (lambda x: x.softmax(1), 1 / VOCABULARY),
+        (lambda x: x.logsumexp(1), math.log(VOCABULARY)),
+        (lambda x: torch.logsumexp(x, 1, out=x.new_empty(0)), math.log(VOCABULARY)),
+        (lambda x: x.logcumsumexp(1)[:, -1], math.log(VOCABULARY)),
+        (lambda x: functional.cross_entropy(x, zeros(2)), math.log(VOCABULARY)),
+    ],
+)
+@both_dtypes
+def test_a_row_as_long_as_a_vocabulary(function, expected, dtype):
+    result = function(torch.zeros(2, VOCABULARY, dtype=dtype, device="npu"))
+    assert result.dtype == dtype
+    assert result.cpu().unique().tolist() == [torch.tensor(expected, dtype=dtype).item()]

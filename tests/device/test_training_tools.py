@@ -75,3 +75,14 @@ def test_torchair_keeps_the_rules(fresh_compiler):
 def test_a_missing_name(module):
     with refused("absent is not emulated", error=AttributeError):
         _ = module.absent
+
+
+@pytest.mark.parametrize("size", [15, 16, 70001])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_fused_sgd_updates_16_bit_parameters(dtype, size):
+    weight = torch.ones(size, dtype=dtype, device="npu", requires_grad=True)
+    weight.grad = torch.ones_like(weight)
+    optimizer = torch.optim.SGD([weight], lr=0.25, momentum=0.5, fused=True)
+    for expected in 0.75, 0.375:
+        optimizer.step()
+        assert weight.detach().cpu().unique().tolist() == [expected]

@@ -132,6 +132,26 @@ def test_a_rerun_has_the_dropout_of_its_forward(reentrant, inside):
     assert functional.dropout(BF16.double()).dtype == torch.float64  # ours would refuse it
 
 
+@pytest.mark.parametrize("inner", [True, False])
+@pytest.mark.parametrize("outer", [True, False])
+@pytest.mark.parametrize("inside", ["forward", "backward"])
+def test_nested_reruns_have_the_dropout_of_their_forward(inside, outer, inner):
+    def masked(x):
+        with torch.no_grad():
+            first = functional.dropout(torch.ones(999), 0.25)
+        return x * first * functional.dropout(torch.ones(999), 0.25)
+
+    def block(x):
+        return masked(checkpoint(masked, x, use_reentrant=inner))
+
+    x = torch.ones(999, requires_grad=True)
+    with npu_emu.emulate() if inside == "forward" else nullcontext():
+        y = checkpoint(block, x, use_reentrant=outer)
+    with npu_emu.emulate() if inside == "backward" else nullcontext():
+        y.sum().backward()
+    assert_same(x.grad, y)
+
+
 class OwnCheckpoint(torch.autograd.Function):
     @staticmethod
     @torch.amp.custom_fwd(device_type="cpu")

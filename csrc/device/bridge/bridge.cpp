@@ -3,6 +3,7 @@
 #include "device/bridge/searches.h"
 #include "device/graphs/aten_rules.h"
 #include "device/graphs/capture.h"
+#include "device/graphs/graph.h"
 #include "device/graphs/pauses.h"
 #include "device/memory/account.h"
 #include "device/memory/allocator.h"
@@ -17,6 +18,27 @@
 #include "rules/contains.h"
 
 namespace npu_emu::device {
+namespace {
+
+// The default dtype decides some results, such as that of a division of integers. All threads share
+// it, so it is written only if it differs.
+class DefaultDtype {
+ public:
+  explicit DefaultDtype(caffe2::TypeMeta dtype) : differs_(dtype != before_) {
+    if (differs_) c10::set_default_dtype(dtype);
+  }
+  DefaultDtype(const DefaultDtype&) = delete;
+  DefaultDtype& operator=(const DefaultDtype&) = delete;
+  ~DefaultDtype() {
+    if (differs_) c10::set_default_dtype(before_);
+  }
+
+ private:
+  caffe2::TypeMeta before_ = c10::get_default_dtype();
+  bool differs_;
+};
+
+}  // namespace
 
 using Key = c10::DispatchKey;
 
@@ -111,13 +133,15 @@ void Bridge::operator()(const OperatorHandle& op, Stack& stack) const {
     check_against_paused(name, waits, all_tensors(call.values()), written_tensors(call));
   }
   if (Capture* capture = Capture::current()) return run_and_record(call, recorders, *capture);
+  check_outside_capture(name);
   run(call, recorders);
 }
 
 void Bridge::run_and_record(const Boxed& call, const ActiveRecorders& recorders,
                             Capture& capture) const {
   const auto again = [this, op = call.op, is_part = Unjudged::is_active(),
-                      was_scratch = is_scratch()](Stack& stack) {
+                      was_scratch = is_scratch(), dtype = c10::get_default_dtype()](Stack& stack) {
+    const DefaultDtype as_in_capture(dtype);
     std::optional<Unjudged> as_part;
     std::optional<Scratch> scratch;
     if (is_part) as_part.emplace();

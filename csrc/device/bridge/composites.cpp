@@ -20,6 +20,7 @@ Runner runner_for(std::string_view family) {
       {"stft", run_stft},
       {"gru", run_in_float32},
       {"conv_tbc_backward", run_in_float32},
+      {"logsumexp", run_in_float32},
       {"inverse", run_in_float32},
       {"linalg_cholesky", run_in_float32},
       {"scaled_dot_product_attention", run_attention},

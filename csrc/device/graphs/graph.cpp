@@ -2,6 +2,9 @@
 
 #include <c10/util/env.h>
 
+#include <mutex>
+#include <unordered_map>
+
 #include "device/graphs/capture.h"
 #include "device/graphs/pauses.h"
 #include "device/runtime/cards.h"
@@ -10,7 +13,46 @@
 namespace npu_emu::device {
 namespace {
 
-thread_local std::optional<c10::Stream> last_capturing_stream;
+// The stream of each graph that some thread is capturing.
+class CapturingStreams {
+ public:
+  void add(const Capturing* capture, c10::Stream stream) {
+    const std::lock_guard lock(mutex_);
+    streams_.emplace(capture, stream);
+    is_empty_ = false;
+  }
+
+  void remove(const Capturing* capture) {
+    const std::lock_guard lock(mutex_);
+    streams_.erase(capture);
+    is_empty_ = streams_.empty();
+  }
+
+  std::optional<c10::Stream> of(const Capturing* capture) {
+    const std::lock_guard lock(mutex_);
+    const auto found = streams_.find(capture);
+    return found == streams_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  bool has_current_stream() {
+    if (is_empty_) return false;  // every call asks, so the usual answer takes no lock
+    const c10::Stream current = current_stream(-1);
+    const std::lock_guard lock(mutex_);
+    return std::any_of(streams_.begin(), streams_.end(),
+                       [&](const auto& entry) { return entry.second == current; });
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const Capturing*, c10::Stream> streams_;
+  std::atomic<bool> is_empty_{true};
+};
+
+// Never destroyed, because a program may make calls while it exits.
+CapturingStreams& capturing_streams() {
+  static auto& streams = *new CapturingStreams;
+  return streams;
+}
 
 void check_start(bool was_captured) {
   const auto refuse = [](const char* reason, const char* advice) {
@@ -31,6 +73,7 @@ void check_start(bool was_captured) {
 Graph::Graph() = default;
 
 Graph::~Graph() {
+  capturing_streams().remove(capture_.get());
   if (capture_ && Capture::current() == capture_.get()) {
     capture_->finish();
   } else {
@@ -49,14 +92,15 @@ void Graph::begin() {
                 "End that capture first.");
   check_start(recording_ != nullptr);
   recording_.reset();
-  last_capturing_stream = current_stream(-1);
   capture_ = std::make_unique<Capture>(/*is_of_graph=*/true);
+  capturing_streams().add(capture_.get(), current_stream(-1));
 }
 
 void Graph::end(bool has_failed) {
   require_order(capture_ && Capture::current() == capture_.get(), "NPUGraph.capture_end",
                 "this thread is not capturing this NPUGraph", "Call capture_begin first.");
   const std::unique_ptr<Capture> capture = std::move(capture_);
+  capturing_streams().remove(capture.get());
   const auto recording = capture->finish();
   if (has_failed || capture->has_failed) return;
   require_order(!capture->is_in_group(), "NPUGraph.capture_end",
@@ -77,7 +121,13 @@ void Graph::replay() const {
 }
 
 std::optional<c10::Stream> capturing_stream() {
-  return is_capturing_graph() ? last_capturing_stream : std::nullopt;
+  return capturing_streams().of(this_threads_capture());
+}
+
+void check_outside_capture(std::string_view op) {
+  if (!capturing_streams().has_current_stream()) return;
+  raise_not_emulated(op, "a call on a stream that another thread is capturing is not emulated.",
+                     "Make the call on the thread that captures, or on another stream.");
 }
 
 }  // namespace npu_emu::device

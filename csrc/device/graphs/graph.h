@@ -37,4 +37,8 @@ class C10_EXPORT Graph {
 // The stream on which this thread captures a graph, if it does.
 std::optional<c10::Stream> capturing_stream();
 
+// For a call of a thread that is not capturing. If another thread captures the call's stream, a
+// card adds the call to that graph. We cannot, so this raises.
+void check_outside_capture(std::string_view op);
+
 }  // namespace npu_emu::device

@@ -67,12 +67,28 @@ void renorm(const HostCall& call) {
   give_result(call, x.mul(factors).to(x.scalar_type()));
 }
 
-void softmax(const HostCall& call) {
+// The CPU lacks half_to_float.
+void widen_if_asked(const HostCall& call) {
   if (IValue& half_to_float = call.named("half_to_float"); half_to_float.toBool()) {
     half_to_float = false;
     call[0] = call[0].toTensor().to(at::kFloat);
   }
+}
+
+void softmax(const HostCall& call) {
+  widen_if_asked(call);
   call.run_cpu_kernel();
+}
+
+// The CPU keeps a row's sum in 16 bits, which a large vocabulary overflows.
+void log_softmax(const HostCall& call) {
+  widen_if_asked(call);
+  widen_16_bits(call);
+}
+
+// In torch 2.13, the CPU's vector loop for 16 bits does not store the new parameters.
+void fused_sgd(const HostCall& call) {
+  run_widened(call, {kF16 | kBF16, at::kFloat, at::kFloat}, [&] { call.run_cpu_kernel(); });
 }
 
 void softmax_backward(const HostCall& call) {
@@ -92,7 +108,9 @@ std::vector<FamilyRecipe> cpu_gap_recipes() {
       {{"sign", "sign_"}, {sign}},
       {{"renorm", "renorm_"}, {renorm}},
       {{"_fft_r2c"}, {widen_16_bits}},
-      {{"_softmax", "_log_softmax"}, {softmax}},
+      {{"_softmax"}, {softmax}},
+      {{"_log_softmax"}, {log_softmax}},
+      {{"_fused_sgd_"}, {fused_sgd}},
       {{"_softmax_backward_data", "_log_softmax_backward_data"}, {softmax_backward}},
       {{"nll_loss_forward", "nll_loss_backward", "multilabel_margin_loss_forward",
         "multilabel_margin_loss_backward"},

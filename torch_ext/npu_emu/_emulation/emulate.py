@@ -13,13 +13,7 @@ from .._core.native import _C
 from .._core.products import Override, get_product
 from .._core.scoped import Scoped
 from .._torch.modes import call_past_modes, may_run_python
-from .._torch.reruns import (
-    is_rerun_from_before,
-    may_start_a_block,
-    moment,
-    rerun_inside,
-    running_blocks,
-)
+from .._torch.reruns import EarlierBlocks, may_start_a_block, rerun_inside, running_blocks
 from .replacements import DROPOUTS, REPLACEMENTS, can_replace
 
 # As they were before a profiler or a spy wrapped them.
@@ -41,21 +35,22 @@ class _Emulation(TorchFunctionMode):
     """A checkpoint must rerun its block with the dropout of its forward: ours, or else torch's."""
 
     # For a mode that starts inside a compiled function.
-    _started = -1, 0
+    _earlier_blocks: EarlierBlocks | None = None
     _settled_blocks: WeakSet[Any] = WeakSet()  # noqa: RUF012
     _keeps_torchs_dropout = False
 
     def start(self) -> None:
         """A block that is running already will start the emulation itself when it is rerun."""
         if not torch.compiler.is_compiling():
-            self._started = moment()
+            self._earlier_blocks = EarlierBlocks()
             self._settled_blocks = WeakSet(running_blocks())
 
     def _follow_checkpoints(self) -> None:
         """Compiled code cannot inspect frames, so it uses the flag as it was last set."""
         if torch.compiler.is_compiling():
             return
-        self._keeps_torchs_dropout = is_rerun_from_before(self._started)
+        earlier = self._earlier_blocks
+        self._keeps_torchs_dropout = earlier is not None and earlier.is_rerunning()
         if self._keeps_torchs_dropout:
             return
         product = get_product()
@@ -86,8 +81,9 @@ class _Emulation(TorchFunctionMode):
         """torch suspends a mode while it handles a call, but these run more of the program."""
         if any(kind is not Tensor for kind in types):
             return NotImplemented  # a subclass goes first, and its own call comes back here
+        earlier = self._earlier_blocks if _unwrapped(func) else None
         try:
-            with self:
+            with earlier.following_backward() if earlier else nullcontext(), self:
                 return call_past_modes(_unwrapped(func) or func, args, kwargs)
         finally:
             self._follow_checkpoints()

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
 from typing import Any
 
@@ -12,17 +12,32 @@ from torch.autograd.function import BackwardCFunction
 from torch.utils import checkpoint
 
 
-def moment() -> tuple[int, int]:
-    """Return the running backward pass, or -1, and the number of the next node of the graph."""
-    return torch._C._current_graph_task_id(), torch._C._autograd._get_sequence_nr()
+class EarlierBlocks:
+    """Tells whether backward is rerunning a block whose forward ran before this object was made."""
 
+    def __init__(self) -> None:
+        self._first_pass = torch._C._current_graph_task_id()
+        self._first_node = torch._C._autograd._get_sequence_nr()
+        self._rerunning: tuple[int, int] | None = None  # a backward pass, and one of its nodes
+        self._is_in_nested_pass = False
 
-def is_rerun_from_before(since: tuple[int, int]) -> bool:
-    """Whether a later backward pass is rerunning a block whose forward preceded that moment."""
-    node = torch._C._current_autograd_node()
-    if node is None or moment()[0] == since[0] or not torch.is_grad_enabled():
-        return False
-    return node._sequence_nr() < since[1]
+    def is_rerunning(self) -> bool:
+        """A rerun starts by turning gradients on, but its block may turn them off again."""
+        node, running_pass = torch._C._current_autograd_node(), torch._C._current_graph_task_id()
+        if node is None or running_pass == self._first_pass:
+            return False
+        if torch.is_grad_enabled() and node._sequence_nr() < self._first_node:
+            self._rerunning = running_pass, node._sequence_nr()
+        return self._is_in_nested_pass or self._rerunning == (running_pass, node._sequence_nr())
+
+    @contextmanager
+    def following_backward(self) -> Iterator[None]:
+        """A rerun may start its own backward pass, whose new nodes belong to the old block."""
+        outer, self._is_in_nested_pass = self._is_in_nested_pass, self.is_rerunning()
+        try:
+            yield
+        finally:
+            self._is_in_nested_pass = outer
 
 
 def may_start_a_block(func: Any) -> bool:
