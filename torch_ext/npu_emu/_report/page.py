@@ -52,7 +52,8 @@ def _verdict(outcome: Outcome, product: str) -> Element:
     peak, capacity = outcome.counts.peak_memory[product], outcome.card_memory(product)
     return _tag(
         "section",
-        _tag("h3", f"{product} ({chip_of(product)})"),
+        _tag("h3", product),
+        _tag("p", f"Ascend {chip_of(product)}", kind="quiet"),
         _tag("p", text.verdict_in_words(outcome, product), kind="words"),
         _bar(peak / capacity, "bad" if outcome.ran_out_of_memory(product) else ""),
         _tag("p", f"{size(peak)} of {size(capacity)}"),
