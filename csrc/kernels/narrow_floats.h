@@ -155,8 +155,10 @@ void store_with_signs(const Floats& codes, const Floats& signs, T* array, Block 
   auto* target = reinterpret_cast<uint8_t*>(array);
   std::array<uint8_t, std::max<size_t>(kBlock, Bytes::size())> bytes{};
   narrow_with_signs(codes, signs, bytes.data());
-  if constexpr (std::is_same_v<T, HiFloat8>)
-    look_up(kHiFloat8Codes, Bytes::loadu(bytes.data())).store(bytes.data());
+  if constexpr (std::is_same_v<T, HiFloat8>) {
+    for (int i = 0; i < kBlock; i += Bytes::size())  // NEON's vector is shorter than a block
+      look_up(kHiFloat8Codes, Bytes::loadu(&bytes[i])).store(&bytes[i]);
+  }
   if constexpr (Float4Pair<T>) {
     store_nibbles(bytes.data(), target, block,
                   [](uint16_t pair) { return (pair & 0x0707) | (pair >> 4 & 0x0808); });
