@@ -65,7 +65,8 @@ def noise_of(call):
 class OnlySmallResults(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         results = op(*args, **(kwargs or {}))
-        if sum(y.numel() + 256 for y in tensors_in(results)) > 4 * MOST_ELEMENTS:
+        hidden = args[0] - args[1] if op is torch.ops.aten.dist.default else None
+        if sum(y.numel() + 256 for y in tensors_in([results, hidden])) > 4 * MOST_ELEMENTS:
             raise MemoryError
         return results
 
@@ -290,3 +291,13 @@ def test_a_row_as_long_as_a_vocabulary(function, expected, dtype):
     result = function(torch.zeros(2, VOCABULARY, dtype=dtype, device="npu"))
     assert result.dtype == dtype
     assert result.cpu().unique().tolist() == [torch.tensor(expected, dtype=dtype).item()]
+
+
+@pytest.mark.parametrize("dtype", [bfloat16, float32], ids=str)
+def test_the_norm_of_more_ones_than_float32_can_count(dtype):
+    x = torch.ones(1, dtype=dtype, device="npu").expand(2**25)
+    assert torch.linalg.vector_norm(x, 1).item() == x.norm(0).item() == 2**25
+    assert torch.ops.aten.norm(x.view(2**25, 1), 1, [0]).tolist() == [2**25]
+    assert torch.linalg.vector_norm(x, 1, out=x.new_empty(0)).item() == 2**25
+    wide = torch.linalg.vector_norm(x, 2, dtype=float32)
+    assert torch.equal(wide.cpu(), torch.tensor(2**12.5))

@@ -11,6 +11,7 @@ import torch
 from op_db_calls import DENSE_ENTRIES, IS_WHOLE, call_on, samples_of
 from torch.utils._pytree import tree_leaves, tree_map
 
+import npu_emu
 from npu_emu import _C
 from opinfo.info import tensors_in
 
@@ -33,12 +34,14 @@ DOCUMENTED = re.compile(
 # In 16 bits these are computed in float32, which the CPU does not always do.
 WIDENED = re.compile(
     r"(b|add|addb|baddb)?mm|(addm|m)v|addr|.*matmul.*|.*(linear|multi_dot|matrix_.*|conv.*|dist)"
-    r"|einsum|inner|tensordot|cov|corrcoef|(masked\.)?prod|.*(nll|margin)_loss|.*cross_entropy.*"
+    r"|einsum|inner|tensordot|cov|corrcoef|(masked\.)?(cum)?prod|.*(nll|margin)_loss|.*cross_entropy.*"
     r"|.*(interpolate|upsample.*|affine_grid)"
     r"|.*(batch|layer|group|instance)_norm.*|.*(index|scatter)_(add|reduce|put)|scatter|put|__getitem__"
     r"|.*pool.*|.*embedding.*|.*fold.*|.*pad|r?sub|add|__r(sub|add)__|renorm|(nan)?(sum|mean)|take.*"
     r"|gather|index_select|repeat_interleave|_segment_reduce|.*local_response_norm|_unsafe_masked_index.*"
 )
+# In 16 bits the CPU overflows or cancels in these, so its float32 result is the oracle.
+NEEDS_FLOAT32_ORACLE = re.compile(r".*soft_margin_loss|matrix_exp|native_layer_norm")
 KEEPS_FLOAT32_STATISTICS = re.compile(r"_?native_(layer|batch)_norm.*|_batch_norm_with_update")
 # The words of the table that include each dtype.
 WORDS_FOR = {"FLOAT": {"f32", "floats"}, "FLOAT16": {"f16", "floats"}, "DOUBLE": {"f64"}}
@@ -95,6 +98,9 @@ def compare(op, dtype, actual, expected):
         is_16_bit = dtype.is_floating_point and dtype.itemsize == 2 and ours.is_floating_point()
         if is_16_bit and re.search("grid_sample|histc", op.name):
             continue  # the CPU's coordinates and bins are too coarse: see test_long_sums.py
+        if dtype == torch.float16 and op.name == "masked.prod":
+            # It multiplies one dimension at a time. Where the CPU overflowed, nothing is known.
+            ours, theirs = ours.cpu()[theirs.isfinite()], theirs[theirs.isfinite()]
         if dtype.is_complex and op.name == "stft":  # with a gradient, its two parts go apart
             torch.testing.assert_close(ours.cpu(), theirs, rtol=1e-4, atol=1e-4)
         elif is_16_bit and WIDENED.fullmatch(op.name):
@@ -105,6 +111,21 @@ def compare(op, dtype, actual, expected):
             torch.testing.assert_close(ours.cpu(), theirs, rtol=0, atol=0, equal_nan=True)
 
 
+def on_the_cpu(way, op, dtype, sample):
+    call = call_on("cpu", op, sample)
+    if dtype not in (torch.float16, torch.bfloat16) or not NEEDS_FLOAT32_ORACLE.fullmatch(op.name):
+        return way(op, *call)
+
+    def cast(values, source, target):
+        def one(x):
+            is_cast = isinstance(x, torch.Tensor) and x.dtype == source
+            return x.detach().to(target).requires_grad_(x.requires_grad) if is_cast else x
+
+        return tree_map(one, values)
+
+    return cast(way(op, *cast(call, dtype, torch.float32)), torch.float32, dtype)
+
+
 def is_by_the_table(error, dtype):
     """A refusal must name a rank, or a dtype that the table lacks for that call of the device."""
     if "cannot be larger than" in str(error):
@@ -112,6 +133,8 @@ def is_by_the_table(error, dtype):
     found = re.match(r"call (\w+) failed.*Tensor (\w+) not implemented for DT_(\w+)", str(error))
     if not found or (dtype == torch.float32 and found[3] != "DOUBLE"):
         return False
+    if found[1] == "aclnnDropoutDoMask":  # the rule of our own operator, which is not in the table
+        return dtype not in npu_emu.supported_dtypes("dropout_do_mask", "self")
     words = WORDS_FOR[found[3]]
     rows = rows_by_call()[found[1], found[2]]
     return any(not words.intersection(row["a2"].split()) and row["a2"] != "?" for row in rows)
@@ -137,7 +160,7 @@ def check_entry(op, dtype):
         for way in ways:
             expected = None
             with suppress(Exception):
-                expected = [way(op, *call_on("cpu", op, sample))]
+                expected = [on_the_cpu(way, op, dtype, sample)]
             if expected is None:
                 continue
             try:

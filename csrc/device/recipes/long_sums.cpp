@@ -75,16 +75,32 @@ void write_or_accumulate(const HostCall& call) {
   (accumulates(call) ? widen_16_bits : widen_if_cpu_lacks_dtype)(call);
 }
 
+// How many elements of the input a reduction takes for each element of its result.
+int64_t terms_of(const HostCall& call) {
+  const Tensor& input = call[0].toTensor();
+  const IValue* dims = call.find("dim");
+  if (dims == nullptr || dims->isNone() || dims->toList().empty()) return input.numel();
+  int64_t terms = 1;
+  for (const int64_t dim : dims->toDimVector()) terms *= input.size(dim);
+  return terms;
+}
+
 // When threads share a sum of all elements, the CPU rounds each thread's part to 16 bits.
 void sum(const HostCall& call) {
-  const Tensor& input = call[0].toTensor();
-  if (input.numel() < at::internal::GRAIN_SIZE) return call.run_cpu_kernel();
-  if (const IValue* dims = call.find("dim"); dims && !dims->isNone() && !dims->toList().empty()) {
-    int64_t terms = 1;
-    for (const int64_t dim : dims->toDimVector()) terms *= input.size(dim);
-    if (terms != input.numel()) return call.run_cpu_kernel();
-  }
+  const int64_t size = call[0].toTensor().numel();
+  if (size < at::internal::GRAIN_SIZE || terms_of(call) != size) return call.run_cpu_kernel();
   widen_16_bits(call);
+}
+
+// The CPU adds one term after another. After millions of terms, a float32 sum no longer grows
+// by the right amount.
+void vector_norm(const HostCall& call) {
+  constexpr int64_t kManyTerms = 1 << 22;
+  const Dtype dtype = leading_dtype(call);
+  if (!kFloats.contains(dtype) || call[0].toTensor().numel() < kManyTerms ||
+      terms_of(call) < kManyTerms)
+    return call.run_cpu_kernel();
+  run_widened(call, {kFloats, at::kDouble, dtype}, [&] { call.run_cpu_kernel(); });
 }
 
 }  // namespace
@@ -107,10 +123,13 @@ std::vector<FamilyRecipe> long_sum_recipes() {
        {linear_gradient}},
       {{"_scaled_dot_product_flash_attention_for_cpu_backward"}, {attention_backward}},
       {{"sum"}, {sum}},
+      {{"linalg_vector_norm", "norm"}, {vector_norm}},
       {{"put_"}, {with_int32_indices<write_or_accumulate>}},
       {{"convolution_backward",
         "binary_cross_entropy_with_logits",
         "prod",
+        "cumprod",
+        "cumprod_",
         "grid_sampler_2d",
         "grid_sampler_2d_backward",
         "grid_sampler_3d",
