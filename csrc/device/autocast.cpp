@@ -3,6 +3,7 @@
 
 #include "device/bridge/conditions.h"
 #include "device/bridge/registration.h"
+#include "judge/active_recorders.h"
 
 namespace npu_emu::device {
 namespace {
@@ -12,8 +13,19 @@ constexpr at::DeviceType kNpu = at::kPrivateUse1;
 // A policy gives the dtype to which the arguments are cast, if any.
 using Policy = std::optional<Dtype> (*)(const Boxed& call);
 
+// torch has asked the running product whether it has bfloat16. On a product that lacks it, torch
+// would have turned autocast off.
+void note_other_path() {
+  const ActiveRecorders recorders;
+  const Products lacking = recorders.judged_products() & products_without(Capability::kBFloat16);
+  if (!recorders.empty() && !lacking.empty())
+    recorders.record({Kind::kCardQuery, "autocast", Reason::plain(""), {}}, lacking);
+}
+
 std::optional<Dtype> lower_precision(const Boxed& /*call*/) {
-  return at::autocast::get_autocast_dtype(kNpu);
+  const Dtype dtype = at::autocast::get_autocast_dtype(kNpu);
+  if (dtype == at::kBFloat16) note_other_path();
+  return dtype;
 }
 
 std::optional<Dtype> in_float32(const Boxed& /*call*/) {

@@ -171,6 +171,7 @@ def test_version(command):
         ("view", "takes any dtype"),
         ("permute_copy", "takes any dtype"),
         ("scaled_dot_product_attention", "is judged as one call"),
+        ("softmax", "is judged as one call"),
         ("var", "has no dtype rule"),
         ("npu_format_cast", "Every product has npu_format_cast, and takes any dtype."),
         ("npu_format_cast_", "has no dtype rule"),

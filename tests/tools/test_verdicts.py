@@ -200,3 +200,18 @@ def test_two_ranks_on_one_card(judge):
     run = judge("a2", RANKS)
     assert (run.status, run.report["verdicts"]["atlas_a2"]["doubts"]) == (0, {"shared_card": 1})
     assert [one["location"] for one in run.report["in_doubt"]] == ["main.py:6"]
+
+
+def test_bfloat16_autocast_is_told_as_another_path(judge):
+    source = """import torch
+x = torch.ones(2, 2).npu()
+with torch.autocast("npu", dtype=torch.float16):
+    x @ x
+with torch.autocast("npu", dtype=torch.bfloat16):
+    torch.compile(torch.mm, backend="aot_eager")(x, x)
+    print((x @ x).dtype)
+"""
+    on_a2 = judge("a2,310p", source)
+    assert "autocast, as at main.py:6. On atlas_inference, torch would warn" in on_a2.text
+    on_310p = judge("310p,a2", source)
+    assert (on_310p.out, on_310p.report["card_queries"]) == ("torch.float32\n", [])

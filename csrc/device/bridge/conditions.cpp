@@ -149,7 +149,7 @@ void doubt_dropout(Call& call) {
              [](Product /*product*/) {
                return Reason::plain(
                    "Huawei's newer documents list this card for dropout, and older ones do not.",
-                   "Try it on a card. A model in eval mode drops nothing.");
+                   "Try it on a card, or set p=0, also in attention. Eval mode drops nothing.");
              });
 }
 

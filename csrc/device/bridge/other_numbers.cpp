@@ -45,8 +45,8 @@ void note_rounded_operands(const Boxed& call) {
   note_other_numbers(
       call, products_without(Capability::kFloat32Matmul),
       "This card rounds the float32 operands of matmuls and convolutions to float16.",
-      "Expect about three correct digits, and keep the operands below 65504. Compute a step that "
-      "needs more on the CPU.");
+      "Expect about three correct digits, and keep the operands below 65504. If a step needs "
+      "more digits, compute it on the CPU.");
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ from typing import NoReturn
 import torch
 
 from .._core.native import _C
-from .._core.products import PRODUCTS, get_product
+from .._core.products import PRODUCTS, chip_of, get_product
 from .._device import environment
 from .._report.baseline import Baseline
 from .._report.run import Settings
@@ -24,14 +24,18 @@ def _versions() -> str:
     return f"npu_emu {version('npu_emu')}, torch {torch.__version__}"
 
 
+def _overview() -> str:
+    products = ", ".join(f"{one} ({chip_of(one)})" for one in PRODUCTS)
+    return (
+        f"{_versions()}\nInstruction set: {_C.instruction_set()}\n"
+        f"Emulating: {get_product()}, of {products}\n\n"
+        "These are npu_emu's own operators. For one of torch's, name it: npu-emu info convolution"
+        f"\n\n{support_table()}"
+    )
+
+
 def _info(options: argparse.Namespace) -> int:
-    if options.description:
-        print(options.description)
-        return 0
-    print(_versions())
-    print(f"Instruction set: {_C.instruction_set()}")
-    print(f"Emulating: {get_product()}, of {', '.join(PRODUCTS)}\n")
-    print(support_table())
+    tell(options.description or _overview(), sys.stdout)
     return 0
 
 

@@ -71,7 +71,8 @@ def describe_operator(op: str) -> str:
             paragraphs.append(_JIT)
     if _C.falls_back(op):
         paragraphs.append(f"The card has no kernel for {op}, and runs it on the host.")
-    if not paragraphs and _C.is_judged_whole(op):
+    named = [overload] if overload else overloads
+    if not paragraphs and any(_C.is_judged_whole(f"{name}.{one}") for one in named):
         return _JUDGED_WHOLE.format(op)
     is_free = _C.needs_no_rule(op) or all(getattr(packet, one).is_view for one in overloads)
     return "\n\n".join(paragraphs) or (_ANY_DTYPE if is_free else _UNCHECKED).format(op)

@@ -33,7 +33,7 @@ KINDS = {
     "float64": Kind(
         "A cast to float64 gives float32",
         "A cast to float64 that silently gives float32",
-        "If the precision matters, compute this step on the CPU. Otherwise nothing need change.",
+        "This is usually harmless, as in GradScaler. If you need the digits, use the CPU here.",
     ),
     "sync": Kind(
         "The host waits for the card",
@@ -70,6 +70,7 @@ FAILING_KINDS = REFUSED, NOT_EMULATED
 
 # These are recorded as findings, but a report lists them apart, as it does the doubts.
 QUERY = "card_query"  # the program asked which card it is on
+AUTOCAST_QUERY = "autocast"  # the operator of a query that torch made, for bfloat16 autocast
 NO_RULE = "no_rule"
 UNCOMPUTED_READ = "uncomputed_read"  # under --shapes-only, the first in each process
 STOPPED = "stopped"  # --shapes-only ended a process

@@ -129,10 +129,10 @@ def _memory(outcome: Outcome) -> list[Element]:
     cards = grouped(outcome.cards, lambda one: one.name)
     cards.sort(key=lambda card: -max(one.peak for one in card))
     kinds = grouped(cards, lambda card: tuple(one.peak for one in card))
-    floor = "That is a floor: a card also holds workspaces, hccl's buffers and fragments."
+    more = "A real card needs more: it also holds workspaces, hccl's buffers and fragments."
     return [
         _tag("h2", "Memory"),
-        _tag("p", f"The peak {fits_in_words(outcome, outcome.products)}. {floor}"),
+        _tag("p", f"The peak {fits_in_words(outcome, outcome.products)}. {more}"),
         *(_card(outcome, alike) for alike in kinds[:_MOST_CHARTS]),
         *_more(sum(map(len, kinds[_MOST_CHARTS:])), "card"),
     ]

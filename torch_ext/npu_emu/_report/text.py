@@ -7,7 +7,7 @@ from .._core.products import PRODUCTS, chip_of
 from . import paragraphs
 from .causes import causes, grouped
 from .finding import Finding
-from .kinds import DOUBTS, FAILING_KINDS
+from .kinds import AUTOCAST_QUERY, DOUBTS, FAILING_KINDS
 from .memory_text import memory_paragraphs
 from .outcome import Outcome, Verdict
 from .terminal import GREEN, RED, YELLOW, counted, listed, painted, size, wrapped
@@ -15,7 +15,7 @@ from .terminal import GREEN, RED, YELLOW, counted, listed, painted, size, wrappe
 _COMMONEST = 6  # operators without a rule
 _ABOUT_NO_RULE = (
     "Those calls ran, and do not change the verdict. We know no rule for their operator, or for "
-    "their arguments, such as 0-D tensors. Only a card can tell whether it takes them."
+    "their arguments, such as 0-D tensors. A JSON report lists all these operators."
 )
 
 
@@ -60,19 +60,30 @@ def endings(outcome: Outcome) -> list[str]:
     ]
 
 
+def _other_paths(queries: list[Finding]) -> list[str]:
+    sentences = []
+    if own := [one for one in queries if one.operator != AUTOCAST_QUERY]:
+        places = listed(f"{one.location} ({one.operator})" for one in own)
+        sentences.append(
+            f"The program asked which card it is on, at {places}. "
+            "The other products may take another path, so run it on each."
+        )
+    if first := next((one for one in queries if one.operator == AUTOCAST_QUERY), None):
+        sentences.append(
+            f"The program used bfloat16 autocast, as at {first.location}. "
+            f"On {listed(first.products)}, torch would warn and turn that autocast off. "
+            "So their refusals of bfloat16 may not happen. To know, run the program on each."
+        )
+    return sentences
+
+
 def notes(outcome: Outcome) -> list[str]:
     sentences = []
     if known := sum(one.in_baseline for one in outcome.findings):
         sentences.append(f"The baseline holds {counted(known, 'finding')} of this run.")
     if any(one.in_baseline and one.raised and not one.handled for one in outcome.findings):
         sentences[-1] += " One was raised, so the program may have left out what follows it."
-    if outcome.queries and len(outcome.products) > 1:
-        places = listed(f"{one.location} ({one.operator})" for one in outcome.queries)
-        sentences.append(
-            f"The program asked which card it is on, at {places}. "
-            "The other products may take another path, so run it on each."
-        )
-    return sentences
+    return sentences + (_other_paths(outcome.queries) if len(outcome.products) > 1 else [])
 
 
 def _losses(outcome: Outcome, colour: str | None) -> list[str]:

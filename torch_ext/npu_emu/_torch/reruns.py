@@ -64,7 +64,8 @@ def running_blocks() -> Iterator[Any]:
     Such a function is known by its context, because ``Function.apply`` has no frame from torch
     2.14 on. Reading a frame's variables keeps them alive, so we read them only if we must.
     """
-    may_find_a_context, in_backward = _is_inside_a_forward(), torch._C._current_autograd_node()
+    may_find_a_context = _is_inside_a_forward()
+    in_backward: object = torch._C._current_autograd_node()
     frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_globals is vars(checkpoint) and (steps := frame.f_locals.get("gen")):
