@@ -121,7 +121,12 @@ def test_a_graph_replays_a_launch_of_tritons_interpreter(monkeypatch):
                 kernel(**arguments)
 
     monkeypatch.setenv("TRITON_INTERPRET", "1")
-    triton_interpreter._launch_as_one_call(SimpleNamespace(GridExecutor=GridExecutor))
+    interpreter = SimpleNamespace(
+        GridExecutor=GridExecutor,
+        triton=SimpleNamespace(TensorWrapper=type("TensorWrapper", (), {})),
+        _interpreter=SimpleNamespace(store=None, atomic_rmw=None, atomic_cas=None),
+    )
+    triton_interpreter._launch_as_one_call(interpreter)
     x, graph, programs = torch.zeros(2).npu(), torch.npu.NPUGraph(), 2
     GridExecutor(1)(x, 1, multibuffer=True)
     with torch.npu.graph(graph):

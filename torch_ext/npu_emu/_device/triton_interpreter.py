@@ -13,6 +13,7 @@ import torch
 from .._core.native import _C
 from .._core.products import get_product
 from .._torch.import_hook import when_imported
+from .triton_writes import undoing_writes_outside
 
 # An operator cannot take a function, so it takes the function's number. A captured launch
 # stays here for the rest of the process, because a graph may replay it.
@@ -53,6 +54,11 @@ def _is_pointer(value: object) -> bool:
     return isinstance(value, torch.Tensor) and not (value.is_cpu and value.is_pinned())
 
 
+def _without_wrapper(value: Any, wrapper: Any) -> Any:
+    """``triton.reinterpret`` wraps a tensor, to give it another dtype."""
+    return value.base if isinstance(value, wrapper) else value
+
+
 def _whole_storage(tensor: torch.Tensor) -> torch.Tensor:
     """A kernel gets only an address, so it may write beyond the tensor's own elements."""
     return tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.itemsize], [1], 0)
@@ -71,19 +77,33 @@ def _launch_as_one_call(module: Any) -> None:
         # The other keywords are options of the card's compiler, such as multibuffer.
         known = {name: value for name, value in kwargs.items() if name in executor.arg_names}
         arguments = inspect.getcallargs(executor.fn, *args, **known)
-        if not any(getattr(value, "is_npu", False) for value in arguments.values()):
+        wrapper = module.triton.TensorWrapper
+        plain = {name: _without_wrapper(value, wrapper) for name, value in arguments.items()}
+        if not any(getattr(value, "is_npu", False) for value in plain.values()):
             return interpret(executor, **arguments)
         if callable(executor.grid):  # a replay must not call it with later values of its variables
             executor.grid = executor.grid(arguments)
-        names = [name for name, value in arguments.items() if _is_pointer(value)]
-        tensors, number = [arguments.pop(name).detach() for name in names], next(_numbers)
-        _launches[number] = lambda on_host: interpret(
-            executor, **arguments, **dict(zip(names, on_host, strict=False))
-        )
-        try:
-            operator([*tensors, *map(_whole_storage, tensors)], number)
-        finally:
-            if not _C.graphs.is_recording():
+        names = [name for name, value in plain.items() if _is_pointer(value)]
+        tensors = [plain[name].detach() for name in names]
+        dtypes = [arguments.pop(name).dtype for name in names]
+
+        def run(on_host: list[torch.Tensor]) -> None:
+            pointers = {
+                name: tensor if dtype == tensor.dtype else wrapper(tensor, dtype)
+                for name, dtype, tensor in zip(names, dtypes, on_host, strict=False)
+            }
+            interpret(executor, **arguments, **pointers)
+
+        number = next(_numbers)
+        _launches[number] = run
+        written = [*tensors, *map(_whole_storage, tensors)]
+        if _C.graphs.is_recording():
+            with undoing_writes_outside(tensors, module._interpreter):
+                operator(written, number)
+        else:
+            try:
+                operator(written, number)
+            finally:
                 del _launches[number]
 
     module.GridExecutor.__call__ = launch
