@@ -293,6 +293,13 @@ def test_a_row_as_long_as_a_vocabulary(function, expected, dtype):
     assert result.cpu().unique().tolist() == [torch.tensor(expected, dtype=dtype).item()]
 
 
+@pytest.mark.parametrize("dim", [0, 1])
+@both_dtypes
+def test_log_softmax_is_rounded_once(dim, dtype):
+    x = (torch.randn(37, 41) * 5).to(dtype)
+    assert torch.equal(x.npu().log_softmax(dim).cpu(), x.float().log_softmax(dim).to(dtype))
+
+
 @pytest.mark.parametrize("dtype", [bfloat16, float32], ids=str)
 def test_the_norm_of_more_ones_than_float32_can_count(dtype):
     x = torch.ones(1, dtype=dtype, device="npu").expand(2**25)
