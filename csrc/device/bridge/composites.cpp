@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "device/bridge/aten_judge.h"
 #include "device/bridge/registration.h"
 #include "device/recipes/attention.h"
 #include "device/recipes/whole_calls.h"

@@ -1,6 +1,8 @@
 // torch's formulas for these gradients would work in 16 bits, so autograd itself gets float32.
 
+#include "device/bridge/aten_judge.h"
 #include "device/bridge/registration.h"
+#include "device/memory/whole_call.h"
 #include "device/recipes/whole_calls.h"
 #include "device/recipes/widening.h"
 
