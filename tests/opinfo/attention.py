@@ -139,7 +139,7 @@ class Unspoiled(Chance):
 
 
 def draw_fusion_grad(chance):
-    call = backward_of(draw_fusion(Unspoiled(chance.random())))
+    call = backward_of(draw_fusion(Unspoiled(chance.randrange(2**32))))
     for name in "key", "dy", "attention_in", "softmax_sum":
         if chance.spoils():
             call[name] = call[name][1:]

@@ -18,7 +18,8 @@ EXTREME_FLOATS = [NAN, INF, -INF, -1.0, -0.0, 0.0, 1e-50, 1e-40, 1 - 1e-9, 1.0, 
 class Chance(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
-        self.product = self.choice(npu_emu.PRODUCTS)
+        # In turn, so that a short run also reaches the operators that only one product has.
+        self.product = npu_emu.PRODUCTS[seed % len(npu_emu.PRODUCTS)]
         self.on_a2 = self.product in A2
         self.spoiled = False
 
