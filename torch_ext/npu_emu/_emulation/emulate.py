@@ -81,9 +81,8 @@ class _Emulation(TorchFunctionMode):
         """torch suspends a mode while it handles a call, but these run more of the program."""
         if any(kind is not Tensor for kind in types):
             return NotImplemented  # a subclass goes first, and its own call comes back here
-        earlier = self._earlier_blocks if _unwrapped(func) else None
         try:
-            with earlier.following_backward() if earlier else nullcontext(), self:
+            with self:
                 return call_past_modes(_unwrapped(func) or func, args, kwargs)
         finally:
             self._follow_checkpoints()

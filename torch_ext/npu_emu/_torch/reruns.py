@@ -3,13 +3,31 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
+from traceback import walk_stack
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.autograd.function import BackwardCFunction
 from torch.utils import checkpoint
+
+
+class _Step(NamedTuple):
+    """One node of one backward pass."""
+
+    backward_pass: int
+    node: int
+    depth: int  # how many passes are running, one inside another
+
+    def is_inside(self, outer: "_Step") -> bool:
+        return self.backward_pass > outer.backward_pass and self.depth > outer.depth
+
+
+def _depth_of_passes() -> int:
+    """Frames tell it, because in torch 2.9 a mode does not see ``torch.autograd.backward``."""
+    starts_a_pass = torch.autograd.graph._engine_run_backward.__code__
+    return sum(frame.f_code is starts_a_pass for frame, _ in walk_stack(sys._getframe()))
 
 
 class EarlierBlocks:
@@ -18,26 +36,20 @@ class EarlierBlocks:
     def __init__(self) -> None:
         self._first_pass = torch._C._current_graph_task_id()
         self._first_node = torch._C._autograd._get_sequence_nr()
-        self._rerunning: tuple[int, int] | None = None  # a backward pass, and one of its nodes
-        self._is_in_nested_pass = False
+        self._rerun: _Step | None = None
 
     def is_rerunning(self) -> bool:
-        """A rerun starts by turning gradients on, but its block may turn them off again."""
         node, running_pass = torch._C._current_autograd_node(), torch._C._current_graph_task_id()
         if node is None or running_pass == self._first_pass:
             return False
-        if torch.is_grad_enabled() and node._sequence_nr() < self._first_node:
-            self._rerunning = running_pass, node._sequence_nr()
-        return self._is_in_nested_pass or self._rerunning == (running_pass, node._sequence_nr())
-
-    @contextmanager
-    def following_backward(self) -> Iterator[None]:
-        """A rerun may start its own backward pass, whose new nodes belong to the old block."""
-        outer, self._is_in_nested_pass = self._is_in_nested_pass, self.is_rerunning()
-        try:
-            yield
-        finally:
-            self._is_in_nested_pass = outer
+        step = _Step(running_pass, node._sequence_nr(), _depth_of_passes())
+        # A rerun may start its own backward pass, whose new nodes belong to the old block.
+        if self._rerun and (step == self._rerun or step.is_inside(self._rerun)):
+            return True
+        # A rerun starts by turning gradients on, but its block may turn them off again.
+        starts_a_rerun = torch.is_grad_enabled() and step.node < self._first_node
+        self._rerun = step if starts_a_rerun else None
+        return starts_a_rerun
 
 
 def may_start_a_block(func: Any) -> bool:
