@@ -88,8 +88,10 @@ $(VENV)/.built: $(VENV)/.torch-$(TORCH) $(NATIVE) setup.py pyproject.toml
 	$(INSTALL) .
 	touch $@
 
+# The newest torchao does not import with torch 2.9, and does not tell pip so.
+$(VENV)/.extra-test: PINS = $(if $(filter 2.9.%,$(TORCH)),torchao==0.15.0)
 $(VENV)/.extra-%: pyproject.toml | $(VENV)/.built
-	$(INSTALL) '.[$*]'
+	$(INSTALL) '.[$*]' $(PINS)
 	touch $@
 
 # Each environment has its pins on top of its one prerequisite below, or else on top of $(VENV).
