@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -135,6 +136,11 @@ def run_python(*arguments, cwd=None, **environment):
 def output_of(process):
     assert process.returncode == 0, process.stdout + process.stderr
     return process.stdout
+
+
+def peak_of_host_memory():
+    """In bytes. `getrusage` would start from the peak of the parent process."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024
 
 
 def saved_bytes(function):

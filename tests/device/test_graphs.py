@@ -259,8 +259,9 @@ def test_temporaries_last_no_longer_than_in_an_eager_run():
 
 def test_a_capture_does_not_copy_a_large_cache():
     source = """if True:
-        import resource, torch, torch_npu
-        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        import torch, torch_npu
+        from helpers import peak_of_host_memory
+        peak = lambda: peak_of_host_memory() >> 20
         cache = torch.ones(2, 2048, 128, 2, 64, dtype=torch.half, device="npu")
         token, slot = torch.full((1, 2, 64), 3).half().npu(), torch.tensor([5]).int().npu()
         graph, before = torch.npu.NPUGraph(), peak()

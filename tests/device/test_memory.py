@@ -1,5 +1,6 @@
 """What a card is charged, and what that costs the host."""
 
+import gc
 import os
 from functools import partial
 
@@ -96,11 +97,38 @@ def test_a_fused_function_is_not_charged_our_temporaries():
     assert peak_in_tensors(lambda: torch_npu.npu_cross_entropy_loss(x, labels)[0].backward()) == 1
 
 
+@pytest.fixture
+def no_garbage_collector():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.usefixtures("no_garbage_collector")
+@pytest.mark.parametrize("reentrant", [None, True, False])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_judging_does_not_keep_the_tensors_of_a_finished_step(dtype, reentrant):
+    """Otherwise the peak grows with the steps, until Python happens to collect its garbage."""
+    model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Dropout()).to("npu", dtype)
+    run = model if reentrant is None else partial(checkpoint, model, use_reentrant=reentrant)
+    kept = []
+
+    def step():
+        x = torch.ones(4096, 64, dtype=dtype, device="npu", requires_grad=True)
+        run(x).sum().backward()
+        model.zero_grad()
+
+    npu_emu.check(lambda: kept.extend(kept_by(step)[0] for _ in range(3)))
+    assert kept == [0, 0, 0]
+
+
 def test_a_large_block_costs_the_host_nothing():
     size = 2 * os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     source = f"""if True:
-        import resource, pytest, torch
-        peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        import pytest, torch
+        from helpers import peak_of_host_memory
+        peak = lambda: peak_of_host_memory() >> 20
         torch.zeros(8, device="npu")
         before = peak()
         cache = torch.zeros({size}, dtype=torch.int8, device="npu")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import sys
 
 import torch
@@ -10,7 +9,7 @@ import torch.distributed as dist
 import transformers
 from transformers import AutoModelForCausalLM
 
-from helpers import ROOT
+from helpers import ROOT, peak_of_host_memory
 
 sys.path.append(str(ROOT / "examples"))
 from real_size import SIZES, config_of, train_one_step
@@ -117,4 +116,4 @@ RUNS = {
     "mapped": mapped,
 }
 RUNS[sys.argv[1]]()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, flush=True)
+print(peak_of_host_memory(), flush=True)

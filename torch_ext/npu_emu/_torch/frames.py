@@ -59,8 +59,10 @@ def _waiting_for_backward() -> tuple[int, FrameType] | None:
     """On a thread of autograd's, return the thread and the frame that wait for it."""
     if torch._C._current_graph_task_id() == -1:
         return None
-    threads = sys._current_frames().items()
-    return next((one for one in threads if one[1].f_code is _WAITS_FOR_AUTOGRAD), None)
+    frames = sys._current_frames()
+    # This frame would otherwise hold itself, and that cycle would keep the program's tensors alive.
+    del frames[threading.get_ident()]
+    return next((one for one in frames.items() if one[1].f_code is _WAITS_FOR_AUTOGRAD), None)
 
 
 def caller_of_backward() -> FrameType | None:
