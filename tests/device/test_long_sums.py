@@ -294,10 +294,11 @@ def test_a_row_as_long_as_a_vocabulary(function, expected, dtype):
 
 
 @pytest.mark.parametrize("dim", [0, 1])
+@pytest.mark.parametrize("function", [torch.log_softmax, torch.logsumexp])
 @both_dtypes
-def test_log_softmax_is_rounded_once(dim, dtype):
+def test_the_logarithm_of_a_sum_is_rounded_once(function, dim, dtype):
     x = (torch.randn(37, 41) * 5).to(dtype)
-    assert torch.equal(x.npu().log_softmax(dim).cpu(), x.float().log_softmax(dim).to(dtype))
+    assert torch.equal(function(x.npu(), dim).cpu(), function(x.float(), dim).to(dtype))
 
 
 @pytest.mark.parametrize("dtype", [bfloat16, float32], ids=str)

@@ -39,7 +39,7 @@ WIDENED = re.compile(
     r"|.*(batch|layer|group|instance)_norm.*|.*(index|scatter)_(add|reduce|put)|scatter|put|__getitem__"
     r"|.*pool.*|.*embedding.*|.*fold.*|.*pad|r?sub|add|__r(sub|add)__|renorm|(nan)?(sum|mean)|take.*"
     r"|gather|index_select|repeat_interleave|_segment_reduce|.*local_response_norm|_unsafe_masked_index.*"
-    r"|.*log_softmax"
+    r"|.*(log_softmax|logsumexp)"
 )
 # In 16 bits the CPU overflows or cancels in these, so its float32 result is the oracle.
 NEEDS_FLOAT32_ORACLE = re.compile(r".*soft_margin_loss|matrix_exp|native_layer_norm")
