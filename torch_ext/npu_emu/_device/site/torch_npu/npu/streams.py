@@ -98,5 +98,6 @@ def set_stream(stream: torch.Stream | None) -> None:
 
 def stream(stream: torch.Stream | None) -> AbstractContextManager[object]:
     """Select a stream, and its card, inside a ``with`` block. ``None`` does nothing."""
-    # A new object, because torch 2.9 cannot enter one object twice.
-    return nullcontext() if stream is None else _stream_like(stream, stream.stream_id)
+    if isinstance(stream, torch.Stream):  # a new object: torch 2.9 cannot enter one object twice
+        return _stream_like(stream, stream.stream_id)
+    return stream or nullcontext()  # vllm-ascend's tests pass a mock of a stream
