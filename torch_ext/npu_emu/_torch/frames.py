@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import wraps
+from traceback import walk_stack
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -63,6 +64,11 @@ def _waiting_for_backward() -> tuple[int, FrameType] | None:
     # This frame would otherwise hold itself, and that cycle would keep the program's tensors alive.
     del frames[threading.get_ident()]
     return next((one for one in frames.items() if one[1].f_code is _WAITS_FOR_AUTOGRAD), None)
+
+
+def depth_of_backward() -> int:
+    """Count this thread's running backward passes. In torch 2.9 a mode does not see each start."""
+    return sum(frame.f_code is _WAITS_FOR_AUTOGRAD for frame, _ in walk_stack(sys._getframe()))
 
 
 def caller_of_backward() -> FrameType | None:

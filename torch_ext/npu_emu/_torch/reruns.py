@@ -4,13 +4,14 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from traceback import walk_stack
 from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
 from torch.autograd.function import BackwardCFunction
 from torch.utils import checkpoint
+
+from .frames import depth_of_backward
 
 
 class _Step(NamedTuple):
@@ -22,12 +23,6 @@ class _Step(NamedTuple):
 
     def is_inside(self, outer: "_Step") -> bool:
         return self.backward_pass > outer.backward_pass and self.depth > outer.depth
-
-
-def _depth_of_passes() -> int:
-    """Frames tell it, because in torch 2.9 a mode does not see ``torch.autograd.backward``."""
-    starts_a_pass = torch.autograd.graph._engine_run_backward.__code__
-    return sum(frame.f_code is starts_a_pass for frame, _ in walk_stack(sys._getframe()))
 
 
 class EarlierBlocks:
@@ -42,7 +37,7 @@ class EarlierBlocks:
         node, running_pass = torch._C._current_autograd_node(), torch._C._current_graph_task_id()
         if node is None or running_pass == self._first_pass:
             return False
-        step = _Step(running_pass, node._sequence_nr(), _depth_of_passes())
+        step = _Step(running_pass, node._sequence_nr(), depth_of_backward())
         # A rerun may start its own backward pass, whose new nodes belong to the old block.
         if self._rerun and (step == self._rerun or step.is_inside(self._rerun)):
             return True
