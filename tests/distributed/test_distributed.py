@@ -1,11 +1,14 @@
+import torch
+
 from helpers import ROOT, output_of, run_python, run_two_processes
 
 
 def test_two_processes():
     scenarios = "data_parallel", "sharded_operators", "sharded_module"
     printed = output_of(run_two_processes(ROOT / "tests/distributed/worker.py", *scenarios))
-    # In torch 2.9, gloo prints lines of its own.
     assert [printed.count(scenario) for scenario in scenarios] == [2, 2, 2]
+    if torch.__version__ >= "2.10":  # in torch 2.9, gloo prints lines of its own
+        assert sorted(printed.split()) == sorted(2 * scenarios)
 
 
 def test_importing_loads_no_more_of_torch_and_starts_nothing():
